@@ -1,0 +1,1 @@
+"""Live label aggregation for crowdsourcing."""

@@ -1,0 +1,1 @@
+"""The partitioned log that the roles talk through: Kafka, or SQLite in a folder."""

@@ -1,0 +1,124 @@
+"""What the roles need from a log. One contract suite holds both logs to it."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Literal, NamedTuple, Protocol
+
+from streamagg.errors import StreamaggError
+
+MAX_MESSAGE_BYTES = 16 << 20
+"""Topics that we create take messages of this size."""
+
+Headers = Sequence[tuple[str, bytes | None]]
+
+
+class LogError(StreamaggError):
+    """The log could not be reached, or refused an operation."""
+
+
+class Message(NamedTuple):
+    """Something to write. Without a partition, murmur2 of the key places it, as in Java."""
+
+    topic: str
+    key: bytes | None
+    value: bytes | None
+    partition: int | None = None
+    headers: Headers = ()
+
+
+class Record(NamedTuple):
+    """Something read. Offsets rise within a partition, and may have gaps."""
+
+    partition: int
+    offset: int
+    timestamp: int  # epoch milliseconds
+    key: bytes | None
+    value: bytes | None
+    headers: Headers = ()
+
+
+class TopicSpec(NamedTuple):
+    name: str
+    partitions: int
+    retention: Literal["default", "compacted", "forever"]
+
+
+class TopicInfo(NamedTuple):
+    identity: str  # safe in a file name; changes if the topic is deleted and created again
+    partitions: int
+
+
+class Poll(NamedTuple):
+    """One poll's news. Handle `revoked` first, then `assigned`, then `records`."""
+
+    revoked: Sequence[int]
+    assigned: Mapping[int, int]  # partition -> committed offset, 0 if there is none
+    records: Sequence[Record]  # never from a partition that this same poll assigns
+
+
+class Member(Protocol):
+    """One thread's seat in a consumer group, reading committed records of one topic.
+
+    After any `LogError`, close the member, drop all state built from it, and join again.
+    """
+
+    def poll(self, timeout: float, limit: int) -> Poll:
+        """Return up to `limit` records, blocking up to `timeout` seconds if there are none."""
+
+    def commit(self, messages: Sequence[Message], offsets: Mapping[int, int]) -> None:
+        """Write the messages and the next offsets to read, all or nothing.
+
+        Raises `LogError` if it failed or may have, or if the partitions have a new owner.
+        """
+
+    def seek(self, partition: int, offset: int) -> None:
+        """Read an owned partition from `offset` on, instead of from its committed offset."""
+
+    def joined(self) -> bool:
+        """Whether the group has accepted this member, even with no partition."""
+
+    def lag(self) -> Mapping[int, int]:
+        """Offsets not yet read, by owned partition, as last known. Does not block."""
+
+    def close(self) -> None:
+        """Leave the group. Does not raise."""
+
+
+class Writer(Protocol):
+    """Writes outside a transaction, in order. Timestamps come from the clock and never fall."""
+
+    def send(self, message: Message) -> None:
+        """Queue a message, which goes out shortly. Blocks while too many are outstanding."""
+
+    def flush(self) -> None:
+        """Block until all is durable. Raises `LogError` if any message was not written."""
+
+    def close(self) -> None: ...
+
+
+class Reader(Protocol):
+    """Reads every partition of a topic from its start, committed records only, in no group."""
+
+    def poll(self, timeout: float) -> Sequence[Record]: ...
+
+    def drain(self) -> Iterator[Record]:
+        """Yield records until all that was committed at the time of the call has been read."""
+
+    def close(self) -> None: ...
+
+
+class Log(Protocol):
+    """Safe to share between threads; what it hands out is not."""
+
+    def ensure(self, topics: Sequence[TopicSpec]) -> None:
+        """Create the topics that are missing, and leave the others as they are."""
+
+    def describe(self, topic: str) -> TopicInfo | None:
+        """None if the topic does not exist."""
+
+    def join(self, group: str, topic: str) -> Member: ...
+
+    def writer(self) -> Writer: ...
+
+    def reader(self, topic: str) -> Reader: ...
+
+    def close(self) -> None: ...

@@ -1,0 +1,1 @@
+"""Batch aggregators: arrays in, arrays out. Only the neural modules import torch."""

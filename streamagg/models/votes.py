@@ -1,0 +1,41 @@
+"""What every batch method takes and returns."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Weights = dict[str, NDArray[Any]]
+"""All that a warm start needs, as flat numeric arrays that safetensors can hold."""
+
+
+@dataclass(frozen=True)
+class Votes:
+    """A labeling graph as E edges between T tasks and W workers, over K classes.
+
+    Names, not indices, identify tasks, workers and classes from one fit to the next. A task,
+    worker or class may have no edge. Anonymous votes share one worker, which can therefore have
+    several edges to a task.
+    """
+
+    task: NDArray[np.int32]  # [E]
+    worker: NDArray[np.int32]  # [E]
+    label: NDArray[np.int32]  # [E]
+    gold: NDArray[np.int32]  # [T], the known class or -1
+    tasks: list[str]
+    workers: list[str]
+    classes: list[str]
+
+
+@dataclass(frozen=True)
+class Fit:
+    """One method's result."""
+
+    posterior: NDArray[np.float32]  # [T, K], rows sum to 1
+    weights: Weights = field(default_factory=dict)
+    warm: bool = False
+    epochs: int = 0
+    device: str = "cpu"
+    members: dict[str, float] = field(default_factory=dict)  # a committee's shares, summing to 1
+    left_out: dict[str, str] = field(default_factory=dict)  # member -> why it failed
