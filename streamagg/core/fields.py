@@ -1,0 +1,76 @@
+"""How ids, labels and times are read, whatever JSON type they arrive as."""
+
+import math
+import re
+import unicodedata
+from datetime import UTC, datetime, timedelta
+from numbers import Integral, Real
+
+MAX_TEXT = 2048
+"""Characters in an id or a label."""
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_MILLISECONDS_FROM = 1e11
+_NUMBER = re.compile(r"-?\d+(\.\d*)?([eE][+-]?\d+)?", re.ASCII)
+
+
+def optional_text(value: object) -> str | None:
+    """Spell a scalar as trimmed NFC text. Null and blank are None."""
+    if isinstance(value, str):
+        text = value.strip()
+    elif value is None:
+        return None
+    elif isinstance(value, bool):
+        return "true" if value else "false"
+    elif isinstance(value, Integral):
+        text = str(int(value))
+    elif isinstance(value, Real):
+        number = float(value)
+        if not math.isfinite(number):
+            raise ValueError("must be a finite number")
+        text = str(int(number)) if number.is_integer() else repr(number)
+    else:
+        raise ValueError(f"must be text, a number or a boolean, not {type(value).__name__}")
+    if len(text) > MAX_TEXT:
+        raise ValueError(f"is longer than the limit of {MAX_TEXT} characters")
+    if not text.isascii():
+        text.encode()  # a lone surrogate could never be published
+        text = unicodedata.normalize("NFC", text)
+    return text or None
+
+
+def required_text(value: object) -> str:
+    text = optional_text(value)
+    if text is None:
+        raise ValueError("must not be null or empty")
+    return text
+
+
+def optional_time(value: object) -> datetime | None:
+    """Read ISO 8601 (UTC without a zone), or epoch seconds (milliseconds from 1e11)."""
+    if isinstance(value, str):
+        value = value.strip() or None
+    if value is None:
+        return None
+    try:
+        if isinstance(value, str):
+            value = float(value) if _NUMBER.fullmatch(value) else datetime.fromisoformat(value)
+        if isinstance(value, datetime):
+            return value.astimezone(UTC) if value.tzinfo else value.replace(tzinfo=UTC)
+        if isinstance(value, Real) and not isinstance(value, bool):
+            number = float(value)
+            if abs(number) >= _MILLISECONDS_FROM:
+                return _EPOCH + timedelta(milliseconds=number)
+            return _EPOCH + timedelta(seconds=number)
+    except (ValueError, OverflowError):
+        pass
+    raise ValueError("must be ISO 8601, such as 2026-03-01T09:30:00Z, or epoch seconds")
+
+
+def microseconds(time: datetime) -> int:
+    return (time - _EPOCH) // timedelta(microseconds=1)
+
+
+def fold(label: str) -> str:
+    """The form shared by labels that differ only in letter case."""
+    return unicodedata.normalize("NFC", label.casefold())
