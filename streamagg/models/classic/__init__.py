@@ -1,0 +1,1 @@
+"""Methods that need only NumPy and SciPy."""

@@ -1,0 +1,38 @@
+"""BWA: Li, Rubinstein and Cohn, "Truth Inference at Scale" (WWW 2019).
+
+For each class, a vote is a noisy 0 or 1 around the task's score, with a precision per worker
+under a Gamma prior. EM alternates between precisions and precision-weighted averages.
+"""
+
+import numpy as np
+
+from streamagg.models.graph import Floats, Graph, Ints, incidence, normalise, pin, require_room
+
+PRIOR_VOTES = 15.0  # a_v
+PRIOR_PRECISION = 1.0  # lambda
+MAX_ROUNDS = 200
+
+
+def bwa(graph: Graph, gold: Ints) -> Floats:
+    """[T, K] normalised scores."""
+    require_room(graph.W * graph.K, "workers x classes")
+    pair_worker, pair_label, pair = graph.pairs
+    seen = incidence(graph.task, graph.worker, (graph.T, graph.W))
+    said = np.zeros((graph.W, graph.K))
+    said[pair_worker, pair_label] = np.bincount(pair)
+    cell = graph.worker * graph.K + graph.label
+
+    # b_v: the prior's errors, from how much the votes disagree with their own shares.
+    spread = (graph.counts * (1 - graph.shares)).sum() / (graph.E * graph.K)
+    prior_errors = PRIOR_VOTES * max(4 * (1 - 1 / graph.K) * spread, 1e-3)
+
+    score = pin(graph.shares, gold)
+    for _ in range(MAX_ROUNDS):
+        agreed = np.bincount(cell, score[graph.task, graph.label], said.size).reshape(said.shape)
+        errors = seen.T @ score**2 - 2 * agreed + said  # [W, K] squared errors
+        precision = (PRIOR_VOTES + graph.volume[:, None]) / (prior_errors + errors)
+        total = graph.tally(precision.ravel()[cell]) + PRIOR_PRECISION * score.mean(axis=0)
+        previous, score = score, pin(total / (seen @ precision + PRIOR_PRECISION), gold)
+        if np.abs(score - previous).max() < 1e-4:
+            break
+    return normalise(score)

@@ -1,0 +1,60 @@
+"""EBCC: Li, Rubinstein and Cohn, "Exploiting Worker Correlation for Label Aggregation in
+Crowdsourcing" (ICML 2019).
+
+Each class is a mixture of M subtypes, and a worker has a confusion row per subtype, which lets
+workers err together. Inference is mean-field variational Bayes.
+"""
+
+import numpy as np
+from scipy.special import digamma
+
+from streamagg.models.graph import (
+    Floats,
+    Graph,
+    Ints,
+    incidence,
+    normalise,
+    pin,
+    require_room,
+    softmax,
+)
+
+SUBTYPES = 10  # M
+SUBTYPE_PRIOR = 0.1  # a_pi
+RIGHT_PRIOR, WRONG_PRIOR = 4.0, 1.0  # a_v, b_v
+MAX_ROUNDS = 200
+TOLERANCE = 1e-4
+
+
+def ebcc(graph: Graph, gold: Ints, seed: int = 0) -> Floats:
+    """[T, K] posterior from one random split of the vote shares into subtypes."""
+    T, K, M = graph.T, graph.K, SUBTYPES
+    pair_worker, pair_label, pair = graph.pairs
+    P = len(pair_worker)
+    require_room(max(T, P) * K * M, "tasks or worker-label pairs x classes x subtypes")
+    said = incidence(graph.task, pair, (T, P))
+    by_worker = incidence(pair_worker, np.arange(P), (graph.W, P))
+    subtype_class = np.repeat(np.arange(K), M)  # [K * M]
+    to_class = np.eye(K)[subtype_class]
+    beta = np.where(pair_label[:, None] == subtype_class, RIGHT_PRIOR, WRONG_PRIOR)  # [P, K * M]
+    known = np.flatnonzero(gold >= 0)
+    barred = np.where(gold[known, None] == subtype_class, 0.0, -np.inf)
+    voted = (graph.degree > 0).astype(np.float64)
+
+    belief = pin(graph.shares, gold)
+    alpha = voted @ belief + 1
+    split = np.random.default_rng(seed).dirichlet(np.ones(M), (T, K))
+    rho = (belief[:, :, None] * split).reshape(T, K * M)
+    for _ in range(MAX_ROUNDS):
+        sizes = (voted @ rho).reshape(K, M)
+        eta = sizes + SUBTYPE_PRIOR / M
+        log_prior = digamma(eta) + (digamma(alpha + sizes.sum(1)) - digamma(eta.sum(1)))[:, None]
+        counts = said.T @ rho  # [P, K * M]
+        rows = by_worker @ counts + RIGHT_PRIOR + (K - 1) * WRONG_PRIOR
+        logits = said @ (digamma(counts + beta) - digamma(rows)[pair_worker]) + log_prior.ravel()
+        logits[known] += barred
+        rho = softmax(logits)
+        previous, belief = belief, rho @ to_class
+        if np.abs(belief - previous).sum() < TOLERANCE * T:
+            break
+    return normalise(belief)

@@ -1,0 +1,109 @@
+"""The sums and indices over a labeling graph that several methods share."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csr_array
+
+from streamagg.errors import InputError
+from streamagg.models.votes import Votes
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.integer[Any]]
+
+MAX_CELLS = 50_000_000
+"""The largest working array of a method. A fit holds about five, so this is some 2 GB."""
+
+
+class TooLargeError(InputError):
+    """A method would not fit in memory on this campaign."""
+
+
+def require_room(cells: int, what: str, limit: int = MAX_CELLS) -> None:
+    """Refuse before allocating: the kernel kills a process instead of raising MemoryError."""
+    if cells > limit:
+        raise TooLargeError(f"too large for this method: {what} is {cells:,}, over {limit:,}")
+
+
+class Graph:
+    """Votes without their gold, so that a method sees only the gold that it is handed."""
+
+    def __init__(self, votes: Votes) -> None:
+        self.task = votes.task.astype(np.int64)  # [E]
+        self.worker = votes.worker.astype(np.int64)  # [E]
+        self.label = votes.label.astype(np.int64)  # [E]
+        self.tasks, self.workers, self.classes = votes.tasks, votes.workers, votes.classes
+        self.E, self.T = len(self.task), len(self.tasks)
+        self.W, self.K = len(self.workers), len(self.classes)
+        self.no_gold: Ints = np.full(self.T, -1)
+
+    @cached_property
+    def counts(self) -> Floats:
+        """[T, K] votes for each class."""
+        return self.tally(np.ones(self.E))
+
+    @cached_property
+    def degree(self) -> Ints:
+        """[T] votes on each task."""
+        return np.bincount(self.task, minlength=self.T)
+
+    @cached_property
+    def volume(self) -> Ints:
+        """[W] votes by each worker."""
+        return np.bincount(self.worker, minlength=self.W)
+
+    @cached_property
+    def shares(self) -> Floats:
+        """[T, K] vote shares, uniform where there is no vote."""
+        return normalise(self.counts + (self.degree == 0)[:, None])
+
+    @cached_property
+    def overlap(self) -> int:
+        """Votes beyond each task's first: all that there is to learn about workers from."""
+        return self.E - int(np.count_nonzero(self.degree))
+
+    @cached_property
+    def pairs(self) -> tuple[Ints, Ints, Ints]:
+        """The P (worker, label) pairs in use: [P] workers, [P] labels and [E] each vote's pair.
+
+        Confusion tables indexed by pair grow with the votes instead of with W x K x K.
+        """
+        used, pair = np.unique(self.worker * self.K + self.label, return_inverse=True)
+        return used // self.K, used % self.K, pair
+
+    def tally(self, weight: Floats) -> Floats:
+        """[T, K] sums of the votes' [E] weights."""
+        flat = np.bincount(self.task * self.K + self.label, weight, self.T * self.K)
+        return flat.astype(np.float64).reshape(self.T, self.K)
+
+    def per_worker(self, weight: Floats) -> Floats:
+        """[W] sums of the votes' [E] weights."""
+        return np.bincount(self.worker, weight, self.W).astype(np.float64)
+
+
+def incidence(rows: Ints, columns: Ints, shape: tuple[int, int]) -> Any:
+    """A sparse matrix that counts each (row, column)."""
+    return csr_array((np.ones(len(rows)), (rows, columns)), shape=shape)
+
+
+def normalise(scores: Floats) -> Floats:
+    """Scale each row of [N, K] to sum to 1."""
+    # A product with ones is several times faster than sum(axis=1) on short rows.
+    result: Floats = scores / (scores @ np.ones(scores.shape[1]))[:, None]
+    return result
+
+
+def softmax(logits: Floats) -> Floats:
+    """Row-wise softmax of [N, K]."""
+    return normalise(np.exp(logits - np.asfortranarray(logits).max(axis=1)[:, None]))
+
+
+def pin(posterior: Floats, gold: Ints) -> Floats:
+    """A copy of [T, K] with the gold tasks' rows one-hot."""
+    known = np.flatnonzero(gold >= 0)
+    pinned = posterior.copy()
+    pinned[known] = 0.0
+    pinned[known, gold[known]] = 1.0
+    return pinned

@@ -1,0 +1,66 @@
+"""The entry point of the batch methods. torch is imported only when a neural method runs."""
+
+import numpy as np
+
+from streamagg.errors import InputError
+from streamagg.models import committee
+from streamagg.models.classic.bwa import bwa
+from streamagg.models.classic.dawid_skene import dawid_skene
+from streamagg.models.classic.ebcc import ebcc
+from streamagg.models.classic.majority import majority
+from streamagg.models.graph import Graph, Ints
+from streamagg.models.votes import Fit, Votes, Weights
+
+METHODS = ("auto", "mv", "ds", "ebcc", "bwa", "laa-b", "laa-o", "laa-l", "athena", "athena-paper")
+
+_CLASSIC = {"mv": majority, "ds": dawid_skene, "bwa": bwa}
+
+
+def fit(
+    method: str,
+    votes: Votes,
+    *,
+    seed: int = 0,
+    weights: Weights | None = None,
+    device: str | None = None,
+) -> Fit:
+    """Infer every task's class. Blocks while it trains, and gives one result for one seed on a CPU.
+
+    `weights` is an earlier `Fit.weights` to start from; any that do not suit mean a cold start.
+    `device` is a torch device, by default CUDA when present.
+
+    Raises InputError for an unknown method or device, or a campaign too large for the method.
+    """
+    if method not in METHODS:
+        raise InputError(f"unknown method {method!r}; choose from {', '.join(METHODS)}")
+    graph, gold, seed = Graph(votes), votes.gold, seed % 2**63
+    if graph.K == 0:
+        return Fit(np.zeros((graph.T, 0), np.float32))
+    if graph.K == 1 or graph.E == 0:
+        return Fit(majority(graph, gold).astype(np.float32))
+    if method == "auto":
+        return committee.fit(graph, gold, seed=seed, weights=weights, device=device)
+    if method == "ebcc":
+        return Fit(ebcc(graph, gold, seed).astype(np.float32))
+    if method in _CLASSIC:
+        return Fit(_CLASSIC[method](graph, gold).astype(np.float32))
+    return _fit_neural(method, graph, gold, seed, weights, device)
+
+
+def _fit_neural(
+    method: str, graph: Graph, gold: Ints, seed: int, weights: Weights | None, name: str | None
+) -> Fit:
+    from streamagg.models.classic.anchor import anchor
+    from streamagg.models.neural import athena, laa
+    from streamagg.models.neural.training import choose_device
+
+    device = choose_device(name)
+    if method in laa.VARIANTS:
+        auto = laa.train(
+            graph, gold, laa.VARIANTS[method], seed=seed, weights=weights, device=device
+        )
+        posterior, weights, start = auto.posterior, auto.weights, auto.start
+    else:
+        model = athena.train(graph, anchor(graph), seed=seed, weights=weights, device=device)
+        posterior, weights, start = model.posterior(gold), model.weights, model.start
+    return Fit(posterior.astype(np.float32), weights, start.warm, start.epochs, str(device))

@@ -1,0 +1,1 @@
+"""LAA and ATHENA. Only this package imports torch."""

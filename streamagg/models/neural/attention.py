@@ -1,0 +1,108 @@
+"""The edge-wise part of graph attention as compiled CPU loops, with its gradient.
+
+TransformerConv builds several [edges, width] arrays a layer. These loops keep one number per
+edge and head, which makes training several times faster where there is no GPU.
+"""
+
+from typing import Any
+
+import numpy as np
+import torch
+from numba import njit
+from torch import Tensor
+
+HEADS = 2
+CHANNELS = 16  # per head; a compile-time constant, so that the inner loops become vector code
+WIDTH = HEADS * CHANNELS
+_SCALE = np.float32(CHANNELS**-0.5)
+
+
+def attend(
+    query: Tensor, key: Tensor, value: Tensor, answer: Tensor, edges: Tensor, label: Tensor
+) -> Tensor:
+    """[N, WIDTH] messages, from [N, WIDTH] projections, [K, WIDTH] answers and [2, E] edges."""
+    result: Tensor = _Attend.apply(query, key, value, answer, edges, label)  # type: ignore[no-untyped-call]
+    return result
+
+
+class _Attend(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, *inputs: Tensor) -> Tensor:
+        out, alpha = map(torch.from_numpy, _forward(*_arrays(inputs)))
+        ctx.save_for_backward(*inputs, out, alpha)
+        return out
+
+    @staticmethod
+    def backward(ctx: Any, *grads: Tensor) -> tuple[Tensor | None, ...]:
+        results = _backward(*_arrays((*ctx.saved_tensors, *grads)))
+        return (*map(torch.from_numpy, results), None, None)
+
+
+def _arrays(tensors: tuple[Tensor, ...]) -> list[Any]:
+    return [tensor.detach().contiguous().numpy() for tensor in tensors]
+
+
+# No "nnan" or "ninf": a diverged network must still show as NaN.
+_compiled: Any = njit(cache=True, fastmath={"reassoc", "contract", "arcp"}, error_model="numpy")
+
+
+@_compiled  # type: ignore[untyped-decorator]
+def _forward(query: Any, key: Any, value: Any, answer: Any, edges: Any, label: Any) -> Any:
+    alpha = np.empty((len(label), HEADS), np.float32)
+    peak = np.full((len(query), HEADS), -np.inf, np.float32)
+    for e in range(len(label)):
+        j, i, a = np.uint64(edges[0, e]), np.uint64(edges[1, e]), np.uint64(label[e])
+        for h in range(HEADS):
+            score = np.float32(0)
+            for c in range(CHANNELS):
+                d = h * CHANNELS + c
+                score += query[i, d] * (key[j, d] + answer[a, d])
+            alpha[e, h] = score * _SCALE
+            peak[i, h] = max(peak[i, h], alpha[e, h])
+    total = np.zeros_like(peak)
+    for e in range(len(label)):
+        i = np.uint64(edges[1, e])
+        for h in range(HEADS):
+            alpha[e, h] = np.exp(max(alpha[e, h] - peak[i, h], np.float32(-40)))  # no denormals
+            total[i, h] += alpha[e, h]
+    out = np.zeros_like(query)
+    for e in range(len(label)):
+        j, i, a = np.uint64(edges[0, e]), np.uint64(edges[1, e]), np.uint64(label[e])
+        for h in range(HEADS):
+            share = alpha[e, h] / total[i, h]
+            alpha[e, h] = share
+            for c in range(CHANNELS):
+                d = h * CHANNELS + c
+                out[i, d] += share * (value[j, d] + answer[a, d])
+    return out, alpha
+
+
+@_compiled  # type: ignore[untyped-decorator]
+def _backward(
+    query: Any, key: Any, value: Any, answer: Any, edges: Any, label: Any,
+    out: Any, alpha: Any, grad: Any,
+) -> Any:  # fmt: skip
+    d_query, d_key = np.zeros_like(query), np.zeros_like(key)
+    d_value, d_answer = np.zeros_like(value), np.zeros_like(answer)
+    for e in range(len(label)):
+        j, i, a = np.uint64(edges[0, e]), np.uint64(edges[1, e]), np.uint64(label[e])
+        for h in range(HEADS):
+            # The softmax's gradient: how much better this message is than the node's mean one.
+            share, gain = alpha[e, h], np.float32(0)
+            for c in range(CHANNELS):
+                d = h * CHANNELS + c
+                gain += grad[i, d] * (value[j, d] + answer[a, d] - out[i, d])
+            d_score = share * gain * _SCALE
+            for c in range(CHANNELS):
+                d = h * CHANNELS + c
+                d_query[i, d] += d_score * (key[j, d] + answer[a, d])
+            for c in range(CHANNELS):
+                d = h * CHANNELS + c
+                d_key[j, d] += d_score * query[i, d]
+            for c in range(CHANNELS):
+                d = h * CHANNELS + c
+                d_value[j, d] += share * grad[i, d]
+            for c in range(CHANNELS):
+                d = h * CHANNELS + c
+                d_answer[a, d] += share * grad[i, d] + d_score * query[i, d]
+    return d_query, d_key, d_value, d_answer

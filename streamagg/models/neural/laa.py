@@ -1,0 +1,167 @@
+"""Training the label-aware autoencoder: LAA-B, LAA-O and LAA-L (Yin et al., IJCAI 2017)."""
+
+import itertools
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from streamagg.errors import InputError
+from streamagg.models.graph import Floats, Graph, Ints, normalise, pin, require_room
+from streamagg.models.neural.laa_network import AXES, Input, Network
+from streamagg.models.neural.training import MAX_PARAMETERS, Batch, array, batches, seeded, step
+from streamagg.models.neural.warm import Memory, Start
+from streamagg.models.votes import Weights
+
+PRETRAIN_EPOCHS = 50
+BATCH_CELLS = 500_000  # votes x classes x classes in one epoch
+MIN_BATCH_VOTES = 500
+
+
+@dataclass(frozen=True)
+class Settings:
+    """Hyper-parameters. The defaults are those that the authors released for LAA-O."""
+
+    aspects: int = 1  # 0 is LAA-B, 1 is LAA-O, more is LAA-L
+    learning_rate: float = 0.01
+    kl: float = 1e-4  # lambda_kl
+    sparsity: float = 0.005  # lambda_s
+    aspect_decay: float = 0.5
+    epochs: int = 250
+
+
+VARIANTS = {
+    "laa-b": Settings(aspects=0, learning_rate=0.005, epochs=500),
+    "laa-o": Settings(),
+    "laa-l": Settings(aspects=2, epochs=200),
+}
+
+
+@dataclass(frozen=True)
+class Laa:
+    """A trained model."""
+
+    posterior: Floats  # [T, K]
+    clarity: Floats  # [T, I], z of eq. 11 and 14: small for an ambiguous task; 1 under LAA-B
+    blocks: Floats  # [W, I, K said, K inferred], the weight blocks of eq. 8
+    weights: Weights
+    start: Start
+
+    @property
+    def ambiguity(self) -> Floats:
+        """[T] from 0 to 1, falling as the task's aspect weights grow (section 3.6)."""
+        result: Floats = 1 / (1 + self.clarity.sum(axis=1))
+        return result
+
+    @property
+    def credibility(self) -> Floats:
+        """[W, I] how far a source's diagonal weights stand above its others (section 3.5)."""
+        K = self.blocks.shape[-1]
+        diagonal = np.trace(self.blocks, axis1=2, axis2=3)
+        result: Floats = diagonal / K - (self.blocks.sum(axis=(2, 3)) - diagonal) / (K * (K - 1))
+        return result
+
+
+def train(
+    graph: Graph,
+    gold: Ints,
+    settings: Settings,
+    *,
+    seed: int,
+    weights: Weights | None,
+    device: torch.device,
+) -> Laa:
+    """Minimise eq. 7 on all tasks."""
+    network = build(graph, settings, seed)
+    memory = Memory(f"laa-1-{settings.aspects}", graph, gold)
+    start = memory.restore(network, AXES, weights, PRETRAIN_EPOCHS + settings.epochs)
+    network.to(device)
+    everything = np.ones(graph.T, dtype=np.bool_)
+    for _ in descend(network, inputs(graph, gold, everything, seed, device), settings, start):
+        pass
+    with torch.no_grad():
+        log_q, z = network.classify(Input.of(graph, Batch.of(graph, everything), gold, device))
+    return Laa(
+        posterior=pin(normalise(array(log_q.exp().T)), gold),
+        clarity=array(z.T),
+        blocks=array(network.classifier.permute(2, 0, 3, 1)),
+        weights=memory.save(network, AXES),
+        start=start,
+    )
+
+
+def build(graph: Graph, settings: Settings, seed: int) -> Network:
+    """A fresh network, if there is room for one."""
+    if settings.aspects < 0:
+        raise InputError("the number of aspects cannot be negative")
+    cells = max(settings.aspects, 1) * graph.K**2
+    require_room(2 * graph.W * cells, "workers x classes x classes", MAX_PARAMETERS)
+    require_room(MIN_BATCH_VOTES * cells, "a batch x classes x classes", MAX_PARAMETERS // 4)
+    require_room(graph.E * cells // graph.K, "votes x classes")
+    with seeded(seed):
+        return Network(graph.W, graph.K, settings.aspects)
+
+
+def inputs(
+    graph: Graph, gold: Ints, chosen: NDArray[np.bool_], seed: int, device: torch.device
+) -> Iterator[Input]:
+    """One input per epoch, over the chosen tasks."""
+    size = max(BATCH_CELLS // graph.K**2, MIN_BATCH_VOTES)
+    stream = batches(graph, chosen, size, np.random.default_rng([seed, graph.E]))
+    fresh = (Input.of(graph, batch, gold, device) for batch in stream)
+    return itertools.repeat(next(fresh)) if graph.degree[chosen].sum() <= size else fresh
+
+
+def descend(
+    network: Network, stream: Iterator[Input], settings: Settings, start: Start
+) -> Iterator[None]:
+    """Train, pausing after each epoch of eq. 7.
+
+    A cold start first fits the classifier to the vote shares, which gives each output its class.
+    """
+    rate = settings.learning_rate * start.pace
+    pretrain = 0 if start.warm else PRETRAIN_EPOCHS
+    optimiser = torch.optim.Adam(network.parameters(), lr=rate, fused=True)
+    for v in itertools.islice(stream, pretrain):
+        target = _with_gold(v.shares, v.gold)
+        step(optimiser, -(target * network.classify(v)[0]).sum(0).mean())
+    optimiser = torch.optim.Adam(network.parameters(), lr=rate, fused=True)
+    for v in itertools.islice(stream, start.epochs - pretrain):
+        step(optimiser, _loss(network, v, settings))
+        yield
+
+
+def reconstruction_loss(network: Network, v: Input) -> Tensor:
+    """The first term of eq. 7, per task."""
+    log_q, z = network.classify(v)
+    return -(log_q.exp() * network.reconstruct(v, z)).sum(0).mean()
+
+
+def _loss(network: Network, v: Input, settings: Settings) -> Tensor:
+    """Eq. 7, with the expectation over classes exact and each term a mean, not a sum.
+
+    On a gold task the known class replaces q, and the classifier pays for missing it.
+    """
+    blocks, K, W, _ = network.classifier.shape
+    log_q, z = network.classify(v)
+    q = log_q.exp()
+    supervised = log_q * (v.gold >= 0)
+    fit = -(_with_gold(q, v.gold) * (network.reconstruct(v, z) + supervised)).sum(0).mean()
+    kl = (q * (log_q - (v.shares + 1e-10).log())).sum(0).mean()  # eq. 5
+    l1 = network.classifier.abs().sum() + network.reconstructor.abs().sum()  # eq. 6
+    decay = network.aspect.square().sum() / 2
+    # Scaled by W x K, or Adam's epsilon would swamp the gradients of a large crowd.
+    return fit + K * (
+        settings.kl * W * kl
+        + settings.sparsity * l1 / K**2
+        + settings.aspect_decay * decay / blocks**2
+    )
+
+
+def _with_gold(belief: Tensor, gold: Tensor) -> Tensor:
+    """[K, B] with the gold tasks' columns one-hot."""
+    one_hot = torch.arange(len(belief), device=gold.device)[:, None] == gold
+    return torch.where(gold >= 0, one_hot.float(), belief)
