@@ -9,7 +9,6 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
-    PlainValidator,
     StrictBool,
     ValidationError,
     model_validator,
@@ -37,9 +36,18 @@ _CampaignName = Annotated[
     ),
 ]
 _Time = Annotated[
-    datetime | None, PlainValidator(optional_time, json_schema_input_type=str | float | None)
+    datetime | None, BeforeValidator(optional_time, json_schema_input_type=str | float | None)
 ]
-_Count = Annotated[int, Field(ge=1, le=1_000_000_000)]
+
+
+def _number_only(value: object) -> object:
+    # Strict mode would also refuse 3.0, which is how some producers write every number.
+    if isinstance(value, bool | str):
+        raise ValueError("must be a whole number")
+    return value
+
+
+_Count = Annotated[int, Field(ge=1, le=1_000_000_000), BeforeValidator(_number_only)]
 
 
 class _Event(BaseModel):
@@ -171,13 +179,17 @@ def _describe(problem: Mapping[str, Any]) -> str:
 
 def parse_event(value: bytes | None) -> Event:
     """Read one event from UTF-8 JSON. Raises `InputError` with the reason."""
+    return to_event(parse_json(value))
+
+
+def parse_json(value: bytes | None) -> object:
+    """Read one event's JSON without validating its fields. Raises `InputError`."""
     if not value:
         raise InputError("the value is null or empty")
     if len(value) > MAX_EVENT_BYTES:
         raise InputError(f"the event is larger than the limit of {MAX_EVENT_BYTES} bytes")
     try:
         # This parser keeps integer ids of any size exact, and bounds nesting.
-        fields = from_json(value.removeprefix(b"\xef\xbb\xbf"), allow_inf_nan=False)
+        return from_json(value.removeprefix(b"\xef\xbb\xbf"), allow_inf_nan=False)
     except ValueError as error:
         raise InputError(f"not UTF-8 JSON: {error}") from None
-    return to_event(fields)

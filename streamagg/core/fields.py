@@ -31,11 +31,12 @@ def optional_text(value: object) -> str | None:
         text = str(int(number)) if number.is_integer() else repr(number)
     else:
         raise ValueError(f"must be text, a number or a boolean, not {type(value).__name__}")
-    if len(text) > MAX_TEXT:
-        raise ValueError(f"is longer than the limit of {MAX_TEXT} characters")
-    if not text.isascii():
+    # NFC can shorten text, to a quarter at most, and is slow on very long runs of accents.
+    if not text.isascii() and len(text) <= 4 * MAX_TEXT:
         text.encode()  # a lone surrogate could never be published
         text = unicodedata.normalize("NFC", text)
+    if len(text) > MAX_TEXT:
+        raise ValueError(f"is longer than the limit of {MAX_TEXT} characters")
     return text or None
 
 
