@@ -1,0 +1,1 @@
+"""Checkpoints and model weights, in a folder or an object store."""
