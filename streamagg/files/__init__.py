@@ -1,0 +1,1 @@
+"""Events from users' files, and results as CSV."""

@@ -1,0 +1,76 @@
+import csv
+import io
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from streamagg.core.fields import optional_text
+from streamagg.files.read import read_gold
+from streamagg.files.write import write_labels, write_workers
+
+
+def label(task, label="x", **changes):
+    row = {"confidence": 0.75, "answers": 3, "status": "done", "source": "online", "tie": False}
+    return {"task": task, "label": label, "majority": label, **row, **changes}
+
+
+def written(rows, write=write_labels):
+    out = io.StringIO(newline="")
+    write(iter(rows), out)
+    return out.getvalue()
+
+
+def table(rows):
+    return list(csv.DictReader(io.StringIO(written(rows), newline="")))
+
+
+def test_label_csv():
+    rows = [label("t10", "tit, blue", tie=True), label("t2", None, confidence=0.0, answers=0)]
+    assert written(rows) == (
+        "task,label,confidence,answers,status,source,majority,tie\n"
+        "t2,,0.000000,0,done,online,,false\n"
+        't10,"tit, blue",0.750000,3,done,online,"tit, blue",true\n'
+    )
+
+
+def test_worker_csv():
+    row = {"worker": "@w", "accuracy": 0.5, "interval": [0.25, 0.75], "answers": 9}
+    row |= {"gold_answers": 0, "gold_accuracy": None, "flags": ["spammer", "banned"]}
+    assert written([row], write_workers) == (
+        "worker,accuracy,answers,low,high,gold_answers,gold_accuracy,flags\n"
+        "'@w,0.500000,9,0.250000,0.750000,0,,spammer banned\n"
+    )
+
+
+def test_the_order_is_natural_and_total():
+    tasks = ["007", "7", "10", "t", "t2", "t2a", "t10", "²"]
+    assert [row["task"] for row in table(map(label, reversed(tasks)))] == tasks
+
+
+def test_only_certainty_is_printed_as_one():
+    rows = table([label("a", confidence=1 - 1e-9), label("b", confidence=1.0)])
+    assert [row["confidence"] for row in rows] == ["0.999999", "1.000000"]
+
+
+@pytest.mark.parametrize("text", ["=1+1", "@SUM(A1)", "-1+A1", "+A1", "'=1"])
+def test_formulas_are_neutralised(text):
+    (row,) = table([label(text, text)])
+    assert row["task"] == row["label"] == row["majority"] == "'" + text
+
+
+@pytest.mark.parametrize("text", ["-1", "+1", "-0.5", "-1e-3", "-", "+", "'tis", "007", "a\rb"])
+def test_other_text_is_unchanged(text):
+    (row,) = table([label(text, text)])
+    assert row["task"] == row["label"] == text
+
+
+texts = st.text("'\"=+-@1.a,;# \t\r\né", max_size=6).map(optional_text).filter(bool)
+
+
+@settings(derandomize=True, database=None, deadline=None, max_examples=200)
+@given(labels=st.dictionaries(texts, texts, max_size=5))
+def test_a_label_csv_reads_back_as_gold(tmp_path_factory, labels):
+    path = tmp_path_factory.getbasetemp() / "round-trip.csv"
+    path.write_bytes(written(label(*pair) for pair in labels.items()).encode())
+    assert {gold.task: gold.label for gold in read_gold(path)} == labels
