@@ -1,0 +1,1 @@
+"""What runs beside the package: container images, and a broker for development."""
