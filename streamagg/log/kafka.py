@@ -1,0 +1,37 @@
+"""The log on Apache Kafka."""
+
+from collections.abc import Sequence
+
+from streamagg.log.base import Member, Reader, TopicInfo, TopicSpec, Writer
+from streamagg.log.kafka_admin import Topics
+from streamagg.log.kafka_member import KafkaMember
+from streamagg.log.kafka_reader import KafkaReader
+from streamagg.log.kafka_writer import KafkaWriter
+from streamagg.log.placement import Placer
+
+
+class KafkaLog:
+    """`bootstrap` is HOST:PORT, or several with commas between. Connects on first use."""
+
+    def __init__(self, bootstrap: str) -> None:
+        self._bootstrap = bootstrap
+        self._topics = Topics(bootstrap)
+
+    def ensure(self, topics: Sequence[TopicSpec]) -> None:
+        self._topics.ensure(topics)
+
+    def describe(self, topic: str) -> TopicInfo | None:
+        return self._topics.describe(topic)
+
+    def join(self, group: str, topic: str) -> Member:
+        self._topics.count_partitions(topic)  # a group would wait in silence for a missing topic
+        return KafkaMember(self._bootstrap, group, topic, Placer(self._topics.count_partitions))
+
+    def writer(self) -> Writer:
+        return KafkaWriter(self._bootstrap, Placer(self._topics.count_partitions))
+
+    def reader(self, topic: str) -> Reader:
+        return KafkaReader(self._bootstrap, topic, self._topics.count_partitions(topic))
+
+    def close(self) -> None:
+        self._topics.close()

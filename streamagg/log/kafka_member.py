@@ -1,0 +1,134 @@
+"""A seat in a Kafka consumer group, with the transactional producer that it fences."""
+
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+
+from kafka import TopicPartition, errors
+
+from streamagg.log import kafka_client as client
+from streamagg.log.base import LogError, Message, Poll, Record
+from streamagg.log.kafka_group import SESSION_SECONDS, Group
+from streamagg.log.kafka_transactions import Transactions
+from streamagg.log.placement import Placer
+
+SLICE_SECONDS = 0.25  # how often a long poll looks for news of the group
+
+
+class KafkaMember:
+    def __init__(self, bootstrap: str, group: str, topic: str, placer: Placer) -> None:
+        self._bootstrap = bootstrap
+        self._topic = topic
+        with client.translated(bootstrap, f"join group {group}"):
+            self._transactions = Transactions(bootstrap, group, placer)
+            try:
+                self._group = Group(bootstrap, group, topic)
+            except BaseException:
+                self._transactions.close()
+                raise
+        self._consumer = self._group.consumer
+        self._committed: dict[int, int] = {}  # of the partitions that the caller knows it owns
+        self._seeks: dict[int, int] = {}
+        self._lag: dict[int, int] = {}
+        self._failure: str | None = None
+        self._closed = False
+
+    def poll(self, timeout: float, limit: int) -> Poll:
+        deadline = time.monotonic() + timeout
+        with self._failing_for_good(f"read {self._topic}"):
+            while True:
+                patience = min(max(deadline - time.monotonic(), 0), SLICE_SECONDS)
+                if self._group.settle(patience):
+                    if news := self._news():
+                        return news
+                    if records := self._fetch(patience, limit):
+                        return Poll((), {}, records)
+                if time.monotonic() >= deadline:
+                    return Poll((), {}, ())
+
+    def commit(self, messages: Sequence[Message], offsets: Mapping[int, int]) -> None:
+        with self._failing_for_good("commit"):
+            # Racing our own rejoin could fail the commit. The caller would then leave and join,
+            # and so do the same to the other members, without end. If the wait runs out, the
+            # group is still waiting for someone, and our old generation is still good.
+            self._group.finish_rebalance(SESSION_SECONDS)
+            if self._group.seat is None:
+                raise LogError("Cannot commit before the group has accepted this member.")
+            moved = {source.partition for source in set(self._group.revoked)}
+            for partition in offsets:
+                if partition in moved or partition not in self._committed:
+                    raise self._not_owned(partition)
+            if not messages and not offsets:
+                return
+            # Only offsets are fenced, so with none to commit we restate those that stand.
+            fenced = offsets or {p: at for p, at in self._committed.items() if p not in moved}
+            sources = {TopicPartition(self._topic, p): at for p, at in fenced.items()}
+            self._transactions.commit(messages, sources, self._group.seat)
+            self._committed.update(offsets)
+
+    def seek(self, partition: int, offset: int) -> None:
+        if partition not in self._committed:
+            raise self._not_owned(partition)
+        self._seeks[partition] = offset  # for the next fetch: a rebalance may have the consumer
+
+    def joined(self) -> bool:
+        return self._failure is None and self._group.joined()
+
+    def lag(self) -> Mapping[int, int]:
+        return self._lag
+
+    def close(self) -> None:
+        if not self._closed:
+            self._closed = True
+            self._failure = "The member is closed."
+            self._transactions.close()
+            client.close_consumer(self._consumer)
+
+    def _news(self) -> Poll | None:
+        lost, gained = self._group.take_news()
+        revoked = sorted(s.partition for s in lost if s.partition in self._committed)
+        for partition in revoked:
+            del self._committed[partition]
+            self._seeks.pop(partition, None)
+        self._committed.update({source.partition: at for source, at in gained.items()})
+        self._consumer.resume(*gained)
+        if not revoked and not gained:
+            return None
+        self._lag = {partition: self._lag.get(partition, 0) for partition in self._committed}
+        return Poll(revoked, {source.partition: max(at, 0) for source, at in gained.items()}, ())
+
+    def _fetch(self, timeout: float, limit: int) -> list[Record]:
+        while self._seeks:
+            partition, offset = self._seeks.popitem()
+            self._consumer.seek(TopicPartition(self._topic, partition), offset)
+        try:
+            fetched = self._group.fetch(timeout, limit)
+        except errors.OffsetOutOfRangeError as error:
+            ((source, offset),) = error.args[0].items()
+            raise LogError(
+                f"Offset {offset} of {self._topic} partition {source.partition} is out of range: "
+                "retention has deleted those records, or the topic was created again."
+            ) from error
+        # The client's own position() may block.
+        states = dict(self._consumer._subscription.assignment)
+        self._lag = self._lag | {
+            source.partition: max(state.highwater - state.position.offset, 0)
+            for source, state in states.items()
+            if state.highwater is not None and state.position is not None
+        }
+        return client.to_records(fetched)
+
+    def _not_owned(self, partition: int) -> LogError:
+        return LogError(f"This member does not own {self._topic} partition {partition}.")
+
+    @contextmanager
+    def _failing_for_good(self, action: str) -> Iterator[None]:
+        """After an error neither client's state can be trusted, so every later call fails too."""
+        if self._failure:
+            raise LogError(self._failure)
+        try:
+            with client.translated(self._bootstrap, action):
+                yield
+        except LogError as error:
+            self._failure = str(error)
+            raise

@@ -1,0 +1,82 @@
+"""A Kafka producer with a bounded buffer, whose failures cannot go unnoticed."""
+
+from collections import deque
+from typing import Any
+
+from kafka import KafkaProducer, Serializer
+
+from streamagg.log import kafka_client as client
+from streamagg.log.base import MAX_MESSAGE_BYTES, Message
+from streamagg.log.placement import size_of
+
+MAX_OUTSTANDING_BYTES = 32 << 20
+_BOOKKEEPING_BYTES = 1024  # what a message costs us beside its content
+_NULL = object()
+
+
+class _Nullable(Serializer):  # type: ignore[misc]
+    """Gets a record with neither key nor value, which Kafka allows, past the client's check."""
+
+    def serialize(self, topic: str, headers: object, data: object) -> object:
+        return None if data is _NULL else data
+
+
+class Producer:
+    """Raises the client's own errors. After one, close it."""
+
+    def __init__(self, bootstrap: str, **settings: Any) -> None:
+        self.raw = client.connect(
+            KafkaProducer,
+            bootstrap,
+            allow_auto_create_topics=False,
+            enable_idempotence=True,
+            metrics_enabled=False,
+            value_serializer=_Nullable(),
+            batch_size=256 << 10,
+            linger_ms=2,
+            max_request_size=MAX_MESSAGE_BYTES + client.FRAMING_BYTES,
+            max_block_ms=client.CALL_SECONDS * 1000,
+            request_timeout_ms=int(client.CALL_SECONDS * 500),
+            delivery_timeout_ms=int(client.CALL_SECONDS * 1000),
+            # The client sleeps this long whenever a transaction closely follows the last.
+            retry_backoff_ms=10,
+            **settings,
+        )
+        self._outstanding: deque[tuple[Any, int]] = deque()
+        self._outstanding_bytes = 0
+
+    def send(self, message: Message, partition: int, timestamp: int | None = None) -> None:
+        while self._outstanding and (
+            self._outstanding[0][0].is_done or self._outstanding_bytes > MAX_OUTSTANDING_BYTES
+        ):
+            self._confirm_oldest()
+        future = self.raw.send(
+            message.topic,
+            key=message.key,
+            value=_NULL if message.value is None else message.value,
+            # The client cannot write a null header value.
+            headers=[(name, value or b"") for name, value in message.headers],
+            partition=partition,
+            timestamp_ms=timestamp,
+        )
+        size = size_of(message) + _BOOKKEEPING_BYTES
+        self._outstanding.append((future, size))
+        self._outstanding_bytes += size
+
+    def flush(self) -> None:
+        self.raw.flush(client.CALL_SECONDS)
+        while self._outstanding:  # the client's flush and commit both pass over a failed batch
+            self._confirm_oldest()
+
+    def close(self) -> None:
+        """Drop whatever is unsent."""
+        # The client's close flushes first, and if that times out it leaves its thread running.
+        self.raw._sender.force_close()
+        client.quietly(lambda: self.raw.close(timeout=1))
+
+    def _confirm_oldest(self) -> None:
+        future, size = self._outstanding[0]
+        if not future.succeeded():
+            future.get(client.CALL_SECONDS)
+        self._outstanding.popleft()
+        self._outstanding_bytes -= size

@@ -1,0 +1,59 @@
+"""Which messages a log takes, and the partition that each goes to."""
+
+import random
+import struct
+from collections.abc import Callable
+from functools import lru_cache
+
+from streamagg.log.base import MAX_MESSAGE_BYTES, LogError, Message
+
+_HEADER_FRAMING = 10  # two lengths, of five bytes at most
+_MIX = 0x5BD1E995
+_WORD = 0xFFFFFFFF
+
+
+@lru_cache(maxsize=1 << 15)
+def murmur2(key: bytes) -> int:
+    """MurmurHash2 with Kafka's seed, less the sign bit, as Java's producer uses it."""
+    words, spare = divmod(len(key), 4)
+    state = 0x9747B28C ^ len(key)
+    for word in struct.unpack_from(f"<{words}I", key):
+        word = word * _MIX & _WORD
+        state = (state * _MIX ^ (word ^ word >> 24) * _MIX) & _WORD
+    if spare:
+        state = (state ^ int.from_bytes(key[-spare:], "little")) * _MIX & _WORD
+    state = (state ^ state >> 13) * _MIX & _WORD
+    return int(state ^ state >> 15) & 0x7FFFFFFF
+
+
+def size_of(message: Message) -> int:
+    """The bytes that count against `MAX_MESSAGE_BYTES`."""
+    size = len(message.key or b"") + len(message.value or b"")
+    for name, value in message.headers:
+        size += len(name.encode()) + len(value or b"") + _HEADER_FRAMING
+    return size
+
+
+class Placer:
+    """Places one producer's messages. Those with no key share a partition, and so keep order."""
+
+    def __init__(self, count_partitions: Callable[[str], int]) -> None:
+        self._count_partitions = lru_cache(maxsize=None)(count_partitions)
+        self._keyless = random.SystemRandom().getrandbits(31)
+
+    def place(self, message: Message) -> int:
+        """Raises `LogError` for a message that is too big, or has nowhere to go."""
+        topic, key, _, partition, _ = message
+        if (size := size_of(message)) > MAX_MESSAGE_BYTES:
+            raise LogError(
+                f"A message of {size} bytes for {topic} is over the limit of {MAX_MESSAGE_BYTES}."
+            )
+        count = self._count_partitions(topic)
+        if partition is None:
+            if key is None:
+                return self._keyless % count
+            # Long keys stay out of the cache, which would keep them alive.
+            return (murmur2 if len(key) < 256 else murmur2.__wrapped__)(key) % count
+        if not 0 <= partition < count:
+            raise LogError(f"Topic {topic} has no partition {partition}.")
+        return partition

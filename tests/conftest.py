@@ -1,0 +1,43 @@
+"""Fixtures for every suite: a real broker, and each of the two logs."""
+
+import os
+import uuid
+
+import pytest
+
+from services.kafka import LocalKafka, missing_tools
+
+
+@pytest.fixture(scope="session")
+def kafka():
+    """The bootstrap address of a broker that the whole run shares."""
+    if address := os.environ.get("STREAMAGG_TEST_KAFKA"):
+        yield address
+        return
+    if missing_tools():
+        advice = "Broker tests need Java 17+ and Maven, or STREAMAGG_TEST_KAFKA=HOST:PORT."
+        if os.environ.get("CI", "").lower() == "true":
+            pytest.fail(advice, pytrace=False)
+        pytest.skip(advice)
+    with LocalKafka() as cluster:
+        yield cluster.bootstrap
+
+
+@pytest.fixture
+def prefix():
+    """A prefix for topics and groups that no other test uses."""
+    return f"test-{uuid.uuid4().hex[:12]}"
+
+
+@pytest.fixture(params=["embedded", "kafka"])
+def log(request, tmp_path):
+    if request.param == "kafka":
+        from streamagg.log.kafka import KafkaLog
+
+        log = KafkaLog(request.getfixturevalue("kafka"))
+    else:
+        from streamagg.log.embedded import EmbeddedLog
+
+        log = EmbeddedLog(tmp_path / "log")
+    yield log
+    log.close()
