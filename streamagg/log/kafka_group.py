@@ -32,28 +32,31 @@ class _Assignor(CooperativeStickyAssignor):  # type: ignore[misc]
     """The client's own keeps claiming partitions after an eviction, when others own them."""
 
     consumer: Any
+    forfeited = False
 
     def metadata(self, topics: Any) -> Any:
-        evicted = self.consumer.group_metadata().generation_id < 0
-        self.member_assignment = [] if evicted else sorted(self.consumer.assignment())
+        owned = sorted(self.consumer.assignment())
+        if owned and self.consumer.group_metadata().generation_id < 0:
+            self.forfeited = True
+        self.member_assignment = [] if self.forfeited else owned
         return super().metadata(topics)
 
 
 class Group(ConsumerRebalanceListener):  # type: ignore[misc]
     """Rebalances run in the background, because the client discards or never completes a join
-    that outlasts the poll which began it. Leave the consumer alone until `settle` has returned True.
+    that outlasts the poll which began it. Leave the consumer alone until `settle` returns True.
     """
 
     def __init__(self, bootstrap: str, name: str, topic: str) -> None:
         self._bootstrap = bootstrap
         self._name = name
         self._topic = topic
-        assignor = _Assignor()
-        self.consumer = assignor.consumer = client.open_consumer(
+        self._assignor = _Assignor()
+        self.consumer = self._assignor.consumer = client.open_consumer(
             bootstrap,
             group_id=name,
             auto_offset_reset="none",  # a reset would skip or repeat records in silence
-            partition_assignment_strategy=[assignor],
+            partition_assignment_strategy=[self._assignor],
             session_timeout_ms=SESSION_SECONDS * 1000,
             heartbeat_interval_ms=HEARTBEAT_SECONDS * 1000,
             max_poll_interval_ms=MAX_POLL_SECONDS * 1000,
@@ -65,7 +68,7 @@ class Group(ConsumerRebalanceListener):  # type: ignore[misc]
         self._last_contact = time.monotonic()
         self._unplaced: set[Any] = set()
         self._assigned: dict[Any, int] = {}
-        self.revoked: set[Any] = set()
+        self._revoked: set[Any] = set()
         self.seat: Any = None  # our generation and member id, as of the last finished rebalance
         self.consumer.subscribe([topic], listener=self)
 
@@ -78,7 +81,7 @@ class Group(ConsumerRebalanceListener):  # type: ignore[misc]
         self._unplaced |= assigned
 
     def on_partitions_revoked(self, revoked: set[Any]) -> None:
-        self.revoked |= revoked
+        self._revoked |= revoked
         for source in revoked:
             self._assigned.pop(source, None)
 
@@ -88,27 +91,28 @@ class Group(ConsumerRebalanceListener):  # type: ignore[misc]
             self._last_contact = time.monotonic()
         elif time.monotonic() - self._last_contact > client.CALL_SECONDS:
             raise LogError(f"Lost contact with Kafka at {self._bootstrap}.")
-        if self._rebalance is None and self._coordinator.need_rejoin():
+        # A revoked partition gets its next owner only in the following rebalance. Holding that back
+        # until the caller has the news keeps its commits for the partition safe until then.
+        if self._rebalance is None and not self._revoked and self._coordinator.need_rejoin():
             self._check_seat()
             self._rebalance = client.in_background(self._rejoin)
         return self.finish_rebalance(timeout)
 
     def finish_rebalance(self, timeout: float) -> bool:
         """Like `settle`, but starts none. Until we rejoin, the group cannot move on without us."""
-        if self._rebalance is not None:
-            if not wait([self._rebalance], timeout).done:
-                return False
+        if self._rebalance is not None and wait([self._rebalance], timeout).done:
             self._rebalance.result()
             self._rebalance = None
         seat = self._check_seat()
         if seat.state == MemberState.STABLE:
             self.seat = seat
-        return True
+        return self._rebalance is None
 
     def _check_seat(self) -> Any:
         """Raise if we were evicted. The broker does not fence the generation -1 that follows."""
         seat = self.consumer.group_metadata()
-        if self.seat and (seat.generation_id < 0 or seat.member_id != self.seat.member_id):
+        replaced = self.seat and (seat.generation_id < 0 or seat.member_id != self.seat.member_id)
+        if replaced or self._assignor.forfeited:
             raise LogError(f"Group {self._name} dropped this member: its partitions have moved.")
         return seat
 
@@ -120,8 +124,8 @@ class Group(ConsumerRebalanceListener):  # type: ignore[misc]
 
     def take_news(self) -> tuple[set[Any], dict[Any, int]]:
         """The partitions lost, and those gained with their committed offsets. Gains are paused."""
-        news = self.revoked, self._assigned
-        self.revoked, self._assigned = set(), {}
+        news = self._revoked, self._assigned
+        self._revoked, self._assigned = set(), {}
         return news
 
     def joined(self) -> bool:

@@ -54,14 +54,13 @@ class KafkaMember:
             self._group.finish_rebalance(SESSION_SECONDS)
             if self._group.seat is None:
                 raise LogError("Cannot commit before the group has accepted this member.")
-            moved = {source.partition for source in set(self._group.revoked)}
             for partition in offsets:
-                if partition in moved or partition not in self._committed:
+                if partition not in self._committed:
                     raise self._not_owned(partition)
             if not messages and not offsets:
                 return
             # Only offsets are fenced, so with none to commit we restate those that stand.
-            fenced = offsets or {p: at for p, at in self._committed.items() if p not in moved}
+            fenced = offsets or self._committed
             sources = {TopicPartition(self._topic, p): at for p, at in fenced.items()}
             self._transactions.commit(messages, sources, self._group.seat)
             self._committed.update(offsets)

@@ -1,0 +1,179 @@
+"""The Kafka log's topics and records, checked against librdkafka and under faults."""
+
+import random
+import socket
+import threading
+from contextlib import closing
+
+import confluent_kafka
+import pytest
+from kafka import KafkaAdminClient, KafkaProducer, TopicPartition
+from kafka.admin import ConfigResource
+
+from streamagg.log import kafka_client, kafka_producer, kafka_reader, kafka_transactions
+from streamagg.log.base import LogError, Message, TopicSpec
+from streamagg.log.kafka import KafkaLog
+from tests.log.driving import assignment, drain, read, until, values, write
+
+
+@pytest.fixture
+def log(kafka):
+    with closing(KafkaLog(kafka)) as log:
+        yield log
+
+
+@pytest.fixture
+def admin(kafka):
+    with KafkaAdminClient(bootstrap_servers=kafka) as admin:
+        yield admin
+
+
+def foreign_producer(kafka, settings):
+    return confluent_kafka.Producer(
+        {"bootstrap.servers": kafka, "enable.metrics.push": False, **settings}
+    )
+
+
+def open_transaction(kafka, topic):
+    producer = foreign_producer(kafka, {"transactional.id": topic})
+    producer.init_transactions(30)
+    producer.begin_transaction()
+    producer.produce(topic, b"undecided")
+    assert producer.flush(30) == 0
+    return producer
+
+
+def test_an_unreachable_broker_is_named_and_leaves_no_thread(monkeypatch):
+    monkeypatch.setattr(kafka_client, "CONNECT_SECONDS", 0.3)
+    threads = set(threading.enumerate())
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        address = f"127.0.0.1:{deaf.getsockname()[1]}"
+        log = KafkaLog(address)
+        for use in (lambda: log.describe("topic"), log.writer):
+            with pytest.raises(LogError, match=f"Cannot reach Kafka at {address}"):
+                use()
+    until(lambda: set(threading.enumerate()) <= threads)
+
+
+@pytest.mark.parametrize(
+    ("retention", "name", "value"),
+    [("compacted", "cleanup.policy", "compact"), ("forever", "retention.ms", "-1")],
+)
+def test_topics_get_their_retention(log, admin, prefix, retention, name, value):
+    log.ensure([TopicSpec(prefix, 1, retention)])
+    configs = admin.describe_configs([ConfigResource("topic", prefix)], config_filter="all")
+    assert configs["topic"][prefix][name]["value"] == value
+
+
+def test_a_topic_created_again_has_a_new_identity(log, kafka, admin, sink):
+    before = log.describe(sink)
+    admin.delete_topics([sink])
+    with closing(KafkaLog(kafka)) as other:
+        until(lambda: other.describe(sink) is None)
+        other.ensure([TopicSpec(sink, 1, "default")])
+    assert log.describe(sink).identity != before.identity
+
+
+@pytest.mark.parametrize("codec", ["gzip", "snappy", "lz4", "zstd"])
+def test_compressed_records_are_readable(log, kafka, sink, codec):
+    sent = [b"%d " % number * 200 for number in range(50)]
+    producer = foreign_producer(kafka, {"compression.type": codec})
+    for value in sent:
+        producer.produce(sink, value, headers=[("trace", None)])
+    assert producer.flush(30) == 0
+    records = drain(log, sink)
+    assert values(records) == sent
+    assert records[0].headers == (("trace", None),)
+
+
+def test_keys_land_where_the_java_partitioner_puts_them(log, kafka, prefix):
+    log.ensure([TopicSpec(prefix, 7, "default")])
+    keys = [random.Random(size).randbytes(size) for size in range(1, 300)]
+    producer = foreign_producer(kafka, {"partitioner": "murmur2_random"})
+    for key in keys:
+        producer.produce(prefix, b"theirs", key)
+    assert producer.flush(30) == 0
+    write(log, [Message(prefix, key, b"ours") for key in keys])
+    placed = {(record.key, record.value): record.partition for record in drain(log, prefix)}
+    assert [placed[key, b"ours"] for key in keys] == [placed[key, b"theirs"] for key in keys]
+
+
+def test_drain_waits_for_records_behind_an_open_transaction(log, kafka, sink, monkeypatch):
+    producer = open_transaction(kafka, sink)
+    write(log, [Message(sink, None, b"committed")])
+    with closing(log.reader(sink)) as reader:
+        with monkeypatch.context() as patch:
+            patch.setattr(kafka_reader, "STALL_SECONDS", 0.3)
+            with pytest.raises(LogError, match="left a transaction open"):
+                list(reader.drain())
+        records = reader.drain()
+        producer.abort_transaction(30)
+        assert values(records) == [b"committed"]
+
+
+def test_records_lost_to_retention_are_an_error_only_after_a_commit(log, admin, source, join):
+    write(log, [Message(source, None, b"%d" % number, 0) for number in range(6)])
+    admin.delete_records({TopicPartition(source, 0): 2})
+    first = join()
+    assignment(first)
+    first.commit([Message(source, None, b"restates no offset", 0)], {})
+    first.close()
+    second = join()
+    assert assignment(second) == {0: 0, 1: 0}
+    assert values(read(second, 1)) == [b"2"]
+    second.commit([], {0: 3})
+    second.close()
+    admin.delete_records({TopicPartition(source, 0): 5})
+    with pytest.raises(LogError, match=r"Offset 3 .* out of range: retention"):
+        read(join(), 1)
+
+
+def test_a_commit_that_hangs_ends_in_an_error(log, sink, join, monkeypatch):
+    member = join()
+    assignment(member)
+    release = threading.Event()
+    with monkeypatch.context() as patch:
+        patch.setattr(KafkaProducer, "commit_transaction", lambda self: release.wait())
+        patch.setattr(kafka_client, "CALL_SECONDS", 1)
+        with pytest.raises(LogError, match="no answer in 1 s"):
+            member.commit([Message(sink, None, b"stuck")], {0: 0})
+    release.set()
+    assert drain(log, sink) == []
+
+
+def test_a_transaction_that_the_broker_timed_out_is_not_a_success(log, sink, join, monkeypatch):
+    monkeypatch.setattr(kafka_transactions, "STEP_SECONDS", 1)
+    member = join()
+    assignment(member)
+    send = kafka_producer.Producer.send
+
+    def stall(producer, message, partition):
+        if message.value == b"late":
+            producer.flush()
+            drain(log, sink)  # returns once the broker has aborted
+        send(producer, message, partition)
+
+    monkeypatch.setattr(kafka_producer.Producer, "send", stall)
+    with pytest.raises(LogError):
+        member.commit([Message(sink, None, b"early"), Message(sink, None, b"late")], {})
+    assert drain(log, sink) == []
+
+
+def test_a_big_commit_gets_a_longer_timeout(log, admin, prefix, sink, join, monkeypatch):
+    monkeypatch.setattr(kafka_transactions, "STEP_MESSAGES", 10)
+    member = join()
+    assignment(member)
+    name = member._transactions._id
+    for count, seconds in [(25, 30), (1, 10)]:
+        member.commit([Message(sink, None, b"x")] * count, {0: 0})
+        assert admin.describe_transactions([name])[name].transaction_timeout_ms == seconds * 1000
+    assert len(drain(log, sink)) == 26
+
+
+def test_a_writer_holds_only_so_much(log, sink, monkeypatch):
+    monkeypatch.setattr(kafka_producer, "MAX_OUTSTANDING_BYTES", 10_000)
+    with closing(log.writer()) as writer:
+        for _ in range(100):
+            writer.send(Message(sink, None, b"x" * 4000))
+            assert sum(not sent.is_done for sent, _ in writer._producer._outstanding) <= 3
