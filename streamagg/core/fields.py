@@ -72,6 +72,10 @@ def microseconds(time: datetime) -> int:
     return (time - _EPOCH) // timedelta(microseconds=1)
 
 
+def from_microseconds(count: int) -> datetime:
+    return _EPOCH + timedelta(microseconds=count)
+
+
 def fold(label: str) -> str:
     """The form shared by labels that differ only in letter case."""
     return unicodedata.normalize("NFC", label.casefold())

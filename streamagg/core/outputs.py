@@ -46,6 +46,7 @@ class WorkerReliability(_Output):
 
 class RevisionSummary(_Output):
     base: int = Field(description="The journal offset up to which the models saw answers.")
+    answers: int = Field(description="The campaign's `counts.answers` at that offset.")
     method: str
     weights: dict[str, float] = Field(description="Each committee member's share.")
     left_out: dict[str, str] = Field(description="Members that failed, and why.")
@@ -68,6 +69,7 @@ class CampaignSummary(_Output):
         description="How often the label was right just before its gold came, over the last 100."
     )
     revision: RevisionSummary | None
+    settled: bool = Field(description="The estimates have converged, and every label is out.")
     version: int
 
 

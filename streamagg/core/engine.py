@@ -1,0 +1,278 @@
+"""One campaign: turns events into changes of its graph and its estimates."""
+
+from collections import Counter
+from collections.abc import Iterable
+from typing import Any, Self
+
+import numpy as np
+from river.stats import Mean
+from river.utils import Rolling
+
+from streamagg.core.classes import Classes
+from streamagg.core.codes import ABSENT, OUTSIDE, SKIP
+from streamagg.core.graph import Changes, Graph
+from streamagg.core.journal import Entry, RevisionPart
+from streamagg.core.online import Online
+from streamagg.core.settings import Settings
+from streamagg.core.tables import Array, Arrays, Snapshot, grown, nest, unnest
+
+_GOLD_WINDOW = 100
+
+
+class Engine:
+    """Deterministic: it reads no clock, and every call takes its place in the journal."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.graph = Graph()
+        self.classes = Classes()
+        self.online = Online()
+        self.settings = Settings()
+        self.counts: Counter[str] = Counter()
+        self.revision: dict[str, Any] | None = None
+        self.gold_accuracy = Rolling(Mean, window_size=_GOLD_WINDOW)
+        self.banned: Array = np.zeros(0, np.bool_)
+        self.touched: set[int] = set()  # tasks to publish even if they have not moved
+        # Key -> [time, origin, value], of the event that has won so far.
+        self._gold: dict[str, list[Any]] = {}
+        self._bans: dict[str, list[Any]] = {}
+        self._configured: dict[str, list[Any]] = {}
+        self._next_part = 0
+        self._offset = 0
+        self._answers: list[tuple[int, ...]] = []
+
+    @property
+    def busy(self) -> bool:
+        """Whether estimates are still converging, or tasks have moved and are not yet shown."""
+        return not self.online.settled or bool(self.online.state.task_due.any())
+
+    def apply(self, entries: Iterable[Entry], offset: int) -> None:
+        self._offset = offset
+        for entry in entries:
+            self.counts["events"] += 1
+            if entry[2] == "answer":
+                self._answer(*entry)
+            else:
+                self._flush()
+                time, origin, kind, fields = entry
+                getattr(self, f"_on_{kind}")(time, origin, **fields)
+        self._flush()
+        self.online.reserve(tasks=len(self.graph.tasks), workers=len(self.graph.workers))
+        self.banned = grown(self.banned, len(self.graph.workers))
+
+    def revise(self, part: RevisionPart) -> bool:
+        """Apply a revision's next part, and say whether it was taken."""
+        base = -1 if self.revision is None else self.revision["base"]
+        if part.part == 0 and part.base > base:
+            self.revision = {"base": part.base, **part.report, "changed": 0}
+        elif self.revision is None or (part.base, part.part) != (base, self._next_part):
+            return False
+        self._next_part = part.part + 1
+        self.counts["revisions"] += self._next_part == part.parts
+        tasks = np.array([self.graph.tasks.index.get(task, -1) for task in part.tasks], np.int64)
+        changed = self._overlay(tasks, part.posterior, part.classes, np.full(len(tasks), part.base))
+        self.revision["changed"] += changed
+        return True
+
+    def settle(self) -> None:
+        """Refine to convergence, as ticks do once answers stop."""
+        while not self.online.settled:
+            self.online.refine()
+
+    def _answer(
+        self,
+        time: int,
+        origin: int,
+        _: str,
+        task: str,
+        worker: str | None,
+        label: str | None,
+        answer_id: str | None,
+        unknown: int,
+    ) -> None:
+        graph = self.graph
+        number = SKIP if label is None else self._intern(label)
+        t, w = graph.tasks.intern(task), graph.workers.intern(worker or "")
+        self._answers.append((time, origin, t, w, number, graph.ids.intern(answer_id or "")))
+        self.touched.add(t)
+        if unknown:
+            self.counts["unknown_fields"] += unknown
+
+    def _intern(self, label: str) -> int:
+        number = self.classes.labels.index.get(label)
+        if number is None:
+            self._flush()  # earlier answers are weighed among the classes that they knew
+            number = self.classes.intern(label)
+            if len(self.classes.names) > self.online.totals["named"]:
+                self.online.set_classes(self.classes.ranks())
+        return number
+
+    def _flush(self) -> None:
+        if self._answers:
+            self.counts["answers"] += len(self._answers)
+            self._change(self.graph.add(self._answers))
+            self._answers = []
+
+    def _change(self, changes: Changes) -> None:
+        votes = self._votes(changes)
+        self.touched.update(votes[:, 1].tolist())
+        self.counts["changes"] += len(votes)
+        self.online.apply(votes)
+
+    def _votes(self, changes: Changes) -> Array:
+        """Graph changes as the estimator takes them."""
+        self.banned = grown(self.banned, len(self.graph.workers))
+        numbers, codes = changes[:, 0], changes[:, 1].copy()
+        codes[codes >= 0] = self.classes.of_label[codes[codes >= 0]]
+        rows = self.graph.rows[numbers]
+        muted, offsets = self.banned[rows["worker"]], np.full(len(rows), self._offset)
+        return np.column_stack([numbers, rows["task"], rows["worker"], codes, muted, offsets])
+
+    def _on_retract(self, time: int, origin: int, **fields: Any) -> None:
+        graph = self.graph
+        if fields.get("id"):
+            self._change(graph.kill(graph.ids.intern(fields["id"])))
+            return
+        task = graph.tasks.intern(fields["task"])
+        self.touched.add(task)
+        if fields.get("all"):
+            self._change(graph.wipe(task, time, origin))
+        else:
+            worker = graph.workers.intern(fields["worker"])
+            self._change(graph.add([(time, origin, task, worker, ABSENT, 0)]))
+
+    def _on_gold(self, time: int, origin: int, task: str, label: str | None) -> None:
+        t = self.graph.tasks.intern(task)
+        self.graph.mention(t, time, origin)
+        self.touched.add(t)
+        number = None if label is None else self._intern(label)
+        had_gold = self._gold.get(task, [None])[-1] is not None
+        if _wins(self._gold, task, time, origin, label):
+            self.counts["gold"] += (label is not None) - had_gold
+            gold = ABSENT if number is None else int(self.classes.of_label[number])
+            self.online.reserve(tasks=t + 1)
+            before = self.online.state.tasks[t]
+            if gold >= 0 and before["votes"] and not before["pinned"]:
+                self.gold_accuracy.update(float(before["label"] == gold))
+            self.counts["changes"] += 1
+            self.online.pin(t, gold)
+
+    def _on_ban(self, time: int, origin: int, worker: str, banned: bool = True) -> None:
+        w = self.graph.workers.intern(worker)
+        self.banned = grown(self.banned, w + 1)
+        if _wins(self._bans, worker, time, origin, banned) and self.banned[w] != banned:
+            self.banned[w] = banned
+            self._change(self.graph.labels(self.online.rows_of(w)))
+            self.online.state.worker_moved[w] = True
+
+    def _on_unban(self, time: int, origin: int, worker: str) -> None:
+        self._on_ban(time, origin, worker, banned=False)
+
+    def _on_retrain(self, time: int, origin: int) -> None:
+        self.counts["retrain_requests"] += 1
+
+    def _on_spellings(self, time: int, origin: int, labels: list[str]) -> None:
+        self.counts["events"] -= 1  # it is a note on a file, and no event of the user's
+        for label in labels:
+            self._intern(label)
+
+    def _on_configure(self, time: int, origin: int, **fields: Any) -> None:
+        for name, value in fields.items():
+            _wins(self._configured, name, time, origin, value)
+        before, self.settings = self.settings, self._current_settings()
+        if (before.classes, before.aliases) != (self.settings.classes, self.settings.aliases):
+            self._reclassify()
+        self.online.set_targets(self.settings)
+
+    def _current_settings(self) -> Settings:
+        values = {name: value for name, (_, _, value) in self._configured.items()}
+        return Settings(**{name: value for name, value in values.items() if value is not None})
+
+    def _reclassify(self) -> None:
+        """Estimate afresh under new classes, and keep the revision where no vote was renamed."""
+        old, old_classes = self.online, self.classes
+        self.classes = Classes(
+            old_classes.labels.names, self.settings.classes, self.settings.aliases
+        )
+        size = len(self.graph.tasks)
+        old.reserve(tasks=size)
+        rows = np.flatnonzero(old.votes["profile"])
+        votes = self._votes(self.graph.labels(rows))
+        votes[:, 5] = old.votes["since"][rows]
+
+        self.online = Online()
+        self.online.set_classes(self.classes.ranks())
+        self.online.reserve(tasks=size, workers=len(self.graph.workers))
+        for task, (_, _, label) in self._gold.items():
+            if label is not None:
+                self.online.pin(self.graph.tasks.index[task], self.classes.find(label))
+        self.online.apply(votes)
+        self.online.totals["late"] = old.totals["late"]
+        self.online.state.worker_moved[: len(self.graph.workers)] = True
+
+        was, now = old.votes["code"][rows], votes[:, 3]
+        renamed = _spelt(old_classes, was) != _spelt(self.classes, now)
+        tasks = old.state.tasks[:size]
+        tasks["disturbed"][votes[renamed, 1]] = self._offset + 1
+        self.online.state.tasks["disturbed"][:size] = tasks["disturbed"]
+        kept = np.flatnonzero(tasks["revised"])
+        names = old_classes.names
+        self._overlay(kept, old.state.overlay[kept, : len(names)], names, tasks["base"][kept])
+        self.counts["changes"] += int(renamed.sum())
+        self.counts["reclassified"] += 1
+        self.touched.update(range(size))
+
+    def _overlay(self, tasks: Array, posterior: Array, names: list[str], bases: Array) -> int:
+        mapped = np.zeros((len(tasks), len(self.classes.names)))
+        for column, name in enumerate(names):
+            if (k := self.classes.find(name)) != OUTSIDE:
+                mapped[:, k] += posterior[:, column]
+        mass = mapped.sum(axis=1)
+        usable = (tasks >= 0) & np.isfinite(mass) & (mass > 0)
+        return self.online.revise(tasks[usable], mapped[usable] / mass[usable, None], bases[usable])
+
+    def snapshot(self) -> Snapshot:
+        names, graph = self.graph.snapshot()
+        online = self.online.snapshot(len(self.graph.tasks), len(self.graph.workers))
+        meta = {
+            "name": self.name,
+            "graph": names,
+            "labels": self.classes.labels.names,
+            "counts": self.counts,
+            "revision": self.revision,
+            "next_part": self._next_part,
+            "gold_scores": [score for (score,), _ in self.gold_accuracy.window],
+            "gold": self._gold,
+            "bans": self._bans,
+            "configured": self._configured,
+        }
+        return meta, {**nest("graph", graph), **nest("online", online)}
+
+    @classmethod
+    def restore(cls, meta: dict[str, Any], arrays: Arrays) -> Self:
+        engine = cls(meta["name"])
+        engine.graph = Graph.restore(meta["graph"], unnest("graph", arrays))
+        engine.online = Online.restore(unnest("online", arrays))
+        engine._gold, engine._bans = meta["gold"], meta["bans"]
+        engine._configured = meta["configured"]
+        engine.settings = settings = engine._current_settings()
+        engine.classes = Classes(meta["labels"], settings.classes, settings.aliases)
+        engine.counts = Counter(meta["counts"])
+        engine.revision, engine._next_part = meta["revision"], meta["next_part"]
+        for score in meta["gold_scores"]:
+            engine.gold_accuracy.update(score)
+        engine.banned = np.zeros(len(engine.graph.workers), np.bool_)
+        for worker, (_, _, banned) in engine._bans.items():
+            engine.banned[engine.graph.workers.index[worker]] = banned
+        return engine
+
+
+def _wins(winners: dict[str, list[Any]], key: str, time: int, origin: int, value: Any) -> bool:
+    if key in winners and [time, origin] < winners[key][:2]:
+        return False
+    winners[key] = [time, origin, value]
+    return True
+
+
+def _spelt(classes: Classes, codes: Array) -> Array:
+    return np.array(["", *classes.names], object)[np.maximum(codes + 1, 0)]
