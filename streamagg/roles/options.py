@@ -1,0 +1,20 @@
+"""How a process runs its roles."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from streamagg.core.policy import Policy
+
+ROLES = ("intake", "aggregator", "trainer")
+
+
+@dataclass(frozen=True)
+class Options:
+    store: str
+    roles: Sequence[str] = ROLES
+    host: str = "127.0.0.1"
+    port: int = 0
+    policy: Policy = field(default_factory=Policy)
+    checkpoint_every: float = 60.0
+    device: str | None = None
+    train_deadline: float = 3600.0

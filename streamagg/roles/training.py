@@ -1,0 +1,124 @@
+"""The process that trains. It alone loads torch, and killing it harms nothing."""
+
+import logging
+import multiprocessing
+import os
+import signal
+import threading
+import time
+import traceback
+from contextlib import suppress
+from importlib import import_module
+from multiprocessing.connection import Connection
+from typing import Any, NamedTuple
+
+from streamagg.core import journal
+from streamagg.errors import StreamaggError
+from streamagg.models.methods import fit
+from streamagg.revising import revision_parts, votes_of
+from streamagg.roles.checkpoints import load_campaign
+from streamagg.roles.jobs import Job
+from streamagg.store.store import Store, StoreError
+
+_METHOD = "auto"
+_logger = logging.getLogger(__name__)
+
+
+class Trained(NamedTuple):
+    base: int
+    records: list[bytes]  # empty if the campaign already has the revision that was asked for
+    report: dict[str, Any]
+
+
+class Failed(NamedTuple):
+    reason: str
+
+
+def train(store: Store, job: Job, device: str | None) -> Trained:
+    manifest = next(store.manifests(job.journal, job.partition), None)
+    if manifest is None or manifest.offset <= job.offset:
+        raise StoreError("its checkpoint is not in the store; give every role the same --store")
+    engine = load_campaign(store, manifest, job.campaign).engine
+    if engine.revision and engine.revision["base"] >= job.offset:
+        return Trained(engine.revision["base"], [], {})
+    started, base = time.monotonic(), manifest.offset - 1
+    weights = store.load_weights(job.journal, job.campaign)
+    result = fit(_METHOD, votes_of(engine), weights=weights, device=device)
+    parts = list(revision_parts(engine, _METHOD, result, base, time.monotonic() - started))
+    try:
+        store.save_weights(job.journal, job.campaign, result.weights)
+    except StoreError as error:
+        _logger.warning("the weights were not saved: %s", error)
+    return Trained(base, [journal.encode(part) for part in parts], parts[0].report)
+
+
+class TrainingProcess:
+    """Runs one job at a time, without blocking the caller. It is replaced if it dies."""
+
+    def __init__(self, store_url: str, device: str | None, deadline: float) -> None:
+        self._arguments, self._deadline = (store_url, device), deadline
+        self._started = 0.0
+        self._spawn()
+
+    def submit(self, job: Job) -> None:
+        if not self._process.is_alive():
+            self.close()
+            self._spawn()
+        self._started = time.monotonic()
+        with suppress(OSError):  # `result` reports the death
+            self._pipe.send(job)
+
+    def result(self) -> Trained | Failed | None:
+        """The submitted job's outcome, or None while it runs."""
+        try:
+            if self._pipe.poll():
+                outcome: Trained | Failed = self._pipe.recv()
+                return outcome
+        except (EOFError, OSError):
+            self._process.join(5)
+            self.close()
+            return Failed(f"the training process ended with status {self._process.exitcode}")
+        if time.monotonic() - self._started > self._deadline:
+            self.close()
+            return Failed(f"it ran past --train-deadline, {self._deadline:g} s")
+        return None
+
+    def close(self) -> None:
+        self._process.kill()
+        self._process.join()
+        self._pipe.close()
+
+    def _spawn(self) -> None:
+        # Not forked: CUDA and the Kafka client's threads do not survive a fork.
+        context = multiprocessing.get_context("spawn")
+        self._pipe, theirs = context.Pipe()
+        self._process = context.Process(target=_work, args=(theirs, *self._arguments), daemon=True)
+        self._process.start()
+        theirs.close()
+
+
+def _work(pipe: Connection, store_url: str, device: str | None) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent to handle
+    threading.Thread(target=_die_with_parent, daemon=True).start()
+    if hasattr(os, "nice"):
+        os.nice(5)  # live labels come first on a shared machine
+    import_module("streamagg.models.neural.geometric")  # slow: done while first answers arrive
+    store = Store(store_url)
+    with suppress(EOFError, BrokenPipeError):
+        while True:
+            pipe.send(_outcome(store, pipe.recv(), device))
+
+
+def _outcome(store: Store, job: Job, device: str | None) -> Trained | Failed:
+    try:
+        return train(store, job, device)
+    except StreamaggError as error:
+        return Failed(str(error))
+    except Exception:
+        return Failed(traceback.format_exc())
+
+
+def _die_with_parent() -> None:
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os._exit(1)
