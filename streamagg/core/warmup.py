@@ -17,8 +17,9 @@ def compile_kernels() -> None:
         *((0, 3 + n, "answer", str(n), "w", "x", None, 0) for n in range(20)),
     ]
     revision = RevisionPart("c", 0, 0, 1, {}, ["x"], ["t"], np.ones((1, 1)))
-    for offset, record in enumerate((Pack("c", entries), revision, Tick(0, Policy()))):
-        partition.apply(record, offset, {})
+    partition.apply(Pack("c", entries), 0, {})
+    partition.apply(revision, 1, {})
+    partition.apply(Tick(0, Policy()), 2, {})
     online = partition.campaigns["c"].engine.online
     online.reserve(spare=1)
     online_kernel.split(online.state, 1, 0)

@@ -1,0 +1,30 @@
+"""The live engine, run over a whole file at once."""
+
+from collections.abc import Sequence
+
+from streamagg.core import journal
+from streamagg.core.engine import Engine
+from streamagg.core.events import Event
+from streamagg.files.whole import latest_time, usual_spellings
+from streamagg.models.methods import fit
+from streamagg.revising import revision_parts, votes_of
+
+
+def run_online(name: str, events: Sequence[Event]) -> Engine:
+    """Feed one campaign's events to the engine in order, and let it settle."""
+    engine = Engine(name)
+    engine.apply([journal.spellings_entry(usual_spellings(events))], 0)
+    untimed = latest_time(events) + 1
+    for start in range(0, len(events), journal.PACK_EVENTS):
+        pack = enumerate(events[start : start + journal.PACK_EVENTS], start)
+        engine.apply([journal.to_entry(event, untimed, row) for row, event in pack], 0)
+    engine.settle()
+    return engine
+
+
+def revise_once(engine: Engine, method: str, seed: int) -> None:
+    """Fit a batch method to a campaign from `run_online`, and apply it as a revision."""
+    result = fit(method, votes_of(engine), seed=seed)
+    for part in list(revision_parts(engine, method, result, base=0, seconds=0)):
+        engine.revise(part)
+    engine.settle()

@@ -1,0 +1,1 @@
+"""The `streamagg` command. Modules here import late, so that --help is quick."""

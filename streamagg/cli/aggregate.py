@@ -1,0 +1,65 @@
+"""streamagg aggregate"""
+
+from typing import Annotated, Any
+
+from streamagg.cli.common import campaign_name, choose_campaign, note, print_csv, read_files
+from streamagg.cli.options import File, GoldFile, Workers, option
+from streamagg.errors import InputError
+
+_METHODS = "auto, online, mv, ds, ebcc, bwa, laa-b, laa-o, laa-l, athena or athena-paper"
+_WITHOUT_A_VOTE = {
+    "skips": "skips",
+    "superseded": "replaced or retracted",
+    "outside_classes": "outside the classes",
+    "banned_votes": "from banned workers",
+}
+
+
+def aggregate(
+    file: File,
+    gold: GoldFile = None,
+    method: Annotated[str, option("method", f"{_METHODS}.")] = "auto",
+    seed: Annotated[int, option("seed", "For the methods that train.", min=0, max=2**32 - 1)] = 0,
+    workers: Workers = False,
+    campaign: Annotated[str | None, option("campaign", "Which, if the file has several.")] = None,
+) -> None:
+    """Aggregate a file with no services, and print the labels as CSV."""
+    from streamagg.models.methods import METHODS
+
+    if method not in ("online", *METHODS):
+        raise InputError(f"--method must be {_METHODS}, not {method!r}")
+    campaign = campaign_name(campaign)
+    events = read_files(file, gold, campaign)
+
+    from rich.console import Console
+
+    from streamagg.batch import revise_once, run_online
+    from streamagg.core import views
+
+    name = choose_campaign(campaign, {event.campaign for event in events})
+    with Console(stderr=True).status("Estimating") as status:
+        engine = run_online(name, [event for event in events if event.campaign == name])
+        if method != "online":
+            status.update(f"Fitting {method}")
+            revise_once(engine, method, seed)
+    labels = views.all_labels(engine, 0)
+    print_csv(views.all_workers(engine, 0) if workers else labels, workers)
+    _report(views.summary_row(engine, len(labels), 0))
+
+
+def _report(summary: dict[str, Any]) -> None:
+    counts = summary["counts"]
+    note(
+        f"{counts['votes']:,} votes on {counts['tasks']:,} tasks, "
+        f"from {counts['workers']:,} workers, in {len(summary['classes']):,} classes."
+    )
+    if idle := [f"{counts[k]:,} {what}" for k, what in _WITHOUT_A_VOTE.items() if counts[k]]:
+        note(f"Answers without a vote: {', '.join(idle)}.")
+    if counts["gold_outside_classes"]:
+        note(f"Gold labels outside the classes, and not used: {counts['gold_outside_classes']:,}.")
+    if counts["unknown_fields"]:
+        note(f"Unknown fields ignored: {counts['unknown_fields']:,}.")
+    for spelling, name in summary["merged"].items():
+        note(f"{spelling!r} counts as {name!r}.")
+    for member, reason in (summary["revision"] or {}).get("left_out", {}).items():
+        note(f"{member} was left out: {reason}")

@@ -1,0 +1,61 @@
+"""Steps that several commands take."""
+
+import sys
+from collections.abc import Collection, Iterable, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from streamagg.errors import InputError
+
+if TYPE_CHECKING:
+    from streamagg.core.events import Event
+
+
+def note(text: str) -> None:
+    print(text, file=sys.stderr)
+
+
+def read_files(file: Path, gold: Path | None, campaign: str | None) -> "list[Event]":
+    from streamagg.files.read import read_events, read_gold
+
+    events = read_events(file, campaign)
+    if gold is None:
+        return events
+    names = {event.campaign for event in events}
+    # Gold that names no campaign belongs with the answers that it came with.
+    pins = read_gold(gold, campaign or (names.pop() if len(names) == 1 else None))
+    return [*pins, *events]
+
+
+def choose_campaign(wanted: str | None, known: Collection[str]) -> str:
+    """The campaign asked for, or the only one. With several there is no safe guess."""
+    from streamagg.core.events import DEFAULT_CAMPAIGN
+
+    if wanted in known:
+        return str(wanted)
+    if wanted is None and len(known) <= 1:
+        return next(iter(known), DEFAULT_CAMPAIGN)
+    if wanted is None and DEFAULT_CAMPAIGN in known:
+        note(f"There are {len(known)} campaigns. This is {DEFAULT_CAMPAIGN!r}; see --campaign.")
+        return DEFAULT_CAMPAIGN
+    names = ", ".join(repr(name) for name in sorted(known)[:10]) or "none yet"
+    problem = (
+        "there are several campaigns" if wanted is None else f"no campaign is called {wanted!r}"
+    )
+    raise InputError(f"{problem}; choose one with --campaign: {names}")
+
+
+def campaign_name(text: str | None) -> str | None:
+    """Spell --campaign as events do."""
+    from streamagg.core.fields import optional_text
+
+    try:
+        return optional_text(text)
+    except ValueError as error:
+        raise InputError(f"--campaign: {error}") from None
+
+
+def print_csv(rows: Iterable[Mapping[str, Any]], workers: bool) -> None:
+    from streamagg.files.write import write_labels, write_workers
+
+    (write_workers if workers else write_labels)(rows, sys.stdout)

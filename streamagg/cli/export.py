@@ -1,0 +1,36 @@
+"""streamagg export"""
+
+from contextlib import closing
+from typing import Annotated
+
+from streamagg.cli import options
+from streamagg.cli.common import campaign_name, choose_campaign, note, print_csv
+from streamagg.cli.options import option
+from streamagg.errors import InputError
+from streamagg.topics import DEFAULT_PREFIX, Topics
+
+
+def export(
+    campaign: Annotated[str | None, option("campaign", "Which, if there are several.")] = None,
+    workers: options.Workers = False,
+    kafka: options.Kafka = None,
+    prefix: options.Prefix = DEFAULT_PREFIX,
+    data_dir: options.DataDir = options.DEFAULT_DATA_DIR,
+) -> None:
+    """Print the current labels, or workers, as CSV."""
+    from streamagg.client import current
+
+    topics = Topics(prefix)
+    if not kafka and not data_dir.is_dir():
+        raise InputError(f"there is no embedded log in {data_dir}; give --data-dir or --kafka")
+    with closing(options.open_log(kafka, data_dir)) as log:
+        summaries = {row["campaign"]: row for row in current(log, topics.campaigns).values()}
+        name = choose_campaign(campaign_name(campaign), summaries)
+        rows = current(log, topics.workers if workers else topics.labels).values()
+    print_csv((row for row in rows if row["campaign"] == name), workers)
+    if name not in summaries:
+        note("Nothing is published yet. Is `streamagg serve` running?")
+        return
+    answers, revision = summaries[name]["counts"]["answers"], summaries[name]["revision"]
+    revised = f"the last revision saw {revision['answers']:,}" if revision else "no revision yet"
+    note(f"{name!r}: {answers:,} answers so far; {revised}.")

@@ -1,0 +1,34 @@
+"""Puts the commands together, and turns errors into messages and exit statuses."""
+
+import io
+import logging
+import sys
+
+import typer
+
+from streamagg.cli.aggregate import aggregate
+from streamagg.cli.demo import demo
+from streamagg.cli.export import export
+from streamagg.cli.send import send
+from streamagg.cli.serve import serve
+from streamagg.errors import InputError, StreamaggError
+
+app = typer.Typer(
+    help="Live label aggregation: noisy crowd answers in, trusted labels out.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+for command in (demo, serve, send, export, aggregate):
+    app.command()(command)
+
+
+def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", newline="")  # the same CSV under any locale
+    logging.basicConfig(format="%(levelname)s: %(message)s")
+    try:
+        app(prog_name="streamagg")
+    except StreamaggError as error:
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(2 if isinstance(error, InputError) else 1)

@@ -1,0 +1,41 @@
+"""Options that several commands share. Every option is also a STREAMAGG_* variable."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from streamagg.log.base import Log
+
+DEFAULT_DATA_DIR = Path("streamagg-data")
+
+
+def option(name: str, meaning: str, **settings: Any) -> Any:
+    variable = f"STREAMAGG_{name.upper().replace('-', '_')}"
+    return typer.Option(f"--{name}", envvar=variable, help=meaning, **settings)
+
+
+def positive(value: float | None) -> float | None:
+    if value is not None and not 0 < value < float("inf"):
+        raise typer.BadParameter("must be a number above 0")
+    return value
+
+
+File = Annotated[Path, typer.Argument(help="A CSV, TSV or JSON Lines file.", show_default=False)]
+GoldFile = Annotated[Path | None, option("gold", "A file of true labels: task, label.")]
+Workers = Annotated[bool, option("workers", "Print workers instead of labels.")]
+Kafka = Annotated[
+    str | None, option("kafka", "Brokers. Without them, the embedded log.", metavar="HOST:PORT")
+]
+Prefix = Annotated[str, option("prefix", "What the topics' names start with.")]
+DataDir = Annotated[Path, option("data-dir", "Holds the embedded log and the default store.")]
+
+
+def open_log(kafka: str | None, data_dir: Path) -> Log:
+    if kafka:
+        from streamagg.log.kafka import KafkaLog
+
+        return KafkaLog(kafka)
+    from streamagg.log.embedded import EmbeddedLog
+
+    return EmbeddedLog(data_dir)

@@ -1,0 +1,88 @@
+"""streamagg serve"""
+
+import logging
+import re
+import signal
+import time
+from contextlib import closing
+from typing import Annotated, Any
+
+from streamagg.cli import options
+from streamagg.cli.options import option, positive
+from streamagg.core.policy import Policy
+from streamagg.errors import InputError
+from streamagg.roles.options import ROLES, Options
+from streamagg.topics import DEFAULT_PARTITIONS, DEFAULT_PREFIX, Topics
+
+_POLICY = Policy()
+_logger = logging.getLogger(__name__)
+
+
+def _amount(name: str, meaning: str) -> Any:
+    return option(name, meaning, callback=positive)
+
+
+def serve(
+    roles: Annotated[str, option("roles", "Which to run, with commas.")] = ",".join(ROLES),
+    store: Annotated[
+        str | None,
+        option("store", "A folder or URL that all roles share.", show_default="DATA_DIR/store"),
+    ] = None,
+    port: Annotated[int, option("port", "For metrics and probes.", min=0, max=65535)] = 8000,
+    host: Annotated[str, option("host", "The address to listen on.")] = Options.host,
+    kafka: options.Kafka = None,
+    prefix: options.Prefix = DEFAULT_PREFIX,
+    data_dir: options.DataDir = options.DEFAULT_DATA_DIR,
+    partitions: Annotated[
+        int, option("partitions", "For the topics that it creates.", min=1, max=1000)
+    ] = DEFAULT_PARTITIONS,
+    retrain_every: Annotated[
+        float, _amount("retrain-every", "Seconds between revisions while answers come.")
+    ] = _POLICY.every,
+    retrain_growth: Annotated[
+        float, _amount("retrain-growth", "Also revise when a campaign grows by this share.")
+    ] = _POLICY.growth,
+    retrain_quiet: Annotated[
+        float, _amount("retrain-quiet", "Also revise after this many seconds without a change.")
+    ] = _POLICY.quiet,
+    checkpoint_every: Annotated[
+        float, _amount("checkpoint-every", "Seconds between checkpoints.")
+    ] = Options.checkpoint_every,
+    device: Annotated[str, option("device", "auto, cpu, cuda or cuda:N.")] = "auto",
+    train_deadline: Annotated[
+        float, _amount("train-deadline", "Seconds after which a training run is killed.")
+    ] = Options.train_deadline,
+) -> None:
+    """Run the roles, and create the topics that are missing."""
+    names = [name.strip() for name in roles.split(",")]
+    if unknown := [name for name in names if name not in ROLES]:
+        raise InputError(f"--roles takes {', '.join(ROLES)}, not {unknown[0]!r}")
+    if not re.fullmatch(r"auto|cpu|cuda(:\d+)?", device):
+        raise InputError(f"--device takes auto, cpu, cuda or cuda:N, not {device!r}")
+    topics = Topics(prefix)
+    settings = Options(
+        store=store or str(data_dir / "store"),
+        roles=names,
+        host=host,
+        port=port,
+        policy=Policy(retrain_every, retrain_growth, retrain_quiet),
+        checkpoint_every=checkpoint_every,
+        device=None if device == "auto" else device,
+        train_deadline=train_deadline,
+    )
+    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", force=True)
+    logging.getLogger("streamagg").setLevel(logging.INFO)
+
+    from streamagg.roles.service import Service
+
+    with closing(options.open_log(kafka, data_dir)) as log:
+        topics.create_missing(log, partitions)
+        service = Service(log, topics, settings)
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, lambda *_: service.stopping.set())
+        with service:
+            where = kafka or f"the embedded log in {data_dir}"
+            _logger.info("running %s on %s; metrics at %s/metrics", roles, where, service.url)
+            while not service.stopping.is_set():
+                time.sleep(0.1)  # not Event.wait: the signal handler takes the event's lock
+            _logger.info("stopping")

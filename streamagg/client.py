@@ -1,0 +1,87 @@
+"""Sending events to a deployment, and reading its current outputs."""
+
+import json
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any
+
+import orjson
+
+from streamagg.core.events import Event
+from streamagg.core.fields import from_microseconds
+from streamagg.core.outputs import output_key
+from streamagg.errors import InputError
+from streamagg.files.whole import latest_time, usual_spellings
+from streamagg.log.base import Headers, Log, Message, Record
+from streamagg.topics import SPELLINGS_HEADER, Topics
+
+Table = dict[tuple[str, ...], dict[str, Any]]
+
+
+def send(
+    log: Log,
+    topics: Topics,
+    events: Sequence[Event],
+    rate: float | None = None,
+    advance: Callable[[], None] = lambda: None,
+) -> None:
+    """Produce events in order, `rate` a second at most, and block until all are durable."""
+    writer, started = log.writer(), time.monotonic()
+    try:
+        for sent, message in enumerate(_messages(topics, events)):
+            if rate and (early := started + sent / rate - time.monotonic()) > 0:
+                time.sleep(early)
+            writer.send(message)
+            advance()
+        writer.flush()
+    finally:
+        writer.close()
+
+
+def _messages(topics: Topics, events: Sequence[Event]) -> Iterator[Message]:
+    campaigns = defaultdict(list)
+    for event in events:
+        campaigns[event.campaign].append(event)
+    spellings = {name: usual_spellings(own) for name, own in campaigns.items()}
+    # Untimed events follow timed ones. Their record's timestamp sees to that, unless the file
+    # names a time that is still to come.
+    after = latest_time(events) + 1000
+    untimed = from_microseconds(after) if after > time.time() * 1e6 else None
+    for event in events:
+        fields = event.model_dump(mode="json", exclude_unset=True)
+        fields["type"] = event.type
+        if untimed and not event.time:
+            fields["time"] = untimed.isoformat()
+        headers: Headers = ()
+        if usual := spellings.pop(event.campaign, None):
+            headers = [(SPELLINGS_HEADER, orjson.dumps(usual))]
+        value = json.dumps(fields, ensure_ascii=False, separators=(",", ":")).encode()
+        # One key for a campaign keeps the file's order.
+        yield Message(topics.answers, output_key(event.campaign), value, headers=headers)
+
+
+def update(table: Table, records: Iterable[Record]) -> None:
+    """Fold records of an output topic into the latest value of each key."""
+    for record in records:
+        key = tuple(orjson.loads(record.key or b"[]"))
+        if record.value is None:
+            table.pop(key, None)
+        else:
+            table[key] = orjson.loads(record.value)
+
+
+def current(log: Log, topic: str) -> Table:
+    """The latest committed value of each key of an output topic."""
+    if log.describe(topic) is None:
+        raise InputError(
+            f"the topic {topic} does not exist: check --kafka, --prefix and --data-dir, "
+            "and start `streamagg serve` first"
+        )
+    table: Table = {}
+    reader = log.reader(topic)
+    try:
+        update(table, reader.drain())
+    finally:
+        reader.close()
+    return table
