@@ -11,6 +11,7 @@ from kafka import KafkaConsumer
 from kafka.net.compat import KafkaNetClient
 
 from streamagg.log.base import LogError, Record
+from streamagg.log.kafka_headers import tolerate_any_header_name
 
 T = TypeVar("T")
 
@@ -48,6 +49,7 @@ def connect(client_class: Any, bootstrap: str, **settings: Any) -> Any:
 
 
 def open_consumer(bootstrap: str, **settings: Any) -> Any:
+    tolerate_any_header_name()
     defaults = {
         "allow_auto_create_topics": False,
         "auto_offset_reset": "earliest",

@@ -177,3 +177,15 @@ def test_a_writer_holds_only_so_much(log, sink, monkeypatch):
         for _ in range(100):
             writer.send(Message(sink, None, b"x" * 4000))
             assert sum(not sent.is_done for sent, _ in writer._producer._outstanding) <= 3
+
+
+def test_a_header_name_that_is_not_utf8_does_not_block_the_topic(log, sink):
+    class Latin1(str):
+        def encode(self, *_):
+            return super().encode("latin-1")
+
+    write(log, [Message(sink, None, b"odd", headers=[(Latin1("né"), b"1")])])
+    write(log, [Message(sink, None, b"next")])
+    records = drain(log, sink)
+    assert values(records) == [b"odd", b"next"]
+    assert records[0].headers == (("n\ufffd", b"1"),)
