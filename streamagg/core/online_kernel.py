@@ -273,6 +273,13 @@ def unsettle(s: OnlineState) -> None:
 
 
 @compiled
+def _follow_up(s: OnlineState) -> None:
+    """Let a change reach other tasks. Two laps are enough, though one may be an anchoring lap."""
+    unsettle(s)
+    refine(s, CREDIT, 2 * s.totals[0]["tasks"])
+
+
+@compiled
 def _open_profile(s: OnlineState, w: int) -> None:
     totals, worker = s.totals[0], s.workers[w]
     worker["earlier_profile"], worker["profile"] = worker["profile"], totals["profiles"]
@@ -343,8 +350,7 @@ def apply(s: OnlineState, changes: Array) -> None:
             summarise(s, t)
         else:
             _refresh(s, t)
-        unsettle(s)
-        refine(s, CREDIT, s.totals[0]["tasks"])
+        _follow_up(s)
 
 
 @compiled
@@ -355,8 +361,7 @@ def pin(s: OnlineState, t: int, gold: int) -> None:
     s.totals[0]["pinned"] += int(gold >= 0) - int(s.tasks[t]["pinned"])
     s.tasks[t]["pinned"], s.tasks[t]["gold"] = gold >= 0, gold
     _estimate(s, t)
-    unsettle(s)
-    refine(s, CREDIT, s.totals[0]["tasks"])
+    _follow_up(s)
 
 
 @compiled

@@ -71,7 +71,7 @@ LABEL = """{"campaign":"birds","task":"t17","label":"finch","confidence":0.94,
 WORKER = """{"campaign":"birds","worker":"w3","accuracy":0.81,"interval":[0.74,0.87],"answers":140,
  "gold_answers":9,"gold_accuracy":0.78,"per_class":{"finch":0.9},"flags":[],"version":8790}"""
 CAMPAIGN = """{"campaign":"birds","counts":{"tasks":1},"classes":["finch"],"merged":{},
- "settings":{"min_answers":2},"gold_accuracy":null,"revision":null,"version":3}"""
+ "settings":{"min_answers":2},"gold_accuracy":null,"revision":null,"settled":true,"version":3}"""
 DEAD_LETTER = """{"reason":"label: is missing","topic":"streamagg.answers","partition":0,
  "offset":4,"timestamp":5,"key_base64":null,"value_base64":"e30=","truncated":false}"""
 

@@ -1,0 +1,96 @@
+"""One journal gives one set of outputs, however it is batched or interrupted."""
+
+import random
+
+import orjson
+import pytest
+
+from streamagg.core import journal
+from streamagg.core.outputs import CampaignSummary, TaskLabel, WorkerReliability
+from streamagg.core.partition import LiveCampaign, Partition
+from streamagg.core.policy import Policy
+from streamagg.simulate import simulate
+from streamagg.store import blob
+from tests.core.driving import fields_of, pack, random_events, revision
+
+MODELS = {"labels": TaskLabel, "workers": WorkerReliability, "campaigns": CampaignSummary}
+
+
+def random_journal(seed):
+    rng, records, now = random.Random(seed), [], 0.0
+    for offset in range(50):
+        campaign, roll = rng.choice("ab"), rng.random()
+        if roll < 0.6:
+            events = random_events(rng, rng.randint(1, 60), tasks=40, workers=8)
+            records.append(pack(events, 100 * offset, campaign))
+        elif roll < 0.85:
+            now += rng.choice([0.3, 5, 400])
+            records.append(journal.Tick(now, Policy()))
+        elif roll < 0.97:
+            base, parts = rng.randint(0, offset), rng.randint(1, 2)
+            for part in range(parts):
+                rows = {f"t{rng.randrange(45)}": [rng.random() for _ in "xyz"] for _ in range(20)}
+                records.append(revision(base, rows, list("xyz"), campaign, part, parts))
+        else:
+            records.append(journal.Republish())
+    return records
+
+
+def through_a_checkpoint(partition):
+    return Partition(
+        {
+            name: LiveCampaign.restore(*blob.unpack(blob.pack(*campaign.snapshot())))
+            for name, campaign in reversed(partition.campaigns.items())
+        }
+    )
+
+
+def outputs(records, restore_at=()):
+    """What each record makes due, as bytes, with the jobs and the wake-up time that it leaves."""
+    partition, results = Partition(), []
+    for offset, record in enumerate(records):
+        if offset in restore_at:
+            partition = through_a_checkpoint(partition)
+        due = {}
+        partition.apply(record, offset, due)
+        written = {key: orjson.dumps(row) for key, row in due.items()}
+        results.append((written, partition.jobs(), partition.wake_at(Policy())))
+    return results
+
+
+@pytest.mark.parametrize("seed", range(25))
+def test_a_batch_publishes_the_last_due_value_of_each_key(seed):
+    records, rng = random_journal(seed), random.Random(seed)
+    singly, partition, start = outputs(records), Partition(), 0
+    while start < len(records):
+        end, due, expected = min(start + rng.randint(1, 25), len(records)), {}, {}
+        for offset in range(start, end):
+            partition.apply(records[offset], offset, due)
+            expected |= singly[offset][0]
+        assert {key: orjson.dumps(row) for key, row in due.items()} == expected
+        start = end
+
+
+@pytest.mark.parametrize("seed", range(25))
+def test_a_checkpoint_and_restore_at_any_point_changes_nothing(seed):
+    records = random_journal(seed)
+    some = random.Random(seed).sample(range(len(records)), 3)
+    assert outputs(records, range(len(records))) == outputs(records, some) == outputs(records)
+
+
+def test_drift_detection_survives_a_checkpoint():
+    crowd = simulate({"expert": 5, "drifter": 2}, 500, 5, "xyz")
+    events = fields_of(crowd.answers)
+    records = [pack(events[n : n + 25], n) for n in range(0, len(events), 25)]
+    plain = outputs(records)
+    assert any(b"drifting" in value for written, *_ in plain for value in written.values())
+    assert outputs(records, range(len(records))) == plain
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_outputs_are_exactly_what_the_output_models_describe(seed):
+    for offset, (written, *_) in enumerate(outputs(random_journal(seed))):
+        for (topic, *_), value in written.items():
+            if value != b"null":
+                row = MODELS[topic].model_validate_json(value)
+                assert (row.version, row.model_extra) == (offset, {})
