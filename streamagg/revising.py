@@ -48,9 +48,11 @@ def revision_parts(
     tasks = engine.online.state.tasks[: len(names)]
     # A tie in the online estimate means symmetric evidence: a model could break it only by noise.
     tied = tasks["tie"] & ~tasks["revised"]
+    # With a single class a model is certain by construction, which says nothing.
+    revisable = (tasks["votes"] > 0) & ~tasks["pinned"] & ~tied & (len(classes) > 1)
     groups: list[list[int]] = [[]]
     size = 0
-    for t in np.flatnonzero((tasks["votes"] > 0) & ~tasks["pinned"] & ~tied).tolist():
+    for t in np.flatnonzero(revisable).tolist():
         if len(groups[-1]) == _PART_TASKS or size > _PART_BYTES:
             groups.append([])
             size = 0

@@ -1,0 +1,102 @@
+"""The commands that need no services, and their errors."""
+
+import re
+import socket
+
+import pytest
+
+from streamagg.batch import revise_once, run_online
+from streamagg.core import views
+from streamagg.core.events import to_event
+from streamagg.models.methods import METHODS
+from streamagg.simulate import simulate
+from tests.cli.commands import run, table, write_answers
+
+CROWD = simulate({"expert": 3, "ordinary": 6, "spammer": 5}, 300, 5, "wxyz")
+
+
+@pytest.fixture
+def answers(tmp_path):
+    return write_answers(tmp_path / "answers.csv", CROWD.answers)
+
+
+def test_demo_shows_revisions_and_beats_the_majority_vote(tmp_path):
+    done = run("demo", "--tasks", 400, cwd=tmp_path)
+    last = re.search(r"After (\d+) revisions.*streamagg (\S+), majority vote (\S+)", done.stdout)
+    assert int(last[1]) >= 2
+    assert float(last[2]) > float(last[3]) + 0.05
+    assert "2,000 of 2,000 answers" in done.stderr
+    assert not list(tmp_path.iterdir())
+
+
+def test_aggregate_revises_once_by_default(answers):
+    done = run("aggregate", answers)
+    assert done.stdout.startswith("task,label,confidence,answers,status,source")
+    rows = table(done)
+    assert {row["source"] for row in rows} == {"revised"}
+    assert sum(row["label"] == CROWD.truth[row["task"]] for row in rows) > 260
+    assert "1,500 votes on 300 tasks" in done.stderr
+
+
+def test_options_are_also_variables(answers):
+    done = run("aggregate", answers, STREAMAGG_METHOD="online", STREAMAGG_WORKERS="true")
+    assert done.stdout.startswith("worker,accuracy,answers")
+    assert max(table(done), key=lambda row: row["accuracy"])["worker"].startswith("expert")
+
+
+def test_output_is_utf8_under_any_locale(tmp_path):
+    file = tmp_path / "a.csv"
+    file.write_text("task,worker,label\n鳥,a,Ä\n鳥,b,\n鳥,c,ä\n", encoding="utf-8")
+    done = run("aggregate", file, "--method", "mv", PYTHONIOENCODING="ascii")
+    assert [(row["task"], row["label"], row["answers"]) for row in table(done)] == [
+        ("鳥", "Ä", "2")
+    ]
+    assert "1 skips" in done.stderr
+
+
+def votes(text):
+    return [
+        to_event(dict(zip(("task", "worker", "label"), vote, strict=True))) for vote in text.split()
+    ]
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_every_method_keeps_the_contract_on_tiny_files(method):
+    def rows(text):
+        engine = run_online("c", votes(text))
+        revise_once(engine, method, seed=0)
+        return views.all_labels(engine, 0)
+
+    assert rows("") == []
+    for tie in ("tax tby", "tby tax"):
+        assert [(row["label"], row["tie"]) for row in rows(tie)] == [("x", True)]
+    for row in rows("tax uax vax"):
+        assert (row["label"], row["status"]) == ("x", "needs_more")
+        assert row["confidence"] < 0.9
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["aggregate", "missing.csv"], "missing.csv"),
+        (["aggregate", "answers.csv", "--method", "best"], "--method must be auto"),
+        (["send", "answers.csv", "--rate", "0"], "above 0"),
+        (["send", "answers.csv", "--prefix", "a b"], "the prefix 'a b'"),
+        (["export"], "no embedded log"),
+        (["serve", "--roles", "intake,baker"], "'baker'"),
+        (["serve", "--device", "tpu"], "'tpu'"),
+    ],
+)
+def test_bad_usage_exits_2_and_names_the_cause(answers, arguments, cause):
+    done = run(*arguments, status=2, cwd=answers.parent)
+    assert (cause in done.stderr, done.stdout) == (True, "")
+
+
+def test_a_busy_port_and_a_dead_broker_are_named(answers):
+    with socket.socket() as taken:
+        taken.bind(("127.0.0.1", 0))
+        port = taken.getsockname()[1]
+        done = run("send", answers, "--kafka", f"127.0.0.1:{port}", status=1)
+        assert f"127.0.0.1:{port}" in done.stderr
+        taken.listen()
+        assert "--port" in run("serve", "--port", port, status=2, cwd=answers.parent).stderr

@@ -1,0 +1,104 @@
+"""Runs roles in this process, and watches their topics."""
+
+import time
+import urllib.error
+import urllib.request
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+
+from prometheus_client.parser import text_string_to_metric_families
+
+from streamagg import client
+from streamagg.core import journal
+from streamagg.core.partition import Partition
+from streamagg.core.policy import Policy
+from streamagg.log.base import Log, Message
+from streamagg.roles.options import Options
+from streamagg.roles.service import Service
+from streamagg.topics import Topics
+
+_direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+
+
+def eventually(look, seconds=240):
+    deadline = time.monotonic() + seconds
+    while not (found := look()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.1)
+    return found
+
+
+def get(url):
+    """The status and the body, or (None, "") while nothing listens."""
+    try:
+        with _direct.open(url, timeout=30) as response:
+            return response.status, response.read().decode()
+    except urllib.error.HTTPError as error:
+        return error.code, error.read().decode()
+    except urllib.error.URLError:
+        return None, ""
+
+
+def metric(url, name, **labels):
+    families = text_string_to_metric_families(get(f"{url}/metrics")[1])
+    samples = [sample for family in families for sample in family.samples]
+    return sum(s.value for s in samples if s.name == name and labels.items() <= s.labels.items())
+
+
+@dataclass
+class Deployment:
+    log: Log
+    topics: Topics
+    store: Path
+
+    def serve(self, *roles, quiet=1.0, **options):
+        options = Options(str(self.store), roles, policy=Policy(quiet=quiet), **options)
+        return Service(self.log, self.topics, options)
+
+    def send(self, events):
+        client.send(self.log, self.topics, events)
+
+    def produce(self, topic, values, partition=0):
+        with closing(self.log.writer()) as writer:
+            for value in values:
+                writer.send(Message(topic, None, value, partition))
+            writer.flush()
+
+    def records(self, topic):
+        with closing(self.log.reader(topic)) as reader:
+            return list(reader.drain())
+
+    def rows(self, topic, campaign="default"):
+        table = client.current(self.log, getattr(self.topics, topic))
+        return {key[-1]: row for key, row in table.items() if key[0] == campaign}
+
+    def summary(self, campaign="default"):
+        return self.rows("campaigns", campaign).get(campaign)
+
+    def settled(self, answers, campaign="default", revised=False):
+        """Wait until so many answers are in and all their outputs are out."""
+
+        def look():
+            summary = self.summary(campaign)
+            if not summary or summary["counts"]["answers"] < answers or not summary["settled"]:
+                return None
+            current = summary["revision"] and summary["revision"]["answers"] == answers
+            return summary if current or not revised else None
+
+        return eventually(look)
+
+    def published(self):
+        return {
+            (topic, *key): row
+            for topic in ("labels", "workers", "campaigns")
+            for key, row in client.current(self.log, getattr(self.topics, topic)).items()
+        }
+
+    def replayed(self):
+        """What an uninterrupted run over the journal would have published."""
+        partitions, due = {}, {}
+        for record in self.records(self.topics.journal):
+            partition = partitions.setdefault(record.partition, Partition())
+            partition.apply(journal.decode(record.value), record.offset, due)
+        return {key: row for key, row in due.items() if row}
