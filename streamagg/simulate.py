@@ -8,7 +8,6 @@ import numpy as np
 from streamagg.core.events import DEFAULT_CAMPAIGN, Answer
 
 _ACCURACY = {"expert": (0.88, 0.96), "ordinary": (0.62, 0.8), "drifter": (0.88, 0.92)}
-_ADVERSARY_ACCURACY = 0.1
 _OPEN_TASKS = 30
 
 
@@ -35,7 +34,7 @@ def simulate(
     rng, size = np.random.default_rng(seed), len(classes)
     kinds = [kind for kind, count in crowd.items() for _ in range(count)]
     names = [f"{kind}-{n + 1}" for kind, count in crowd.items() for n in range(count)]
-    fixed = {"spammer": 1 / size, "bot": 0.0, "adversary": _ADVERSARY_ACCURACY}
+    fixed = {"spammer": 1 / size, "bot": 0.0, "adversary": 0.2 / size}
     skill = [fixed[kind] if kind in fixed else rng.uniform(*_ACCURACY[kind]) for kind in kinds]
     truth = rng.integers(size, size=tasks)
     seats = [(t, w) for t in range(tasks) for w in rng.choice(len(kinds), per_task, replace=False)]

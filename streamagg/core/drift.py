@@ -11,7 +11,7 @@ _SUMS = ("_sum_increase", "_sum_decrease", "_min_increase", "_max_decrease")
 
 
 def _detector() -> Any:
-    return PageHinkley(mode="up", threshold=8, delta=0.1, min_instances=20)
+    return PageHinkley(mode="up", threshold=7, delta=0.1, min_instances=20)
 
 
 class Drift:
@@ -24,14 +24,14 @@ class Drift:
                 setattr(detector, name, value)
 
     def update(self, verdicts: Array) -> list[int]:
-        """Take [n, (worker, surprise)] and return the workers who raise an alarm."""
+        """Take [n, (worker, error)] and return the workers who raise an alarm."""
         alarms = []
-        for number, surprise in verdicts.tolist():
+        for number, error in verdicts.tolist():
             worker = int(number)
             detector = self._detectors.get(worker)
             if detector is None:
                 detector = self._detectors[worker] = _detector()
-            detector.update(surprise)
+            detector.update(error)
             if detector.drift_detected:
                 del self._detectors[worker]
                 alarms.append(worker)

@@ -22,7 +22,7 @@ FIRST_ACCURACY, CROWD_STRENGTH = 0.8, 20.0
 WORKER_STRENGTH = 5.0
 ROW_STRENGTH = 3.0
 CLASS_STRENGTH = 20.0
-CORRELATION = 0.3  # between votes on one task; it tempers what is published
+TEMPERING = 0.6  # votes on one task are correlated, so n of them weigh as n ** (1 - TEMPERING)
 OVERLAY_FLOOR = 1e-4  # later votes can overturn any revision
 TOLERANCE = 0.02  # a change of confidence that is worth publishing
 
@@ -31,8 +31,9 @@ CREDIT = 16  # rows of other tasks refreshed per vote
 ANCHOR_GROWTH = 1.5
 IDLE_LAPS = 40
 SETTLED = ONE // 200
-JUDGE_WITHIN, JUDGE_CONFIDENCE = 30, 0.75
+JUDGE_WITHIN, JUDGE_CONFIDENCE = 30, 0.7
 CROWD_MEMORY = 30  # verdicts
+SORTED_MEMORY, SORTED_FROM = 200, 0.98
 
 
 @compiled
@@ -103,8 +104,8 @@ def _weigh(s: OnlineState, vote: Any, sign: int, score: Array) -> None:
 
 
 @compiled
-def _temperature(votes: int) -> float:
-    return 1 + CORRELATION * max(votes - 1, 0)
+def _temperature(votes: int) -> Any:
+    return max(votes, 1) ** TEMPERING
 
 
 @compiled
@@ -166,7 +167,7 @@ def summarise(s: OnlineState, t: int) -> None:
 
 @compiled
 def _judge(s: OnlineState, vote: Any, score: Array) -> None:
-    """Once the other votes agree on the truth, report how much worse than usual this one was."""
+    """Once the other votes agree on the truth, report whether this one was an error."""
     totals, t, p = s.totals[0], vote["task"], vote["profile"]
     task, w = s.tasks[t], s.profiles[p]["worker"]
     seen_by_overlay = task["revised"] and vote["since"] <= task["base"]
@@ -182,11 +183,13 @@ def _judge(s: OnlineState, vote: Any, score: Array) -> None:
     _posterior(s, t, others, _temperature(task["votes"] - 1), posterior)
     truth, _ = _best(s, posterior, 0.0)
     if posterior[truth] >= JUDGE_CONFIDENCE:
-        surprise = _confusion(s, p, truth, truth, _accuracy(s, p)) - (vote["code"] == truth)
-        # When everyone errs more at once, the tasks have changed and not the worker.
+        # A run of a class that the worker finds hard is no drift. Nor are errors that the whole
+        # crowd makes at once: then the tasks have changed.
+        accuracy = _accuracy(s, p)
+        surprise = _confusion(s, p, truth, truth, accuracy) - (vote["code"] == truth)
         totals["surprise"] += (surprise - totals["surprise"]) / CROWD_MEMORY
         s.verdicts[totals["verdicts"], 0] = w
-        s.verdicts[totals["verdicts"], 1] = surprise - totals["surprise"]
+        s.verdicts[totals["verdicts"], 1] = 1 - accuracy + surprise - totals["surprise"]
         totals["verdicts"] += 1
         vote["judged"] = True
 
@@ -318,6 +321,15 @@ def _count(s: OnlineState, vote: Any, sign: int) -> None:
 
 
 @compiled
+def _sorted_by_label(s: OnlineState, code: int) -> Any:
+    """Whether votes keep repeating one class. Every worker would then seem to have drifted."""
+    totals = s.totals[0]
+    totals["repeats"] += ((code == totals["last_code"]) - totals["repeats"]) / SORTED_MEMORY
+    totals["last_code"] = code
+    return totals["repeats"] > SORTED_FROM
+
+
+@compiled
 def apply(s: OnlineState, changes: Array) -> None:
     """Apply changes [n, (row, task, worker, code, muted, offset)], in amortised constant time."""
     for change in changes:
@@ -344,6 +356,7 @@ def apply(s: OnlineState, changes: Array) -> None:
         vote["code"], vote["muted"], vote["since"] = code, muted, offset
         _count(s, vote, 1)
         if code >= 0:
+            vote["judged"] |= _sorted_by_label(s, code)
             _weigh(s, vote, 1, s.score[t])
             _teach(s, vote, 1)
         if lazy:

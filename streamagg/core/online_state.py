@@ -36,6 +36,8 @@ TOTALS = np.dtype(
         ("anchored_at", "i8"),
         ("verdicts", "i8"),
         ("surprise", "f8"),  # the whole crowd's, lately
+        ("repeats", "f8"),  # the share of recent votes that repeated the class before
+        ("last_code", "i8"),
     ]
 )
 VOTE = np.dtype(
@@ -108,7 +110,7 @@ class OnlineState(NamedTuple):
     class_mass: Array  # [K]
     rank: Array  # [K] place by name
     scratch: Array  # [3, K]
-    verdicts: Array  # [n, (worker, surprise)] for drift detection, emptied after each call
+    verdicts: Array  # [n, (worker, error)] for drift detection, emptied after each call
 
 
 def empty_state() -> OnlineState:

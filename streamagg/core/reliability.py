@@ -11,8 +11,9 @@ from streamagg.core.tables import Array
 FLAGS = ("spammer", "adversarial", "drifting", "banned")
 
 _Z = 1.96
-_FLAG_FROM = 20  # scored answers
-_SPAMMER_KAPPA, _SPAMMER_Z = 0.3, 1.28
+_FLAG_FROM = 40  # scored answers
+_SPAMMER_KAPPA = 0.125
+_USEFUL_KAPPA, _SPAMMER_Z = 0.4, 2.7  # a spammer is also surely below this
 _ADVERSARY_Z = 3.0
 _DRIFT_DROP = 0.12
 
@@ -69,4 +70,5 @@ def _against_chance(truths: Array, said: Array, right: Array) -> tuple[Array, Ar
     error = np.sqrt(chance / ((1 - chance) * n))
     enough = n >= _FLAG_FROM
     adversarial = enough & (kappa < -_ADVERSARY_Z * error)
-    return enough & ~adversarial & (kappa + _SPAMMER_Z * error < _SPAMMER_KAPPA), adversarial
+    useless = kappa < np.minimum(_SPAMMER_KAPPA, _USEFUL_KAPPA - _SPAMMER_Z * error)
+    return enough & useless & ~adversarial, adversarial
