@@ -102,6 +102,8 @@ def _work(pipe: Connection, store_url: str, device: str | None) -> None:
     threading.Thread(target=_die_with_parent, daemon=True).start()
     if hasattr(os, "nice"):
         os.nice(5)  # live labels come first on a shared machine
+    # torch's idle threads spin by default, which crawls when other roles share the cores.
+    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     import_module("streamagg.models.neural.geometric")  # slow: done while first answers arrive
     store = Store(store_url)
     with suppress(EOFError, BrokenPipeError):

@@ -1,0 +1,1 @@
+"""Measurements. They take their data from a folder that you name."""

@@ -1,0 +1,1 @@
+"""How good the labels, the confidence and the worker flags are."""

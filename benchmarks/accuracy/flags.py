@@ -1,0 +1,49 @@
+"""How soon planted workers are flagged in simulated campaigns, and how often honest ones are."""
+
+from collections import Counter, defaultdict
+
+import numpy as np
+
+from streamagg.core import journal, views
+from streamagg.core.engine import Engine
+from streamagg.simulate import simulate
+
+CROWD = {"expert": 6, "ordinary": 14, "spammer": 2, "bot": 1, "adversary": 2, "drifter": 2}
+EXPECTED = {
+    "spammer": "spammer",
+    "bot": "spammer",
+    "adversary": "adversarial",
+    "drifter": "drifting",
+}
+WITHIN = 100
+_TASKS, _PER_TASK, _STEP = 1600, 5, 25
+
+
+def flagged(classes: int, seed: int) -> dict[str, list[set[str]]]:
+    """The flags that each worker was ever seen with, by kind.
+
+    Planted workers are watched up to their 100th affected answer, honest ones to the end.
+    """
+    crowd = simulate(CROWD, _TASKS, _PER_TASK, [f"k{k}" for k in range(classes)], seed)
+    engine = Engine("flags")
+    affected: Counter[str] = Counter()
+    raised: dict[str, set[str]] = defaultdict(set)
+    for start in range(0, len(crowd.answers), _STEP):
+        answers = list(enumerate(crowd.answers[start : start + _STEP], start))
+        engine.apply([journal.to_entry(answer, 0, row) for row, answer in answers], start)
+        for row, answer in answers:
+            if answer.worker and (row >= crowd.drifted_at or _kind(answer.worker) != "drifter"):
+                affected[answer.worker] += 1
+        for rated in views.worker_rows(engine, np.arange(1, len(engine.graph.workers)), 0):
+            name, flags = rated["worker"], rated["flags"]
+            wanted = EXPECTED.get(_kind(name))
+            if not wanted or 0 < affected[name] <= WITHIN:
+                raised[name].update(flags)
+    by_kind = defaultdict(list)
+    for name, flags in raised.items():
+        by_kind[_kind(name) if _kind(name) in EXPECTED else "honest"].append(flags)
+    return by_kind
+
+
+def _kind(worker: str) -> str:
+    return worker.partition("-")[0]
