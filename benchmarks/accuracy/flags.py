@@ -16,10 +16,11 @@ EXPECTED = {
     "drifter": "drifting",
 }
 WITHIN = 100
+CLASSES, CAMPAIGNS = (2, 3, 5, 10), 50
 _TASKS, _PER_TASK, _STEP = 1600, 5, 25
 
 
-def flagged(classes: int, seed: int) -> dict[str, list[set[str]]]:
+def _flagged(classes: int, seed: int) -> dict[str, list[set[str]]]:
     """The flags that each worker was ever seen with, by kind.
 
     Planted workers are watched up to their 100th affected answer, honest ones to the end.
@@ -43,6 +44,15 @@ def flagged(classes: int, seed: int) -> dict[str, list[set[str]]]:
     for name, flags in raised.items():
         by_kind[_kind(name) if _kind(name) in EXPECTED else "honest"].append(flags)
     return by_kind
+
+
+def rates(classes: int) -> dict[str, list[float]]:
+    """By kind, the share of workers with any flag, and the share with the flag of their kind."""
+    seen: dict[str, list[tuple[bool, bool]]] = defaultdict(list)
+    for seed in range(CAMPAIGNS):
+        for kind, workers in _flagged(classes, seed).items():
+            seen[kind] += [(bool(flags), EXPECTED.get(kind) in flags) for flags in workers]
+    return {kind: np.mean(seen[kind], axis=0).tolist() for kind in (*EXPECTED, "honest")}
 
 
 def _kind(worker: str) -> str:

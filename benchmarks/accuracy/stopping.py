@@ -2,12 +2,17 @@
 
 from typing import NamedTuple
 
-from benchmarks.accuracy.protocol import Dataset
+import numpy as np
+
+from benchmarks.accuracy.protocol import SEEDS, Dataset
 from streamagg.core import journal, online_kernel
 from streamagg.core.engine import Engine
 from streamagg.core.events import Configure
+from streamagg.core.settings import Settings
 
 DATASETS = ("bluebirds", "dog", "zc_all", "cf", "flowers")
+TARGETS = (0.7, 0.8, Settings().target_confidence, 0.9, 0.95, 1.0)  # 1 stops nothing
+QUOTAS = (3, 4, 5, 7, 10, 20)
 
 
 class Spending(NamedTuple):
@@ -16,13 +21,25 @@ class Spending(NamedTuple):
 
 
 def stop_early(data: Dataset, seed: int, settings: Configure) -> Spending:
-    """Stream the shuffled answers, and drop each one whose task is done at that moment."""
+    """Stream the shuffled answers, and drop each one whose task wants no more at that moment."""
     engine, paid = Engine(data.name), 0
     engine.apply([journal.to_entry(settings, 0, 0)], 0)
     for row, answer in enumerate(data.shuffled(seed), 1):
         task = engine.graph.tasks.index.get(answer.task)
-        if task is None or engine.online.state.tasks["status"][task] != online_kernel.DONE:
+        if task is None or engine.online.state.tasks["status"][task] == online_kernel.NEEDS_MORE:
             engine.apply([journal.to_entry(answer, 0, row)], row)
             paid += 1
     engine.settle()
     return Spending(paid / len(data.answers), data.score_engine(engine).accuracy)
+
+
+def spending(data: Dataset) -> dict[str, dict[str, Spending]]:
+    """Stopping at each target confidence, beside a fixed number of answers for every task."""
+
+    def average(settings: Configure) -> Spending:
+        return Spending(*np.mean([stop_early(data, s, settings) for s in SEEDS], axis=0).tolist())
+
+    return {
+        "target": {str(t): average(Configure(target_confidence=t)) for t in TARGETS},
+        "quota": {str(n): average(Configure(target_confidence=1, max_answers=n)) for n in QUOTAS},
+    }

@@ -275,4 +275,5 @@ def _wins(winners: dict[str, list[Any]], key: str, time: int, origin: int, value
 
 
 def _spelt(classes: Classes, codes: Array) -> Array:
-    return np.array(["", *classes.names], object).take(np.maximum(codes + 1, 0))
+    spelt: Array = np.array(["", *classes.names], object)[np.maximum(codes + 1, 0)]
+    return spelt

@@ -1,0 +1,54 @@
+"""Every method on a whole dataset, run as `streamagg aggregate` runs it."""
+
+import warnings
+from collections.abc import Sequence
+
+from benchmarks.accuracy.protocol import SEEDS, Dataset, Score, mean
+from streamagg.batch import revise_once, run_online
+from streamagg.core.events import Answer, Event
+from streamagg.models.methods import METHODS
+
+_WITH_GOLD = ("online", "auto", "athena-paper")
+
+
+def run(data: Dataset, events: Sequence[Event], method: str, seed: int = 0) -> Score:
+    engine = run_online(data.name, events)
+    if method != "online":
+        revise_once(engine, method, seed)
+    return data.score_engine(engine)
+
+
+def crowd_kit(data: Dataset) -> Score:
+    import pandas as pd
+    from crowdkit.aggregation import DawidSkene
+
+    frame = pd.DataFrame([(a.task, a.worker, a.label) for a in data.answers])
+    frame.columns = ["task", "worker", "label"]
+    with warnings.catch_warnings(action="ignore"):
+        fitted = DawidSkene(n_iter=100).fit(frame.drop_duplicates(["task", "worker"], keep="last"))
+    best = zip(fitted.probas_.idxmax(axis=1).items(), fitted.probas_.max(axis=1), strict=True)
+    return data.score({"task": t, "label": k, "confidence": p} for (t, k), p in best)
+
+
+def without_gold(data: Dataset) -> dict[str, Score]:
+    scores = {"crowd-kit": crowd_kit(data)}
+    return scores | {method: run(data, data.answers, method) for method in ("online", *METHODS)}
+
+
+def with_gold(data: Dataset) -> dict[str, Score]:
+    return {
+        method: mean([run(data, [*data.gold(s), *data.answers], method, s) for s in SEEDS])
+        for method in _WITH_GOLD
+    }
+
+
+def orders(data: Dataset) -> dict[str, Score]:
+    def online(answers: Sequence[Answer]) -> Score:
+        return run(data, answers, "online")
+
+    return {
+        "shuffled": mean([online(data.shuffled(seed)) for seed in SEEDS]),
+        "file order": online(data.answers),
+        "by worker": online(sorted(data.answers, key=lambda answer: answer.worker or "")),
+        "by label": online(sorted(data.answers, key=lambda answer: answer.label or "")),
+    }
