@@ -1,28 +1,75 @@
-"""The committee: no model wins everywhere, so a revision averages several."""
+"""The committee. No model wins everywhere, and a loss does not show failure, so average several."""
 
 import numpy as np
 
-from streamagg.models.classic.anchor import anchor
-from streamagg.models.classic.dawid_skene import dawid_skene
-from streamagg.models.classic.ebcc import ebcc
-from streamagg.models.graph import Graph, Ints, pin
+from streamagg.models.calibration import calibrate, checks, ground
+from streamagg.models.classic.anchor import confusion_share
+from streamagg.models.classic.majority import majority
+from streamagg.models.gold import importance, reweigh
+from streamagg.models.graph import Floats, Graph, Ints
+from streamagg.models.members import NEURAL, Members
 from streamagg.models.votes import Fit, Weights
+
+VOTES = {"athena": 4, "laa-o": 1, "ebcc": 1, "decoy": 1, "ds": 0.5, "shared-confusion": 0.5}
+ANCHOR_VOTES = 1.5  # split between one-coin and ds, by which of them suits the crowd
+NEURAL_FROM, NEURAL_FULL = 30, 1000  # checked votes, between which the networks phase in
 
 
 def fit(graph: Graph, gold: Ints, *, seed: int, weights: Weights | None, device: str | None) -> Fit:
-    """Average the members' posteriors."""
-    from streamagg.models.neural import athena, laa
-    from streamagg.models.neural.training import choose_device
+    """Fit the members, weigh them by any gold, average them and calibrate the result."""
+    members = Members(graph)
+    members.add_classic(gold)
+    if checks(graph, graph.no_gold) > NEURAL_FROM:
+        members.add_neural(seed, weights or {}, device)
+    else:
+        members.left_out |= dict.fromkeys(NEURAL, "too few tasks have a second answer")
+    posterior, shares = combine(members, gold)
+    return Fit(
+        posterior=posterior.astype(np.float32),
+        weights=members.weights,
+        warm=members.warm,
+        epochs=members.epochs,
+        device=members.device,
+        members=shares,
+        left_out=members.left_out,
+    )
 
-    def part(name: str) -> Weights:
-        return {k.partition("/")[2]: v for k, v in (weights or {}).items() if k.startswith(name)}
 
-    where = choose_device(device)
-    a = athena.train(graph, anchor(graph), seed=seed, weights=part("athena/"), device=where)
-    o = laa.train(graph, gold, laa.Settings(), seed=seed, weights=part("laa-o/"), device=where)
-    total = 2 * a.posterior(gold) + o.posterior + dawid_skene(graph, gold) + ebcc(graph, gold, seed)
-    saved = {f"athena/{k}": v for k, v in a.weights.items()}
-    saved |= {f"laa-o/{k}": v for k, v in o.weights.items()}
-    shares = {"athena": 0.4, "laa-o": 0.2, "ds": 0.2, "ebcc": 0.2}
-    posterior = pin(total / 5, gold).astype(np.float32)
-    return Fit(posterior, saved, a.start.warm, a.start.epochs, str(where), shares)
+def combine(members: Members, gold: Ints) -> tuple[Floats, dict[str, float]]:
+    """The [T, K] verdict, and each member's share of it."""
+    graph, posteriors = members.graph, members.posteriors
+    if not posteriors:
+        return majority(graph, gold), {"mv": 1.0}
+
+    def average(shares: Floats) -> Floats:
+        total = np.zeros((graph.T, graph.K))
+        for share, posterior in zip(shares, posteriors.values(), strict=True):
+            total += share * posterior
+        return total
+
+    shares = _prior_shares(members)
+    posterior = average(shares)
+    known = (gold >= 0) & (graph.degree > 0)
+    if known.any():
+        weight = importance(gold[known], posterior[graph.degree > 0])
+        held_out = np.stack([member[known] for member in posteriors.values()])
+        shares = reweigh(shares, held_out, gold[known], weight)
+        posterior = average(shares)
+    posterior = ground(graph, calibrate(graph, posterior), gold)
+    return posterior, dict(zip(posteriors, shares.tolist(), strict=True))
+
+
+def _prior_shares(members: Members) -> Floats:
+    """[M] the shares before any gold."""
+    graph, posteriors = members.graph, members.posteriors
+    full = 0.0
+    if "ds" in posteriors and "one-coin" in posteriors:
+        full = confusion_share(graph, posteriors["one-coin"], posteriors["ds"])
+    votes = VOTES | {"one-coin": ANCHOR_VOTES * (1 - full) + 0.05}
+    votes["ds"] += ANCHOR_VOTES * full
+    for name in ("athena", "decoy", "shared-confusion"):
+        votes[name] *= max(graph.depth, 0.05)
+    for name in NEURAL:
+        votes[name] *= min(1.0, checks(graph, graph.no_gold) / NEURAL_FULL)
+    shares: Floats = np.array([votes[name] for name in posteriors])
+    return shares / float(shares.sum())

@@ -2,12 +2,13 @@
 
 from functools import cached_property
 from typing import Any
+from zlib import crc32
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from streamagg.errors import InputError
+from streamagg.errors import InputError, StreamaggError
 from streamagg.models.votes import Votes
 
 Floats = NDArray[np.float64]
@@ -19,6 +20,17 @@ MAX_CELLS = 50_000_000
 
 class TooLargeError(InputError):
     """A method would not fit in memory on this campaign."""
+
+
+class DivergedError(StreamaggError):
+    """A fit produced a number that is not finite."""
+
+
+def finite(values: Floats) -> Floats:
+    """The values, if they are all numbers."""
+    if not np.isfinite(values).all():
+        raise DivergedError("the fit diverged")
+    return values
 
 
 def require_room(cells: int, what: str, limit: int = MAX_CELLS) -> None:
@@ -60,9 +72,14 @@ class Graph:
         return normalise(self.counts + (self.degree == 0)[:, None])
 
     @cached_property
-    def overlap(self) -> int:
-        """Votes beyond each task's first: all that there is to learn about workers from."""
-        return self.E - int(np.count_nonzero(self.degree))
+    def depth(self) -> float:
+        """From 0 at 1.5 votes a task to 1 at 4, below which flexible models drift to one class."""
+        return float(np.clip((self.E / np.count_nonzero(self.degree) - 1.5) / 2.5, 0, 1))
+
+    @cached_property
+    def task_hashes(self) -> Ints:
+        """[T] arbitrary numbers that stay with the tasks from one fit to the next."""
+        return np.array([crc32(name.encode(errors="replace")) for name in self.tasks], np.int64)
 
     @cached_property
     def pairs(self) -> tuple[Ints, Ints, Ints]:

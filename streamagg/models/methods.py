@@ -4,6 +4,8 @@ import numpy as np
 
 from streamagg.errors import InputError
 from streamagg.models import committee
+from streamagg.models.calibration import ground
+from streamagg.models.classic.anchor import anchor
 from streamagg.models.classic.bwa import bwa
 from streamagg.models.classic.dawid_skene import dawid_skene
 from streamagg.models.classic.ebcc import ebcc
@@ -13,7 +15,7 @@ from streamagg.models.votes import Fit, Votes, Weights
 
 METHODS = ("auto", "mv", "ds", "ebcc", "bwa", "laa-b", "laa-o", "laa-l", "athena", "athena-paper")
 
-_CLASSIC = {"mv": majority, "ds": dawid_skene, "bwa": bwa}
+_CLASSIC = {"ds": dawid_skene, "ebcc": ebcc, "bwa": bwa}
 
 
 def fit(
@@ -36,31 +38,30 @@ def fit(
     graph, gold, seed = Graph(votes), votes.gold, seed % 2**63
     if graph.K == 0:
         return Fit(np.zeros((graph.T, 0), np.float32))
-    if graph.K == 1 or graph.E == 0:
+    if method == "mv" or graph.K == 1 or graph.E == 0:
         return Fit(majority(graph, gold).astype(np.float32))
     if method == "auto":
         return committee.fit(graph, gold, seed=seed, weights=weights, device=device)
-    if method == "ebcc":
-        return Fit(ebcc(graph, gold, seed).astype(np.float32))
     if method in _CLASSIC:
-        return Fit(_CLASSIC[method](graph, gold).astype(np.float32))
+        return Fit(ground(graph, _CLASSIC[method](graph, gold), gold).astype(np.float32))
     return _fit_neural(method, graph, gold, seed, weights, device)
 
 
 def _fit_neural(
     method: str, graph: Graph, gold: Ints, seed: int, weights: Weights | None, name: str | None
 ) -> Fit:
-    from streamagg.models.classic.anchor import anchor
-    from streamagg.models.neural import athena, laa
+    from streamagg.models.neural import athena, athena_paper, laa
     from streamagg.models.neural.training import choose_device
 
     device = choose_device(name)
-    if method in laa.VARIANTS:
-        auto = laa.train(
-            graph, gold, laa.VARIANTS[method], seed=seed, weights=weights, device=device
-        )
-        posterior, weights, start = auto.posterior, auto.weights, auto.start
+    model: laa.Laa | athena.Athena | athena_paper.PaperAthena
+    if method == "athena":
+        model = athena.train(graph, anchor(graph, gold), seed=seed, weights=weights, device=device)
+    elif method == "athena-paper":
+        paper = athena_paper.Settings()
+        model = athena_paper.train(graph, gold, paper, seed=seed, weights=weights, device=device)
     else:
-        model = athena.train(graph, anchor(graph), seed=seed, weights=weights, device=device)
-        posterior, weights, start = model.posterior(gold), model.weights, model.start
-    return Fit(posterior.astype(np.float32), weights, start.warm, start.epochs, str(device))
+        variant = laa.VARIANTS[method]
+        model = laa.train(graph, gold, variant, seed=seed, weights=weights, device=device)
+    posterior = ground(graph, model.posterior, gold).astype(np.float32)
+    return Fit(posterior, model.weights, model.start.warm, model.start.epochs, str(device))

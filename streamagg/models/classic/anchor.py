@@ -1,11 +1,32 @@
-"""The rough labels that the adapted ATHENA measures workers against."""
+"""The choice between one accuracy per worker and a full confusion matrix.
+
+One coin is the better model when workers err together, as Dawid-Skene then mistakes their shared
+errors for a class. But when many workers lean to one answer, one coin takes them for experts and
+lets that class swallow the others. That failure shows in the class shares, with no gold needed.
+"""
+
+import numpy as np
 
 from streamagg.models.classic.dawid_skene import dawid_skene, one_coin
-from streamagg.models.graph import Floats, Graph
+from streamagg.models.graph import Floats, Graph, Ints, TooLargeError
+
+SOUND, COLLAPSED = 0.15, 0.4  # divergence of the two models' class shares, in nats
 
 
-def anchor(graph: Graph) -> Floats:
-    coin = one_coin(graph, graph.no_gold)
-    if (coin.sum(axis=0) < 0.2 * graph.shares.sum(axis=0)).any():
-        return dawid_skene(graph, graph.no_gold)
-    return coin
+def anchor(graph: Graph, gold: Ints) -> Floats:
+    """[T, K] the rough labels that the adapted ATHENA measures workers against."""
+    coin = one_coin(graph, gold)
+    try:
+        full = dawid_skene(graph, gold)
+    except TooLargeError:
+        return coin
+    share = confusion_share(graph, coin, full)
+    return share * full + (1 - share) * coin
+
+
+def confusion_share(graph: Graph, coin: Floats, full: Floats) -> float:
+    """From 0 to 1, as the one-coin posterior loses classes that Dawid-Skene's finds."""
+    voted = graph.degree > 0
+    found, kept = (belief[voted].mean(axis=0) + 1e-4 for belief in (full, coin))
+    divergence = found @ np.log(found / kept)
+    return float(np.clip((divergence - SOUND) / (COLLAPSED - SOUND), 0, 1))

@@ -6,6 +6,7 @@ under a Gamma prior. EM alternates between precisions and precision-weighted ave
 
 import numpy as np
 
+from streamagg.models.classic.majority import first_guess
 from streamagg.models.graph import Floats, Graph, Ints, incidence, normalise, pin, require_room
 
 PRIOR_VOTES = 15.0  # a_v
@@ -26,7 +27,7 @@ def bwa(graph: Graph, gold: Ints) -> Floats:
     spread = (graph.counts * (1 - graph.shares)).sum() / (graph.E * graph.K)
     prior_errors = PRIOR_VOTES * max(4 * (1 - 1 / graph.K) * spread, 1e-3)
 
-    score = pin(graph.shares, gold)
+    score = first_guess(graph, gold)
     for _ in range(MAX_ROUNDS):
         agreed = np.bincount(cell, score[graph.task, graph.label], said.size).reshape(said.shape)
         errors = seen.T @ score**2 - 2 * agreed + said  # [W, K] squared errors

@@ -1,4 +1,4 @@
-"""Dawid and Skene's model (1979), with three priors on the workers' confusion matrices.
+"""Dawid and Skene's model (1979), with three forms of confusion matrix.
 
 Worker w answers l on a task of class k with probability pi[w, k, l], and a task's posterior is
 the class prior times the likelihood of its votes. Two things differ from plain EM. Rates are
@@ -10,7 +10,17 @@ from collections.abc import Callable
 
 import numpy as np
 
-from streamagg.models.graph import Floats, Graph, Ints, incidence, pin, require_room, softmax
+from streamagg.models.classic.majority import first_guess
+from streamagg.models.graph import (
+    Floats,
+    Graph,
+    Ints,
+    incidence,
+    normalise,
+    pin,
+    require_room,
+    softmax,
+)
 
 ROW_STRENGTH = 3.0  # pseudo-votes that pull a confusion row toward its prior
 WORKER_STRENGTH = 5.0  # ... a worker's accuracy toward the crowd's
@@ -21,89 +31,87 @@ TOLERANCE = 1e-4  # mean change of a task's posterior
 
 
 def one_coin(graph: Graph, gold: Ints) -> Floats:
-    """[T, K] posterior with one accuracy per worker and errors spread evenly."""
+    """[T, K] posterior with one accuracy per worker, and errors that fall as the crowd's do."""
+    said = incidence(graph.task, graph.label, (graph.T, graph.K))
 
-    def evidence(belief: Floats) -> Floats:
-        accuracy = _accuracy(graph, belief)
-        return graph.tally(np.log(accuracy * (graph.K - 1) / (1 - accuracy)))
+    def evidence(belief: Floats, accuracy: Floats) -> Floats:
+        errors = (said.T @ belief).T + 1  # [K true, K said]
+        np.fill_diagonal(errors, 0)
+        errors = normalise(errors) + np.eye(graph.K)
+        result: Floats = graph.tally(np.log(accuracy / (1 - accuracy))) + said @ np.log(errors.T)
+        return result
 
     return _iterate(graph, gold, evidence)
 
 
 def dawid_skene(graph: Graph, gold: Ints) -> Floats:
-    """[T, K] posterior with a confusion matrix per worker, shrunk toward their one coin."""
-    edges = np.arange(graph.E)
-
-    def prior(belief: Floats) -> Floats:
-        accuracy = _accuracy(graph, belief)
-        rate = np.repeat(((1 - accuracy) / (graph.K - 1))[:, None], graph.K, axis=1)
-        rate[edges, graph.label] = accuracy
-        return rate
-
-    return _iterate(graph, gold, _confusion_evidence(graph, prior, ROW_STRENGTH))
-
-
-def shared_confusion(graph: Graph, gold: Ints) -> Floats:
-    """[T, K] posterior with rows shrunk toward the crowd's confusion, shifted by worker skill.
-
-    It suits ordered classes, where everybody makes the same near misses.
-    """
-    edges = np.arange(graph.E)
-
-    def prior(belief: Floats) -> Floats:
-        crowd = belief.T @ graph.counts + np.eye(graph.K) + 1 / graph.K  # [K true, K said]
-        crowd /= crowd.sum(axis=1, keepdims=True)
-        accuracy = _accuracy(graph, belief)
-        mean = accuracy.mean()
-        odds = accuracy / (1 - accuracy) * (1 - mean) / mean  # [E]
-        rate: Floats = crowd.T[graph.label]
-        rate[edges, graph.label] *= odds
-        rate /= 1 + np.outer(odds - 1, crowd.diagonal())
-        return rate
-
-    return _iterate(graph, gold, _confusion_evidence(graph, prior, 10 * ROW_STRENGTH))
-
-
-def _accuracy(graph: Graph, belief: Floats) -> Floats:
-    """[E] the accuracy of each vote's worker on their other votes."""
-    right = belief[graph.task, graph.label]
-    expected = (1 + 1 / graph.K) / 2
-    crowd = (right.sum() + CROWD_STRENGTH * expected) / (graph.E + CROWD_STRENGTH)
-    others = graph.per_worker(right)[graph.worker] - right
-    accuracy: Floats = (others + WORKER_STRENGTH * crowd) / (
-        graph.volume[graph.worker] - 1 + WORKER_STRENGTH
-    )
-    return accuracy
-
-
-def _confusion_evidence(
-    graph: Graph, prior: Callable[[Floats], Floats], strength: float
-) -> Callable[[Floats], Floats]:
-    """Map beliefs to [T, K] log-likelihoods, given each vote's [E, K] prior rate."""
+    """[T, K] posterior with a confusion matrix per worker, shrunk toward their own accuracy."""
     require_room(graph.E * graph.K, "votes x classes")
     pair_worker, _, pair = graph.pairs
+    edges = np.arange(graph.E)
     by_pair = incidence(pair, graph.task, (len(pair_worker), graph.T))
     by_worker = incidence(graph.worker, graph.task, (graph.W, graph.T))
-    by_task = incidence(graph.task, np.arange(graph.E), (graph.T, graph.E))
+    by_task = incidence(graph.task, edges, (graph.T, graph.E))
 
-    def evidence(belief: Floats) -> Floats:
+    def evidence(belief: Floats, accuracy: Floats) -> Floats:
+        wrong = (1 - accuracy) / (graph.K - 1)
         own = belief.take(graph.task, axis=0)  # [E, K]
-        rate = (by_pair @ belief).take(pair, axis=0) - own
-        rate += strength * prior(belief)
-        rate /= (by_worker @ belief + strength).take(graph.worker, axis=0) - own
+        rate = (by_pair @ belief).take(pair, axis=0)
+        rate -= own
+        rate += ROW_STRENGTH * wrong[:, None]
+        rate[edges, graph.label] += ROW_STRENGTH * (accuracy - wrong)
+        own -= (by_worker @ belief + ROW_STRENGTH).take(graph.worker, axis=0)
+        rate /= np.negative(own, out=own)
         result: Floats = by_task @ np.log(rate, out=rate)
         return result
 
-    return evidence
+    return _iterate(graph, gold, evidence)
 
 
-def _iterate(graph: Graph, gold: Ints, evidence: Callable[[Floats], Floats]) -> Floats:
-    """Refine the vote shares to a fixed point."""
-    voted = (graph.degree > 0).astype(np.float64)
-    belief = pin(graph.shares, gold)
+def shared_confusion(graph: Graph, gold: Ints) -> Floats:
+    """[T, K] posterior with one confusion matrix, whose diagonal each worker's skill shifts.
+
+    It suits ordered classes, where some are harder than others for everybody.
+    """
+    require_room(graph.W * graph.K, "workers x classes")
+    said = incidence(graph.task, graph.label, (graph.T, graph.K))
+    seen = incidence(graph.task, graph.worker, (graph.T, graph.W))
+
+    def evidence(belief: Floats, accuracy: Floats) -> Floats:
+        crowd = normalise((said.T @ belief).T + 1 + ROW_STRENGTH * np.eye(graph.K))
+        mean = accuracy.mean()
+        odds = accuracy / (1 - accuracy) * (1 - mean) / mean  # [E]
+        typical = graph.per_worker(odds) / np.maximum(graph.volume, 1)  # [W]
+        row_sums = 1 + np.outer(typical - 1, crowd.diagonal())  # [W, K]
+        result: Floats = graph.tally(np.log(odds)) + said @ np.log(crowd.T)
+        result -= seen @ np.log(row_sums)
+        return result
+
+    return _iterate(graph, gold, evidence)
+
+
+def _iterate(graph: Graph, gold: Ints, evidence: Callable[[Floats, Floats], Floats]) -> Floats:
+    """Alternate beliefs and [T, K] log-likelihoods, from the vote to a fixed point.
+
+    Only checked tasks teach. A lone vote says nothing about its worker, and learning from it
+    lets the likeliest class swallow a sparse campaign.
+    """
+    checked = ((graph.degree > 1) | (gold >= 0) & (graph.degree > 0)).astype(np.float64)
+    counted = checked[graph.task]  # [E]
+    other_votes = graph.per_worker(counted)[graph.worker] - counted
+    expected = (1 + 1 / graph.K) / 2
+    learned = graph.depth * checked  # [T] how far a task counts by belief, not by its votes
+    by_vote = ((graph.degree > 0) - learned) @ graph.shares  # [K]
+
+    belief = first_guess(graph, gold)
     for _ in range(MAX_ROUNDS):
-        sizes = voted @ belief - voted[:, None] * belief + CLASS_STRENGTH
-        previous, belief = belief, pin(softmax(evidence(belief) + np.log(sizes)), gold)
+        taught = belief * checked[:, None]
+        right = taught[graph.task, graph.label]
+        crowd = (right.sum() + CROWD_STRENGTH * expected) / (counted.sum() + CROWD_STRENGTH)
+        other_right = graph.per_worker(right)[graph.worker] - right
+        accuracy = (other_right + WORKER_STRENGTH * crowd) / (other_votes + WORKER_STRENGTH)  # [E]
+        sizes = learned @ belief + by_vote + CLASS_STRENGTH - graph.depth * taught
+        previous, belief = belief, pin(softmax(evidence(taught, accuracy) + np.log(sizes)), gold)
         if np.abs(belief - previous).sum() < TOLERANCE * graph.T:
             break
     return belief

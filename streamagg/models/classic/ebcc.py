@@ -8,13 +8,13 @@ workers err together. Inference is mean-field variational Bayes.
 import numpy as np
 from scipy.special import digamma
 
+from streamagg.models.classic.majority import first_guess
 from streamagg.models.graph import (
     Floats,
     Graph,
     Ints,
     incidence,
     normalise,
-    pin,
     require_room,
     softmax,
 )
@@ -22,12 +22,13 @@ from streamagg.models.graph import (
 SUBTYPES = 10  # M
 SUBTYPE_PRIOR = 0.1  # a_pi
 RIGHT_PRIOR, WRONG_PRIOR = 4.0, 1.0  # a_v, b_v
+SPLITS = 4099
 MAX_ROUNDS = 200
 TOLERANCE = 1e-4
 
 
-def ebcc(graph: Graph, gold: Ints, seed: int = 0) -> Floats:
-    """[T, K] posterior from one random split of the vote shares into subtypes."""
+def ebcc(graph: Graph, gold: Ints) -> Floats:
+    """[T, K] posterior from the vote shares, split unevenly into subtypes."""
     T, K, M = graph.T, graph.K, SUBTYPES
     pair_worker, pair_label, pair = graph.pairs
     P = len(pair_worker)
@@ -41,9 +42,11 @@ def ebcc(graph: Graph, gold: Ints, seed: int = 0) -> Floats:
     barred = np.where(gold[known, None] == subtype_class, 0.0, -np.inf)
     voted = (graph.degree > 0).astype(np.float64)
 
-    belief = pin(graph.shares, gold)
+    belief = first_guess(graph, gold)
     alpha = voted @ belief + 1
-    split = np.random.default_rng(seed).dirichlet(np.ones(M), (T, K))
+    # A task's split is random, but drawn by its name: retraining then starts from the same place.
+    pool = np.random.default_rng(0).dirichlet(np.ones(M), SPLITS)
+    split = pool[(graph.task_hashes[:, None] + np.arange(K)) % SPLITS]  # [T, K, M]
     rho = (belief[:, :, None] * split).reshape(T, K * M)
     for _ in range(MAX_ROUNDS):
         sizes = (voted @ rho).reshape(K, M)

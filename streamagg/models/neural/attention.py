@@ -21,7 +21,7 @@ def attend(
     query: Tensor, key: Tensor, value: Tensor, answer: Tensor, edges: Tensor, label: Tensor
 ) -> Tensor:
     """[N, WIDTH] messages, from [N, WIDTH] projections, [K, WIDTH] answers and [2, E] edges."""
-    result: Tensor = _Attend.apply(query, key, value, answer, edges, label)  # type: ignore[no-untyped-call]
+    result: Tensor = _Attend.apply(query, key, value, answer, edges, label)
     return result
 
 

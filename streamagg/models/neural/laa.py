@@ -23,20 +23,20 @@ MIN_BATCH_VOTES = 500
 
 @dataclass(frozen=True)
 class Settings:
-    """Hyper-parameters. The defaults are those that the authors released for LAA-O."""
+    """Hyper-parameters, by default those of LAA-O."""
 
     aspects: int = 1  # 0 is LAA-B, 1 is LAA-O, more is LAA-L
     learning_rate: float = 0.01
-    kl: float = 1e-4  # lambda_kl
-    sparsity: float = 0.005  # lambda_s
-    aspect_decay: float = 0.5
-    epochs: int = 250
+    kl: float = 0.05  # lambda_kl
+    sparsity: float = 0.03  # lambda_s, for each vote of the average worker up to 100
+    aspect_decay: float = 0.1
+    epochs: int = 150
 
 
 VARIANTS = {
-    "laa-b": Settings(aspects=0, learning_rate=0.005, epochs=500),
+    "laa-b": Settings(aspects=0, epochs=250),
     "laa-o": Settings(),
-    "laa-l": Settings(aspects=2, epochs=200),
+    "laa-l": Settings(aspects=2, aspect_decay=0.5),
 }
 
 
@@ -80,7 +80,8 @@ def train(
     start = memory.restore(network, AXES, weights, PRETRAIN_EPOCHS + settings.epochs)
     network.to(device)
     everything = np.ones(graph.T, dtype=np.bool_)
-    for _ in descend(network, inputs(graph, gold, everything, seed, device), settings, start):
+    stream = inputs(graph, gold, everything, seed, device)
+    for _ in descend(network, graph, stream, settings, start):
         pass
     with torch.no_grad():
         log_q, z = network.classify(Input.of(graph, Batch.of(graph, everything), gold, device))
@@ -116,7 +117,7 @@ def inputs(
 
 
 def descend(
-    network: Network, stream: Iterator[Input], settings: Settings, start: Start
+    network: Network, graph: Graph, stream: Iterator[Input], settings: Settings, start: Start
 ) -> Iterator[None]:
     """Train, pausing after each epoch of eq. 7.
 
@@ -129,8 +130,11 @@ def descend(
         target = _with_gold(v.shares, v.gold)
         step(optimiser, -(target * network.classify(v)[0]).sum(0).mean())
     optimiser = torch.optim.Adam(network.parameters(), lr=rate, fused=True)
+    # A fixed lambda_s would silence every worker of a crowd that gives a few answers each.
+    votes_each = min(graph.E / np.count_nonzero(graph.volume), 100)
+    sparsity = float(settings.sparsity * votes_each / np.count_nonzero(graph.degree))
     for v in itertools.islice(stream, start.epochs - pretrain):
-        step(optimiser, _loss(network, v, settings))
+        step(optimiser, _loss(network, v, settings, sparsity))
         yield
 
 
@@ -140,25 +144,20 @@ def reconstruction_loss(network: Network, v: Input) -> Tensor:
     return -(log_q.exp() * network.reconstruct(v, z)).sum(0).mean()
 
 
-def _loss(network: Network, v: Input, settings: Settings) -> Tensor:
-    """Eq. 7, with the expectation over classes exact and each term a mean, not a sum.
+def _loss(network: Network, v: Input, settings: Settings, sparsity: float) -> Tensor:
+    """Eq. 7 per task, with the expectation over classes exact instead of sampled.
 
     On a gold task the known class replaces q, and the classifier pays for missing it.
     """
-    blocks, K, W, _ = network.classifier.shape
+    blocks, K = network.classifier.shape[:2]
     log_q, z = network.classify(v)
     q = log_q.exp()
     supervised = log_q * (v.gold >= 0)
     fit = -(_with_gold(q, v.gold) * (network.reconstruct(v, z) + supervised)).sum(0).mean()
     kl = (q * (log_q - (v.shares + 1e-10).log())).sum(0).mean()  # eq. 5
     l1 = network.classifier.abs().sum() + network.reconstructor.abs().sum()  # eq. 6
-    decay = network.aspect.square().sum() / 2
-    # Scaled by W x K, or Adam's epsilon would swamp the gradients of a large crowd.
-    return fit + K * (
-        settings.kl * W * kl
-        + settings.sparsity * l1 / K**2
-        + settings.aspect_decay * decay / blocks**2
-    )
+    decay = K * network.aspect.square().sum() / (2 * blocks**2)  # or z grows without bound
+    return fit + settings.kl * kl + sparsity * l1 + settings.aspect_decay * decay
 
 
 def _with_gold(belief: Tensor, gold: Tensor) -> Tensor:

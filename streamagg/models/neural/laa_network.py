@@ -48,11 +48,14 @@ class Network(nn.Module):
         super().__init__()
         W, K, blocks = workers, classes, max(aspects, 1)
         self.aspects = aspects
-        self.classifier = nn.Parameter(0.01 * torch.randn(blocks, K, W, K))  # w_q: true, said
+        # A slight diagonal keeps the outputs from swapping classes, and gives a worker who is new
+        # to a warm start a say.
+        lean = 0.1 * torch.eye(K) / blocks
+        self.classifier = _parameter(blocks, K, W, K, mean=lean[:, None])  # w_q: true, said
         self.classifier_bias = nn.Parameter(torch.zeros(K))
-        self.reconstructor = nn.Parameter(0.01 * torch.randn(blocks, K, K, W))  # w_p: said, true
+        self.reconstructor = _parameter(blocks, K, K, W, mean=lean[..., None])  # w_p: said, true
         self.reconstructor_bias = nn.Parameter(torch.zeros(K, W))
-        self.aspect = nn.Parameter(0.01 * torch.randn(blocks, W, K))  # w_o, w_l
+        self.aspect = _parameter(blocks, W, K)  # w_o, w_l
         self.aspect_bias = nn.Parameter(torch.zeros(blocks, 1))
 
     def classify(self, v: Input) -> tuple[Tensor, Tensor]:
@@ -78,6 +81,10 @@ class Network(nn.Module):
             table = (self.reconstructor[0] + self.reconstructor_bias[:, None]).log_softmax(0)
             said = _pick(table.transpose(0, 1).reshape(K, -1), v.label * W + v.worker)
         return _by_task(v, said)
+
+
+def _parameter(*shape: int, mean: Tensor | float = 0.0) -> nn.Parameter:
+    return nn.Parameter(mean + 0.01 * torch.randn(shape))
 
 
 def _pick(table: Tensor, index: Tensor) -> Tensor:

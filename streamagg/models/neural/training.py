@@ -10,15 +10,11 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from streamagg.errors import InputError, StreamaggError
-from streamagg.models.graph import Floats, Graph, Ints
+from streamagg.errors import InputError
+from streamagg.models.graph import DivergedError, Floats, Graph, Ints, finite
 
 MAX_PARAMETERS = 25_000_000
 """Adam keeps four copies, and a warm start stores one."""
-
-
-class DivergedError(StreamaggError):
-    """Training produced a number that is not finite."""
 
 
 def choose_device(name: str | None) -> torch.device:
@@ -49,16 +45,13 @@ def tensor(array: NDArray[Any], device: torch.device) -> Tensor:
 
 def array(values: Tensor) -> Floats:
     """A result as float64, checked for divergence."""
-    result: Floats = values.detach().cpu().numpy().astype(np.float64)
-    if not np.isfinite(result).all():
-        raise DivergedError("training diverged")
-    return result
+    return finite(values.detach().cpu().numpy().astype(np.float64))
 
 
 def step(optimiser: torch.optim.Optimizer, loss: Tensor) -> None:
     """One gradient step."""
     if not torch.isfinite(loss):
-        raise DivergedError("training diverged")
+        raise DivergedError("the fit diverged")
     optimiser.zero_grad()
     torch.autograd.backward(loss)
     optimiser.step()

@@ -54,7 +54,7 @@ class Encoder(nn.Module):
     def forward(
         self, tasks: Tensor, workers: Tensor, task: Tensor, worker: Tensor, label: Tensor
     ) -> tuple[Tensor, Tensor]:
-        """[T, WIDTH] and [W, WIDTH] inputs, joined by [E] answers, to outputs of the same shapes."""
+        """[T, WIDTH] and [W, WIDTH] inputs, joined by [E] answers, to outputs of those shapes."""
         worker = worker + len(tasks)
         edges = torch.stack([torch.cat([worker, task]), torch.cat([task, worker])])
         nodes, label = torch.cat([tasks, workers]), label.repeat(2)

@@ -56,7 +56,7 @@ class Memory:
     def restore(
         self, network: torch.nn.Module, axes: Axes, weights: Weights | None, cold_epochs: int
     ) -> Start:
-        """Load what still applies. New names keep their fresh values; bad weights change nothing."""
+        """Load what still applies. New names keep fresh values; bad weights change nothing."""
         cold = Start(warm=False, epochs=cold_epochs)
         if not weights or not np.array_equal(weights.get("kind", ()), self._kind):
             return cold
