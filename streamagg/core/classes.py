@@ -52,6 +52,9 @@ class Classes:
         """The class that a label counts for, or OUTSIDE."""
         return self._lookup(self._follow(label))
 
+    def same_as(self, other: "Classes") -> bool:
+        return self.names == other.names and np.array_equal(self.of_label, other.of_label)
+
     def ranks(self) -> Array:
         """Each class's place by name. It settles ties without regard to arrival order."""
         order = sorted(range(len(self.names)), key=lambda k: (fold(self.names[k]), self.names[k]))

@@ -17,6 +17,7 @@ from streamagg.core.settings import Settings
 from streamagg.core.tables import Array, Arrays, Snapshot, grown, nest, unnest
 
 _GOLD_WINDOW = 100
+_KEPT_MASS = 0.9
 
 
 class Engine:
@@ -70,7 +71,8 @@ class Engine:
         self._next_part = part.part + 1
         self.counts["revisions"] += self._next_part == part.parts
         tasks = np.array([self.graph.tasks.index.get(task, -1) for task in part.tasks], np.int64)
-        changed = self._overlay(tasks, part.posterior, part.classes, np.full(len(tasks), part.base))
+        posterior = np.maximum(part.posterior, 1e-12)  # 0 is for classes that it did not know
+        changed = self._overlay(tasks, posterior, part.classes, np.full(len(tasks), part.base))
         self.revision["changed"] += changed
         return True
 
@@ -140,6 +142,8 @@ class Engine:
         else:
             worker = graph.workers.intern(fields["worker"])
             self._change(graph.add([(time, origin, task, worker, ABSENT, 0)]))
+            self.online.reserve(workers=worker + 1)
+            self.online.state.worker_moved[worker] = True
 
     def _on_gold(self, time: int, origin: int, task: str, label: str | None) -> None:
         t = self.graph.tasks.intern(task)
@@ -194,6 +198,8 @@ class Engine:
         self.classes = Classes(
             old_classes.labels.names, self.settings.classes, self.settings.aliases
         )
+        if self.classes.same_as(old_classes):
+            return
         size = len(self.graph.tasks)
         old.reserve(tasks=size)
         rows = np.flatnonzero(old.votes["profile"])
@@ -220,15 +226,16 @@ class Engine:
         self._overlay(kept, old.state.overlay[kept, : len(names)], names, tasks["base"][kept])
         self.counts["changes"] += int(renamed.sum())
         self.counts["reclassified"] += 1
-        self.touched.update(range(size))
+        self.online.state.task_due[:size] = True
 
     def _overlay(self, tasks: Array, posterior: Array, names: list[str], bases: Array) -> int:
         mapped = np.zeros((len(tasks), len(self.classes.names)))
         for column, name in enumerate(names):
             if (k := self.classes.find(name)) != OUTSIDE:
                 mapped[:, k] += posterior[:, column]
+        # What is left of a posterior that has lost classes would claim too much.
         mass = mapped.sum(axis=1)
-        usable = (tasks >= 0) & np.isfinite(mass) & (mass > 0)
+        usable = (tasks >= 0) & np.isfinite(mass) & (mass > _KEPT_MASS * posterior.sum(axis=1))
         return self.online.revise(tasks[usable], mapped[usable] / mass[usable, None], bases[usable])
 
     def snapshot(self) -> Snapshot:

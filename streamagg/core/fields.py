@@ -11,6 +11,7 @@ MAX_TEXT = 2048
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MILLISECONDS_FROM = 1e11
+_BASIC_DATE = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d", re.ASCII)
 _NUMBER = re.compile(r"-?\d+(\.\d*)?([eE][+-]?\d+)?", re.ASCII)
 
 
@@ -55,7 +56,8 @@ def optional_time(value: object) -> datetime | None:
         return None
     try:
         if isinstance(value, str):
-            value = float(value) if _NUMBER.fullmatch(value) else datetime.fromisoformat(value)
+            epoch = _NUMBER.fullmatch(value) and not _BASIC_DATE.fullmatch(value)
+            value = float(value) if epoch else datetime.fromisoformat(value)
         if isinstance(value, datetime):
             return value.astimezone(UTC) if value.tzinfo else value.replace(tzinfo=UTC)
         if isinstance(value, Real) and not isinstance(value, bool):

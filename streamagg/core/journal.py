@@ -40,7 +40,9 @@ class Tick:
 
 @dataclass(frozen=True)
 class Republish:
-    """Makes every key due."""
+    """Makes every key due, because another build takes over."""
+
+    build: str
 
 
 @dataclass(frozen=True)
@@ -97,7 +99,7 @@ def encode(record: Tick | Republish | RevisionPart) -> bytes:
         case Tick():
             return _dump("tick", now=record.now, policy=record.policy._asdict())
         case Republish():
-            return _dump("republish")
+            return _dump("republish", build=record.build)
         case RevisionPart():
             posterior = b64encode(record.posterior.astype("<f4").tobytes()).decode()
             return _dump("revision", **{**vars(record), "posterior": posterior})
@@ -120,6 +122,6 @@ def decode(value: bytes | None) -> JournalRecord:
             posterior = np.frombuffer(b64decode(fields["posterior"]), "<f4")
             shape = len(fields["tasks"]), len(fields["classes"])
             return RevisionPart(**{**fields, "posterior": posterior.reshape(shape)})
-        return Republish() if kind == "republish" else {"pack": Pack}[kind](**fields)
+        return Republish(**fields) if kind == "republish" else {"pack": Pack}[kind](**fields)
     except (ValueError, LookupError, TypeError, AttributeError) as error:
         raise FormatError(f"a journal record was not written by streamagg: {error!r}") from None

@@ -79,6 +79,10 @@ class Online:
     def refine(self) -> None:
         """Take one bounded step toward convergence."""
         work = _IDLE_WORK // int(self.totals["classes"])
+        size = self.totals["rows"] + self.totals["tasks"]
+        if not self.settled and size * (2 * kernel.IDLE_LAPS + 2) <= work:
+            # It converges within this step, so it can afford to forget its order of arrival.
+            kernel.restart(self.state)
         with self._watching():
             kernel.refine(self.state, work, work)
 

@@ -93,10 +93,15 @@ def _confusion(s: OnlineState, p: int, truth: int, label: int, accuracy: float) 
 
 
 @compiled
+def _in_overlay(s: OnlineState, vote: Any) -> Any:
+    task = s.tasks[vote["task"]]
+    return task["revised"] and vote["since"] <= task["base"]
+
+
+@compiled
 def _weigh(s: OnlineState, vote: Any, sign: int, score: Array) -> None:
     """Add the vote's log-likelihood to a score, unless the overlay already holds it."""
-    task = s.tasks[vote["task"]]
-    if vote["muted"] or (task["revised"] and vote["since"] <= task["base"]):
+    if vote["muted"] or _in_overlay(s, vote):
         return
     accuracy = _accuracy(s, vote["profile"])
     for k in range(s.totals[0]["classes"]):
@@ -116,9 +121,10 @@ def _posterior(s: OnlineState, t: int, score: Array, temperature: float, out: Ar
         out[task["gold"]] = 1
         return
     for k in range(task["width"]):
-        out[k] = score[k] / temperature
-        if task["revised"]:
-            out[k] += log(max(s.overlay[t, k], OVERLAY_FLOOR))
+        out[k] = score[k]
+        if task["revised"]:  # the overlay is already tempered, for the votes that it saw
+            out[k] += log(max(s.overlay[t, k], OVERLAY_FLOOR)) * _temperature(task["base_votes"])
+        out[k] /= temperature
         top = max(top, out[k])
     for k in range(task["width"]):
         out[k] = exp(out[k] - top)
@@ -170,8 +176,7 @@ def _judge(s: OnlineState, vote: Any, score: Array) -> None:
     """Once the other votes agree on the truth, report whether this one was an error."""
     totals, t, p = s.totals[0], vote["task"], vote["profile"]
     task, w = s.tasks[t], s.profiles[p]["worker"]
-    seen_by_overlay = task["revised"] and vote["since"] <= task["base"]
-    if not w or seen_by_overlay or s.workers[w]["rows"] - vote["turn"] > JUDGE_WITHIN:
+    if not w or _in_overlay(s, vote) or s.workers[w]["rows"] - vote["turn"] > JUDGE_WITHIN:
         vote["judged"] = True
         return
     if (task["votes"] < 2 and not task["pinned"]) or totals["verdicts"] == len(s.verdicts):
@@ -201,11 +206,12 @@ def _estimate(s: OnlineState, t: int) -> None:
     classes = totals["classes"]
     for k in range(classes):
         score[k] = 0 if task["revised"] else log(s.class_mass[k] / ONE + CLASS_STRENGTH / classes)
-    task["width"], task["stale"] = classes, 0
+    task["width"], task["stale"], task["base_votes"] = classes, 0, 0
     r, unjudged = task["first_row"], False
     while r:
         if s.votes[r]["code"] >= 0:
             _weigh(s, s.votes[r], 1, score)
+            task["base_votes"] += _in_overlay(s, s.votes[r]) and not s.votes[r]["muted"]
             unjudged |= not s.votes[r]["judged"]
         r = s.votes[r]["next_in_task"]
     r = task["first_row"] if unjudged else 0
@@ -276,6 +282,13 @@ def unsettle(s: OnlineState) -> None:
 
 
 @compiled
+def restart(s: OnlineState) -> None:
+    for t in range(s.totals[0]["tasks"]):
+        _anchor(s, t)
+    unsettle(s)
+
+
+@compiled
 def _follow_up(s: OnlineState) -> None:
     """Let a change reach other tasks. Two laps are enough, though one may be an anchoring lap."""
     unsettle(s)
@@ -342,9 +355,10 @@ def apply(s: OnlineState, changes: Array) -> None:
             continue
         counted, counts = vote["code"] >= 0 and not vote["muted"], code >= 0 and not muted
         task["stale"] += 1
-        lazy = task["rows"] > HEAVY and task["stale"] * 8 < task["votes"]
+        lazy = task["rows"] > HEAVY and task["stale"] * 8 < task["rows"]
         lazy = lazy and task["width"] == s.totals[0]["classes"]
-        if counted or (counts and vote["muted"]):
+        unforeseen = counts and task["revised"] and not s.overlay[t, code]  # a new class
+        if counted or (counts and vote["muted"]) or unforeseen:
             lazy = lazy and not task["revised"]
             task["revised"], task["disturbed"] = False, offset + 1
         elif counts and task["status"] == DONE and not task["pinned"]:
@@ -383,7 +397,10 @@ def revise(s: OnlineState, tasks: Array, posteriors: Array, bases: Array) -> int
     changed = 0
     for i, t in enumerate(tasks):
         task = s.tasks[t]
-        if task["disturbed"] <= bases[i] + 1 and task["votes"]:
+        usable = task["disturbed"] <= bases[i] + 1 and task["votes"] > 0
+        for k in range(s.totals[0]["classes"]):
+            usable &= posteriors[i, k] > 0 or not s.tally[t, k]
+        if usable:
             before = task["label"]
             task["revised"], task["base"] = True, bases[i]
             for k in range(s.totals[0]["classes"]):

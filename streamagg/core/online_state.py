@@ -63,6 +63,7 @@ TASK = np.dtype(
         ("first_row", "i4"),
         ("rows", "i4"),
         ("votes", "i4"),
+        ("base_votes", "i4"),  # those that the overlay saw
         ("stale", "i4"),  # changes since the last full refresh
         ("width", "i2"),  # classes at the last full refresh
         ("gold", "i2"),
@@ -103,7 +104,7 @@ class OnlineState(NamedTuple):
     tally: Array  # [T, K] votes by class
     share: Array  # [T, K] the posterior that the counts hold, in fixed point
     score: Array  # [T, K] log-likelihood of the votes that the overlay did not see
-    overlay: Array  # [T, K] the revised posterior
+    overlay: Array  # [T, K] the revised posterior; 0 only for a class that it did not know
     truths: Array  # [P, K] expected votes by true class
     column_of: Array  # [P, K] given label -> row of `columns`, 0 until that label is given
     columns: Array  # [C, K] expected votes by true class, for one profile and given label

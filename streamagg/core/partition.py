@@ -51,7 +51,8 @@ class Partition:
                 self._collect(campaign, offset, _PER_PACK + _PER_ENTRY * len(record.entries), due)
             case RevisionPart():
                 known = self.campaigns.get(record.campaign)
-                if known and known.engine.revise(record):
+                # A base that is not in the past comes from a store that outlived its journal.
+                if known and record.base < offset and known.engine.revise(record):
                     if record.part + 1 == record.parts:
                         known.schedule.revised(record.base)
                     self._collect(known, offset, _PER_TICK if record.part == 0 else 0, due)

@@ -56,6 +56,8 @@ class Publisher:
 
     def _moved_workers(self, engine: Engine, version: int, due: Due) -> None:
         state = engine.online.state
+        if engine.online.settled:  # the crowd's accuracy moves idle workers too
+            state.worker_moved[: len(engine.graph.workers)] = True
         workers = np.flatnonzero(state.worker_moved[1:]) + 1  # anonymous votes are nobody's
         state.worker_moved[workers] = False
         self._workers = grown(self._workers, len(engine.graph.workers))

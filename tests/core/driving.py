@@ -121,3 +121,23 @@ def random_events(rng: random.Random, count, tasks=6, workers=5):
     ]
     chosen = rng.choices([make for _, make in makers], [w for w, _ in makers], k=count)
     return [{**make(), "time": rng.randrange(30)} for make in chosen]
+
+
+def random_journal(seed):
+    rng, records, now = random.Random(seed), [], 0.0
+    for offset in range(50):
+        campaign, roll = rng.choice("ab"), rng.random()
+        if roll < 0.6:
+            events = random_events(rng, rng.randint(1, 60), tasks=40, workers=8)
+            records.append(pack(events, 100 * offset, campaign))
+        elif roll < 0.85:
+            now += rng.choice([0.3, 5, 400])
+            records.append(journal.Tick(now, Policy()))
+        elif roll < 0.97:
+            base, parts = rng.randint(0, len(records)), rng.randint(1, 2)
+            for part in range(parts):
+                rows = {f"t{rng.randrange(45)}": [rng.random() for _ in "xyz"] for _ in range(20)}
+                records.append(revision(base, rows, list("xyz"), campaign, part, parts))
+        else:
+            records.append(journal.Republish("a build"))
+    return records

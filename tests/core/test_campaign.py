@@ -1,5 +1,7 @@
 """What a consumer sees after each kind of event."""
 
+import random
+
 import pytest
 
 from streamagg.core.events import MAX_CLASSES
@@ -200,3 +202,29 @@ def test_the_estimate_beats_the_majority_vote_in_any_order(order):
         for field in ("label", "majority")
     )
     assert ours > vote + 100
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_two_equal_camps_settle_on_ties_in_any_order(seed):
+    votes = [answer(f"t{n}", w, k) for n in range(20) for w, k in zip("abcd", "xxyy", strict=True)]
+    random.Random(seed).shuffle(votes)
+    rows = Live().send(*votes).settle().rows("labels").values()
+    assert {(row["label"], row["tie"], row["status"]) for row in rows} == {
+        ("x", True, "needs_more")
+    }
+
+
+def test_an_alias_that_matches_nothing_republishes_no_task():
+    live = Live().send(*agreeing("t", "x")).settle().send(configure(aliases={"p": "q"}))
+    assert list(live.last) == [("campaigns", "c")]
+    assert live.send(answer("u", "a", "p")).label("u")["label"] == "q"
+
+
+def test_a_drifter_is_flagged_and_judged_by_recent_work_alone():
+    crowd = simulate({"expert": 4, "ordinary": 4, "drifter": 1}, 800, 5, "xyz")
+    workers = Live().send(*fields_of(crowd.answers)).settle().rows("workers")
+    assert {w: row["flags"] for w, row in workers.items() if row["flags"]} == {
+        "drifter-1": ["drifting"]
+    }
+    low, high = workers["drifter-1"]["interval"]
+    assert low < 0.5 < high < 0.65  # their whole record would give 0.7

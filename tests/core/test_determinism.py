@@ -1,39 +1,18 @@
-"""One journal gives one set of outputs, however it is batched or interrupted."""
+"""One journal gives one set of outputs, wherever a checkpoint interrupts it."""
 
 import random
 
 import orjson
 import pytest
 
-from streamagg.core import journal
 from streamagg.core.outputs import CampaignSummary, TaskLabel, WorkerReliability
 from streamagg.core.partition import LiveCampaign, Partition
 from streamagg.core.policy import Policy
 from streamagg.simulate import simulate
 from streamagg.store import blob
-from tests.core.driving import fields_of, pack, random_events, revision
+from tests.core.driving import fields_of, pack, random_journal
 
 MODELS = {"labels": TaskLabel, "workers": WorkerReliability, "campaigns": CampaignSummary}
-
-
-def random_journal(seed):
-    rng, records, now = random.Random(seed), [], 0.0
-    for offset in range(50):
-        campaign, roll = rng.choice("ab"), rng.random()
-        if roll < 0.6:
-            events = random_events(rng, rng.randint(1, 60), tasks=40, workers=8)
-            records.append(pack(events, 100 * offset, campaign))
-        elif roll < 0.85:
-            now += rng.choice([0.3, 5, 400])
-            records.append(journal.Tick(now, Policy()))
-        elif roll < 0.97:
-            base, parts = rng.randint(0, offset), rng.randint(1, 2)
-            for part in range(parts):
-                rows = {f"t{rng.randrange(45)}": [rng.random() for _ in "xyz"] for _ in range(20)}
-                records.append(revision(base, rows, list("xyz"), campaign, part, parts))
-        else:
-            records.append(journal.Republish())
-    return records
 
 
 def through_a_checkpoint(partition):
@@ -56,19 +35,6 @@ def outputs(records, restore_at=()):
         written = {key: orjson.dumps(row) for key, row in due.items()}
         results.append((written, partition.jobs(), partition.wake_at(Policy())))
     return results
-
-
-@pytest.mark.parametrize("seed", range(25))
-def test_a_batch_publishes_the_last_due_value_of_each_key(seed):
-    records, rng = random_journal(seed), random.Random(seed)
-    singly, partition, start = outputs(records), Partition(), 0
-    while start < len(records):
-        end, due, expected = min(start + rng.randint(1, 25), len(records)), {}, {}
-        for offset in range(start, end):
-            partition.apply(records[offset], offset, due)
-            expected |= singly[offset][0]
-        assert {key: orjson.dumps(row) for key, row in due.items()} == expected
-        start = end
 
 
 @pytest.mark.parametrize("seed", range(25))

@@ -94,7 +94,7 @@ def test_a_large_revision_goes_out_over_several_records():
 
 def test_republishing_makes_every_key_due_again(live):
     keys = set(live.settle().table)
-    assert set(live.apply(journal.Republish()).last) == keys
+    assert set(live.apply(journal.Republish("a build")).last) == keys
 
 
 def grow(live, votes):
@@ -145,3 +145,28 @@ def test_a_lost_job_is_asked_for_again_ever_more_slowly():
 def test_an_unknown_journal_record_is_refused(value):
     with pytest.raises(FormatError):
         journal.decode(value)
+
+
+def test_a_revision_from_the_future_is_ignored(live):
+    assert live.apply(revision(1000, SAYS_Y, ["x", "y"])).last == {}
+
+
+@pytest.mark.parametrize("revised_first", [True, False])
+def test_a_vote_for_a_class_that_the_revision_lacks_lifts_it(live, revised_first):
+    if revised_first:
+        live.apply(revision(0, SAYS_Y, ["x", "y"])).send(answer("t", "e", "new"))
+    else:
+        live.send(answer("t", "e", "new")).apply(revision(0, SAYS_Y, ["x", "y"]))
+    assert sources(live) == ("online", "revised")
+
+
+def test_narrower_classes_do_not_make_a_revision_certain(live):
+    live.send(answer("v", "a", "z"))
+    live.apply(revision(1, {"t": [0.9, 0.05, 0.05], "u": [0.5, 0.01, 0.49]}, ["x", "y", "z"]))
+    assert sources(live.send({"type": "configure", "classes": ["x", "y"]})) == ("revised", "online")
+
+
+def test_a_revision_of_one_vote_fades_as_others_come():
+    live = Live().send(answer("t", "a", "x"), answer("u", "a", "y"))
+    live.apply(revision(0, {"t": [0.95, 0.05]}, ["x", "y"]))
+    assert live.send(*(answer("t", worker, "y") for worker in "bcd")).label("t")["label"] == "y"
