@@ -29,6 +29,6 @@ def main() -> None:
     logging.basicConfig(format="%(levelname)s: %(message)s")
     try:
         app(prog_name="streamagg")
-    except StreamaggError as error:
+    except (StreamaggError, OSError) as error:
         print(f"error: {error}", file=sys.stderr)
         sys.exit(2 if isinstance(error, InputError) else 1)

@@ -5,6 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
+from streamagg.errors import InputError
 from streamagg.log.base import Log
 
 DEFAULT_DATA_DIR = Path("streamagg-data")
@@ -36,6 +37,8 @@ def open_log(kafka: str | None, data_dir: Path) -> Log:
         from streamagg.log.kafka import KafkaLog
 
         return KafkaLog(kafka)
+    if data_dir.is_file():
+        raise InputError(f"--data-dir must be a folder, and {data_dir} is a file")
     from streamagg.log.embedded import EmbeddedLog
 
     return EmbeddedLog(data_dir)

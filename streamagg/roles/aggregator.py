@@ -16,7 +16,7 @@ from streamagg.core.publisher import Due
 from streamagg.core.warmup import compile_kernels
 from streamagg.errors import FormatError
 from streamagg.log.base import Log, Member, Message, Poll, Record
-from streamagg.roles.checkpoints import Checkpoints
+from streamagg.roles.checkpoints import Checkpoints, fingerprint
 from streamagg.roles.jobs import Job
 from streamagg.roles.metrics import Metrics
 from streamagg.store.store import Store
@@ -156,6 +156,8 @@ class Aggregator:
         owned.next = record.offset + 1
         if isinstance(decoded, journal.Tick) and decoded.now == owned.ticked_at:
             owned.tick_in_flight = False
+        if isinstance(decoded, journal.Republish) and replay:
+            owned.republish = decoded.build != fingerprint()
         if replay or not isinstance(decoded, journal.Pack):
             return 0
         return sum(entry[2] != "spellings" for entry in decoded.entries)
@@ -170,7 +172,7 @@ class Aggregator:
             return []
         records: list[journal.Tick | journal.Republish] = []
         if owned.republish:
-            records.append(journal.Republish())
+            records.append(journal.Republish(fingerprint()))
             owned.republish = False
         now = time.time()
         paced = not owned.tick_in_flight and abs(now - owned.ticked_at) >= _TICK_SECONDS
@@ -186,7 +188,11 @@ class Aggregator:
             if offset < owned.checkpoints.offset and owned.jobs_sent.get(campaign) != offset:
                 owned.jobs_sent[campaign] = offset
                 job = Job(
-                    campaign=campaign, journal=self._journal, partition=owned.number, offset=offset
+                    campaign=campaign,
+                    journal=self._journal,
+                    partition=owned.number,
+                    offset=offset,
+                    checkpoint=owned.checkpoints.offset,
                 )
                 value = job.model_dump_json().encode()
                 messages.append(Message(self._topics.jobs, output_key(campaign), value))

@@ -15,6 +15,7 @@ from streamagg.roles.metrics import Metrics
 from streamagg.topics import SPELLINGS_HEADER, Topics
 
 _COPIED_BYTES = MAX_MESSAGE_BYTES // 3  # of a key and of a value: both must fit, in base64
+_LAST_TIMESTAMP = 253_402_300_800_000  # the year 10000; a producer may write any number
 _SPELLINGS = TypeAdapter(list[Text])
 _logger = logging.getLogger(__name__)
 
@@ -43,7 +44,8 @@ class Intake:
             if record.headers and (spellings := _spellings(record)):
                 entries[event.campaign].append(journal.spellings_entry(spellings))
             origin = journal.origin(record.partition, record.offset)
-            entries[event.campaign].append(journal.to_entry(event, record.timestamp * 1000, origin))
+            time = min(max(record.timestamp, 0), _LAST_TIMESTAMP) * 1000
+            entries[event.campaign].append(journal.to_entry(event, time, origin))
         messages = [
             Message(self._topics.journal, output_key(campaign), pack)
             for campaign, own in entries.items()

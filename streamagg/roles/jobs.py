@@ -4,9 +4,10 @@ from pydantic import BaseModel
 
 
 class Job(BaseModel, frozen=True):
-    """Asks for a revision of a campaign from any checkpoint past `offset`."""
+    """Asks for a revision of a campaign that has seen the journal past `offset`."""
 
     campaign: str
     journal: str
     partition: int
     offset: int
+    checkpoint: int  # the offset of one that will do

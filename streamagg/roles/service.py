@@ -3,6 +3,7 @@
 import threading
 from typing import Self
 
+from streamagg.errors import InputError
 from streamagg.log.base import Log
 from streamagg.roles.aggregator import Aggregator
 from streamagg.roles.intake import Intake
@@ -11,7 +12,7 @@ from streamagg.roles.metrics import Metrics
 from streamagg.roles.options import Options
 from streamagg.roles.probes import Probes
 from streamagg.roles.trainer import Trainer
-from streamagg.store.store import Store
+from streamagg.store.store import Store, StoreError
 from streamagg.topics import Topics
 
 _STOP_SECONDS = 25
@@ -23,7 +24,10 @@ class Service:
     def __init__(self, log: Log, topics: Topics, options: Options) -> None:
         self.stopping = threading.Event()
         self.metrics = metrics = Metrics()
-        store = Store(options.store)
+        try:
+            store = Store(options.store)
+        except StoreError as error:
+            raise InputError(str(error)) from None
         roles: list[Role] = []
         if "intake" in options.roles:
             roles.append(Intake(topics, metrics))

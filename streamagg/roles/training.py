@@ -9,6 +9,7 @@ import time
 import traceback
 from contextlib import suppress
 from importlib import import_module
+from multiprocessing import resource_tracker
 from multiprocessing.connection import Connection
 from typing import Any, NamedTuple
 
@@ -35,9 +36,11 @@ class Failed(NamedTuple):
 
 
 def train(store: Store, job: Job, device: str | None) -> Trained:
-    manifest = next(store.manifests(job.journal, job.partition), None)
-    if manifest is None or manifest.offset <= job.offset:
+    # The job's own checkpoint may have been collected while it waited. Then the next one will do.
+    usable = [m for m in store.manifests(job.journal, job.partition) if m.offset >= job.checkpoint]
+    if not usable:
         raise StoreError("its checkpoint is not in the store; give every role the same --store")
+    manifest = usable[-1]
     engine = load_campaign(store, manifest, job.campaign).engine
     if engine.revision and engine.revision["base"] >= job.offset:
         return Trained(engine.revision["base"], [], {})
@@ -93,15 +96,19 @@ class TrainingProcess:
         context = multiprocessing.get_context("spawn")
         self._pipe, theirs = context.Pipe()
         self._process = context.Process(target=_work, args=(theirs, *self._arguments), daemon=True)
-        self._process.start()
+        resource_tracker.ensure_running()  # starting it clears the mask
+        # The child inherits the mask, so Ctrl-C is the parent's to handle even during imports.
+        mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+        try:
+            self._process.start()
+        finally:
+            signal.pthread_sigmask(signal.SIG_SETMASK, mask)
         theirs.close()
 
 
 def _work(pipe: Connection, store_url: str, device: str | None) -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent to handle
     threading.Thread(target=_die_with_parent, daemon=True).start()
-    if hasattr(os, "nice"):
-        os.nice(5)  # live labels come first on a shared machine
+    os.nice(5)  # live labels come first on a shared machine
     # torch's idle threads spin by default, which crawls when other roles share the cores.
     os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     import_module("streamagg.models.neural.geometric")  # slow: done while first answers arrive

@@ -84,6 +84,8 @@ def test_every_method_keeps_the_contract_on_tiny_files(method):
         (["send", "answers.csv", "--prefix", "a b"], "the prefix 'a b'"),
         (["export"], "no embedded log"),
         (["serve", "--roles", "intake,baker"], "'baker'"),
+        (["serve", "--store", "nope://x"], "nope"),
+        (["send", "answers.csv", "--data-dir", "answers.csv"], "is a file"),
         (["serve", "--device", "tpu"], "'tpu'"),
     ],
 )

@@ -92,7 +92,7 @@ def test_a_restart_ends_where_an_unbroken_run_would(deployment, mishap, monkeypa
         eventually(lambda: deployment.published() == deployment.replayed())
         assert metric(service.url, "streamagg_events_applied_total") == 300
     records = [journal.decode(r.value) for r in deployment.records(deployment.topics.journal)]
-    assert (journal.Republish() in records) == (mishap is not keep)
+    assert any(isinstance(r, journal.Republish) for r in records) == (mishap is not keep)
 
 
 def test_a_dead_store_stops_nothing_live(deployment):
