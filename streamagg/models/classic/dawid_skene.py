@@ -96,6 +96,7 @@ def _iterate(graph: Graph, gold: Ints, evidence: Callable[[Floats, Floats], Floa
     Only checked tasks teach. A lone vote says nothing about its worker, and learning from it
     lets the likeliest class swallow a sparse campaign.
     """
+    require_room(graph.T * graph.K, "tasks x classes")
     checked = ((graph.degree > 1) | (gold >= 0) & (graph.degree > 0)).astype(np.float64)
     counted = checked[graph.task]  # [E]
     other_votes = graph.per_worker(counted)[graph.worker] - counted

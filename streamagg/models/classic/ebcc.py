@@ -32,11 +32,12 @@ def ebcc(graph: Graph, gold: Ints) -> Floats:
     T, K, M = graph.T, graph.K, SUBTYPES
     pair_worker, pair_label, pair = graph.pairs
     P = len(pair_worker)
-    require_room(max(T, P) * K * M, "tasks or worker-label pairs x classes x subtypes")
+    require_room(
+        max(T, P) * K * M, "tasks or worker-label pairs x classes x subtypes", limit=20_000_000
+    )
     said = incidence(graph.task, pair, (T, P))
     by_worker = incidence(pair_worker, np.arange(P), (graph.W, P))
     subtype_class = np.repeat(np.arange(K), M)  # [K * M]
-    to_class = np.eye(K)[subtype_class]
     beta = np.where(pair_label[:, None] == subtype_class, RIGHT_PRIOR, WRONG_PRIOR)  # [P, K * M]
     known = np.flatnonzero(gold >= 0)
     barred = np.where(gold[known, None] == subtype_class, 0.0, -np.inf)
@@ -57,7 +58,7 @@ def ebcc(graph: Graph, gold: Ints) -> Floats:
         logits = said @ (digamma(counts + beta) - digamma(rows)[pair_worker]) + log_prior.ravel()
         logits[known] += barred
         rho = softmax(logits)
-        previous, belief = belief, rho @ to_class
+        previous, belief = belief, (rho.reshape(T * K, M) @ np.ones(M)).reshape(T, K)
         if np.abs(belief - previous).sum() < TOLERANCE * T:
             break
     return normalise(belief)

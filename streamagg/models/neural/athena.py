@@ -21,7 +21,6 @@ from streamagg.models.votes import Weights
 
 EPOCHS = 200
 LEARNING_RATE = 0.01
-WARM_RATE = 0.005
 HIDDEN_SHARE = 0.25
 BATCH_VOTES = 24_000
 PANEL = 16
@@ -69,9 +68,8 @@ def _descend(
     network: "_Network", features: Features, graph: Graph, start: Start, rng: np.random.Generator
 ) -> None:
     """Train, and end on the mean of the later epochs' weights, which is steadier than the last."""
-    rate = WARM_RATE * start.pace if start.warm else LEARNING_RATE
     parameters = list(network.parameters())
-    optimiser = torch.optim.Adam(parameters, lr=rate, fused=True)
+    optimiser = torch.optim.Adam(parameters, lr=LEARNING_RATE * start.pace, fused=True)
     means, settled = [parameter.detach().clone() for parameter in parameters], start.epochs // 2
     stream = batches(graph, graph.degree > 0, BATCH_VOTES, rng)
     for epoch, batch in zip(range(start.epochs), stream, strict=False):

@@ -17,6 +17,7 @@ from streamagg.models.neural.warm import Memory, Start
 from streamagg.models.votes import Weights
 
 PRETRAIN_EPOCHS = 50
+FORGET = 0.5  # a saturated classifier has no gradient left to unlearn an early mistake with
 BATCH_CELLS = 500_000  # votes x classes x classes in one epoch
 MIN_BATCH_VOTES = 500
 
@@ -77,7 +78,7 @@ def train(
     """Minimise eq. 7 on all tasks."""
     network = build(graph, settings, seed)
     memory = Memory(f"laa-1-{settings.aspects}", graph, gold)
-    start = memory.restore(network, AXES, weights, PRETRAIN_EPOCHS + settings.epochs)
+    start = memory.restore(network, AXES, weights, PRETRAIN_EPOCHS + settings.epochs, FORGET)
     network.to(device)
     everything = np.ones(graph.T, dtype=np.bool_)
     stream = inputs(graph, gold, everything, seed, device)

@@ -54,9 +54,17 @@ class Memory:
         return weights
 
     def restore(
-        self, network: torch.nn.Module, axes: Axes, weights: Weights | None, cold_epochs: int
+        self,
+        network: torch.nn.Module,
+        axes: Axes,
+        weights: Weights | None,
+        cold_epochs: int,
+        forget: float = 0.0,
     ) -> Start:
-        """Load what still applies. New names keep fresh values; bad weights change nothing."""
+        """Load what still applies. New names keep fresh values; bad weights change nothing.
+
+        After a large change, parameters go the share `forget` of the way back to fresh values.
+        """
         cold = Start(warm=False, epochs=cold_epochs)
         if not weights or not np.array_equal(weights.get("kind", ()), self._kind):
             return cold
@@ -70,11 +78,11 @@ class Memory:
             return cold
         if change > COLD_CHANGE:
             return cold
-        network.load_state_dict(values)
         effort = math.sqrt(min(1.0, change / FULL_CHANGE))
-        return Start(
-            warm=True, epochs=math.ceil(int(cold_epochs * WARM_SHARE) * effort), pace=effort
-        )
+        pace = effort**1.5
+        for name, fresh in network.named_parameters():
+            fresh.detach().copy_(values[name].lerp(fresh.detach(), forget * pace))
+        return Start(warm=True, epochs=math.ceil(int(cold_epochs * WARM_SHARE) * effort), pace=pace)
 
     def _change(self, facts: NDArray[np.uint32]) -> float:
         """The share of votes that came, went or were edited."""

@@ -1,0 +1,81 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+
+from streamagg.models.graph import Graph
+from streamagg.models.methods import fit
+from streamagg.models.neural import athena, athena_paper
+from streamagg.models.neural.athena_features import Features
+from streamagg.models.neural.attention import WIDTH
+from streamagg.models.neural.training import Batch
+from streamagg.models.neural.transformer import Layer
+from tests.models.crowds import accuracy, mixed_crowd, votes_of, with_gold
+
+CPU = torch.device("cpu")
+VOTES, TRUTH = mixed_crowd()
+SMALL = Graph(votes_of(["tax", "tbx", "tcx", "tdy", "tez", "uay"]))
+AGREES = np.array([True, True, True, False, False, True])
+
+
+def test_compiled_attention_equals_transformer_conv_in_outputs_and_gradients():
+    torch.manual_seed(0)
+    layer, nodes = Layer(classes=4), (3 * torch.randn(50, WIDTH)).requires_grad_()
+    edges, label = torch.randint(45, (2, 400)), torch.randint(4, (400,))  # five nodes are alone
+    direction, inputs = torch.randn(50, WIDTH), [nodes, *layer.conv.parameters()]
+    stock, compiled = (f(nodes, edges, label) for f in (layer.stock, layer.compiled))
+    torch.testing.assert_close(compiled, stock, atol=1e-4, rtol=1e-4)
+    expected, found = (torch.autograd.grad(out, inputs, direction) for out in (stock, compiled))
+    torch.testing.assert_close(found, expected, atol=1e-3, rtol=1e-3)
+
+
+def test_a_hidden_answer_leaves_no_trace_in_the_features():
+    hidden = np.arange(len(VOTES.task)) % 4 == 0
+    changed = replace(VOTES, label=(VOTES.label + hidden) % 3)
+    one, other = (
+        Features(graph, np.eye(3)[TRUTH], CPU).view(Batch.of(graph, graph.degree > 0), hidden)
+        for graph in (Graph(VOTES), Graph(changed))
+    )
+    assert not torch.equal(one.hidden, other.hidden)
+    torch.testing.assert_close(vars(one) | {"hidden": 0}, vars(other) | {"hidden": 0})
+
+
+def test_the_network_improves_on_a_poor_anchor():
+    graph = Graph(VOTES)
+    model = athena.train(graph, graph.shares, seed=0, weights=None, device=CPU)
+    assert accuracy(VOTES, model.posterior, TRUTH) > accuracy(VOTES, graph.shares, TRUTH) + 0.05
+
+
+def test_a_graph_over_the_budget_trains_in_batches(monkeypatch):
+    monkeypatch.setattr(athena, "BATCH_VOTES", 400)
+    graph = Graph(VOTES)
+    model = athena.train(graph, graph.shares, seed=0, weights=None, device=CPU)
+    assert accuracy(VOTES, model.posterior, TRUTH) > accuracy(VOTES, graph.shares, TRUTH) + 0.03
+
+
+def test_equation_1():
+    tasks, workers = athena_paper.node_features(SMALL, AGREES)
+    assert (tasks.to_dense() - 1).tolist() == [[1, 1, 1, 0, 0], [1, -1, -1, -1, -1]]
+    assert torch.equal(workers.to_dense(), tasks.to_dense().T)
+
+
+def test_equation_14():
+    assert athena_paper.drop_probability(SMALL, AGREES).tolist() == [0, 0, 0, 0.5, 0.5, 0]
+
+
+def test_only_a_class_without_gold_borrows_from_the_vote():
+    assert athena_paper.supervision(SMALL, np.array([-1, -1])).tolist() == [0, 1]
+    assert athena_paper.supervision(SMALL, np.array([1, -1])).tolist() == [1, -1]
+
+
+@pytest.mark.parametrize("ablation", ["fnn", "answer", "drop"])
+def test_ablations_of_the_published_model(ablation):
+    votes = with_gold(VOTES, TRUTH, 27)
+    full = fit("athena-paper", votes, device="cpu").posterior
+    settings = athena_paper.Settings(ablation=ablation)
+    cut = athena_paper.train(Graph(votes), votes.gold, settings, seed=0, weights=None, device=CPU)
+    assert accuracy(votes, full, TRUTH) > 0.75
+    assert np.abs(cut.posterior - full).max() > 1e-3
+    if ablation == "fnn":  # eq. 1 holds no labels, so only the graph's edges can supply them
+        assert accuracy(votes, cut.posterior, TRUTH) < 0.5

@@ -1,0 +1,105 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+
+from streamagg.errors import InputError
+from streamagg.models import members
+from streamagg.models.calibration import calibrate, correlation
+from streamagg.models.classic.dawid_skene import dawid_skene
+from streamagg.models.gold import importance, reweigh
+from streamagg.models.graph import Graph, pin
+from streamagg.models.methods import fit
+from streamagg.models.neural import athena, laa
+from tests.models.crowds import accuracy, coin, followers, mixed_crowd, simulate, with_gold
+
+VOTES, TRUTH = mixed_crowd(tasks=150)
+
+
+def test_confidence_matches_accuracy_on_independent_workers():
+    votes, truth = mixed_crowd(tasks=1500)
+    result = fit("auto", votes, device="cpu")
+    assert sum(result.members.values()) == pytest.approx(1)
+    assert result.left_out == {}
+    confidence, right = result.posterior.max(axis=1), result.posterior.argmax(axis=1) == truth
+    gaps = np.bincount((confidence * 10).astype(int), confidence - right)
+    assert np.abs(gaps).sum() / len(truth) < 0.04
+
+
+def test_workers_who_err_together_earn_less_confidence_and_the_same_labels():
+    def study(votes):
+        graph = Graph(votes)
+        raw = dawid_skene(graph, graph.no_gold)
+        calibrated = calibrate(graph, raw)
+        assert (calibrated.argmax(axis=1) == raw.argmax(axis=1)).all()
+        return correlation(graph, raw), calibrated.max()
+
+    rho, ceiling = study(followers()[0])
+    assert rho > 0.1
+    assert ceiling < 0.95
+    rho, ceiling = study(simulate([coin(0.8, 3)] * 9, 2000, 9)[0])
+    assert rho < 0.01
+    assert ceiling > 0.97
+
+
+def test_gold_moves_the_vote_to_the_member_that_is_right():
+    votes, truth = followers()
+    without = fit("auto", votes, device="cpu")
+    result = fit("auto", with_gold(votes, truth, 60), weights=without.weights, device="cpu")
+    assert result.members["decoy"] > 0.5 > without.members["decoy"]
+    assert accuracy(votes, result.posterior, truth) > accuracy(votes, without.posterior, truth)
+
+
+def test_cross_fitting_hides_each_gold_task_from_its_own_prediction():
+    seen = []
+
+    def memoriser(graph, gold):
+        seen.append(gold >= 0)
+        return pin(np.full((graph.T, graph.K), 1 / 3), gold)
+
+    posterior = members.cross_fit(memoriser, Graph(VOTES), with_gold(VOTES, TRUTH, 30).gold)
+    np.testing.assert_allclose(posterior, 1 / 3)
+    assert np.sum(seen, axis=0)[:30].tolist() == [members.FOLDS - 1] * 30
+
+
+def test_balanced_gold_does_not_favour_a_member_that_overcalls_a_rare_class():
+    truth = np.repeat([0, 1], 10)
+    misses_rare, misses_common = truth.copy(), truth.copy()
+    misses_rare[10:14], misses_common[:3] = 0, 1
+    held_out, even = np.eye(2)[np.stack([misses_rare, misses_common])], np.array([0.5, 0.5])
+    assert reweigh(even, held_out, truth, importance(truth, np.array([[0.9, 0.1]]))).argmax() == 0
+    assert reweigh(even, held_out, truth, importance(truth, np.array([[0.5, 0.5]]))).argmax() == 1
+
+
+def test_members_that_fail_are_left_out_with_the_reason(monkeypatch):
+    def raises(error):
+        def model(*args, **kwargs):
+            raise error
+
+        return model
+
+    monkeypatch.setattr(athena, "LEARNING_RATE", 1e30)
+    monkeypatch.setattr(laa, "train", raises(torch.OutOfMemoryError("CUDA out of memory.\nMore")))
+    monkeypatch.setattr(members, "ebcc", raises(MemoryError()))
+    monkeypatch.setattr(members, "decoy", lambda graph: graph.shares * np.nan)
+    result = fit("auto", VOTES, device="cpu")
+    assert result.left_out == {
+        "athena": "the fit diverged",
+        "laa-o": "CUDA out of memory.",
+        "ebcc": "out of memory",
+        "decoy": "the fit diverged",
+    }
+    assert set(result.members) == {"one-coin", "ds", "shared-confusion"}
+    assert result.weights == {}
+    assert accuracy(VOTES, result.posterior, TRUTH) > 0.85
+
+
+def test_a_thousand_classes_leave_out_the_members_that_square_them():
+    votes = replace(VOTES, classes=[f"c{k}" for k in range(1000)])
+    result = fit("auto", votes, device="cpu")
+    assert set(result.left_out) == {"laa-o", "decoy"}
+    assert "too large" in result.left_out["laa-o"]
+    assert accuracy(votes, result.posterior, TRUTH) > 0.8
+    with pytest.raises(InputError, match="workers x classes x classes"):
+        fit("laa-b", votes)

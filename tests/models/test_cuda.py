@@ -1,0 +1,23 @@
+import pytest
+import torch
+
+from streamagg.models.methods import fit
+from tests.models.crowds import first, mixed_crowd, with_gold
+
+pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
+VOTES = with_gold(*mixed_crowd(tasks=500), 27)
+
+
+def agreement(one, other):
+    return (one.posterior.argmax(axis=1) == other.posterior.argmax(axis=1)).mean()
+
+
+@pytest.mark.parametrize("method", ["auto", "laa-b", "laa-o", "laa-l", "athena", "athena-paper"])
+def test_the_gpu_is_the_default_and_agrees_with_the_cpu(method):
+    cpu, gpu = fit(method, VOTES, device="cpu"), fit(method, VOTES)
+    assert (gpu.device, gpu.left_out) == ("cuda", {})
+    assert agreement(cpu, gpu) > 0.95  # rounding differs, and training magnifies it
+
+    moved = fit(method, VOTES, weights=gpu.weights, device="cpu")
+    assert moved.posterior == pytest.approx(gpu.posterior, abs=2e-3)
+    assert fit(method, first(VOTES, 2000), weights=cpu.weights).warm

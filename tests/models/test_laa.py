@@ -1,0 +1,88 @@
+import numpy as np
+import pytest
+import torch
+from torch.nn.functional import one_hot, softplus
+
+from streamagg.models.graph import Graph
+from streamagg.models.neural import laa, laa_search
+from streamagg.models.neural.laa_network import Input, Network
+from streamagg.models.neural.training import Batch
+from tests.models.crowds import accuracy, coin, mixed_crowd, simulate, with_gold
+
+CPU = torch.device("cpu")
+VOTES, TRUTH = mixed_crowd()
+GRAPH = Graph(VOTES)
+
+
+def train(settings, graph=GRAPH, gold=GRAPH.no_gold):
+    return laa.train(graph, gold, settings, seed=0, weights=None, device=CPU)
+
+
+@pytest.mark.parametrize("aspects", [0, 1, 3])
+def test_sums_over_edges_equal_the_papers_dense_equations(aspects):
+    torch.manual_seed(0)
+    net = Network(GRAPH.W, GRAPH.K, aspects).requires_grad_(False)
+    for parameter in net.parameters():
+        parameter.normal_()
+    edges = Input.of(GRAPH, Batch.of(GRAPH, GRAPH.degree > 0), GRAPH.no_gold, CPU)
+    v = torch.zeros(GRAPH.T, GRAPH.W, GRAPH.K)
+    v[edges.task, edges.worker] = one_hot(edges.label).float()
+
+    z = softplus(torch.einsum("twl,iwl->it", v, net.aspect) + net.aspect_bias)  # eq. 14
+    z = z if aspects else torch.ones_like(z)
+    q = torch.einsum("it,twl,ikwl->tk", z, v, net.classifier) + net.classifier_bias  # eq. 12
+    p = torch.einsum("it,ilkw->tkwl", z, net.reconstructor) + net.reconstructor_bias.T  # eq. 13
+    likelihood = torch.einsum("twl,tkwl->kt", v, p.log_softmax(3))  # eq. 4
+
+    log_q, found = net.classify(edges)
+    torch.testing.assert_close(log_q.T, q.log_softmax(1), atol=1e-3, rtol=1e-4)
+    torch.testing.assert_close(net.reconstruct(edges, found), likelihood, atol=1e-3, rtol=1e-4)
+
+
+def test_credibility_ranks_experts_over_ordinary_workers_over_spammers():
+    experts, ordinary, spammers = train(laa.VARIANTS["laa-b"]).credibility.reshape(5, 3).T
+    assert experts.min() > ordinary.max()
+    assert ordinary.mean() > spammers.mean()
+
+
+def test_tasks_of_classes_that_workers_mix_up_are_more_ambiguous():
+    confusion = [[0.98, 0.01, 0.01], [0.01, 0.6, 0.39], [0.01, 0.39, 0.6]]
+    votes, truth = simulate([confusion] * 10, 300, 6)
+    ambiguity = train(laa.VARIANTS["laa-o"], Graph(votes)).ambiguity
+    assert np.quantile(ambiguity[truth == 0], 0.9) < np.quantile(ambiguity[truth > 0], 0.1)
+
+
+def test_any_number_of_aspects():
+    model = train(laa.Settings(aspects=4, aspect_decay=0.5))
+    assert (model.clarity.shape, model.credibility.shape) == ((GRAPH.T, 4), (GRAPH.W, 4))
+    assert accuracy(VOTES, model.posterior, TRUTH) > 0.88
+
+
+def test_gold_teaches_the_classifier():
+    votes, truth = simulate([coin(0.9, 2)] * 4 + [coin(0.15, 2)] * 6, 300, 5)
+    votes = with_gold(votes, truth, 150)
+    assert accuracy(votes, train(laa.Settings(), Graph(votes), votes.gold).posterior, truth) > 0.85
+
+
+def test_a_graph_over_the_budget_trains_in_batches(monkeypatch):
+    monkeypatch.setattr(laa, "BATCH_CELLS", 1)
+    assert len(next(laa.inputs(GRAPH, GRAPH.no_gold, GRAPH.degree > 0, 0, CPU)).task) == 500
+    assert accuracy(VOTES, train(laa.Settings()).posterior, TRUTH) > 0.88
+
+
+def test_the_search_rejects_settings_that_cannot_reconstruct_and_stops_early():
+    candidates = [
+        laa.Settings(learning_rate=1e-5),
+        laa.Settings(learning_rate=0.05, epochs=1000),
+        laa.Settings(sparsity=10),
+    ]
+    best = laa_search.search(GRAPH, GRAPH.no_gold, candidates, seed=0, device=CPU)
+    assert best.learning_rate == 0.05
+    assert 0 < best.epochs < 1000
+
+
+def test_the_grid_spans_the_papers_ranges_and_keeps_the_variant():
+    grid = laa_search.grid(laa.VARIANTS["laa-l"])
+    assert {settings.aspects for settings in grid} == {2}
+    values = np.array([(s.learning_rate, s.kl, s.sparsity) for s in grid])
+    assert [values.min(0).tolist(), values.max(0).tolist()] == [[1e-3, 1e-4, 1e-4], [0.1] * 3]
