@@ -10,8 +10,18 @@ from streamagg.models.graph import Floats, Graph, Ints
 from streamagg.models.members import NEURAL, Members
 from streamagg.models.votes import Fit, Weights
 
-VOTES = {"athena": 4, "laa-o": 1, "ebcc": 1, "decoy": 1, "ds": 0.5, "shared-confusion": 0.5}
-ANCHOR_VOTES = 1.5  # split between one-coin and ds, by which of them suits the crowd
+VOTES = {
+    "athena": 4,
+    "one-coin": 1.55,
+    "laa-o": 1,
+    "ebcc": 1,
+    "decoy": 1,
+    "ds": 0.5,
+    "shared-confusion": 0.5,
+}
+# These rate a worker by one number (ATHENA does to seat its panel), so they fail where one-coin
+# does. They then yield this much of their votes to Dawid-Skene; gold can still give some back.
+YIELDED = {"one-coin": 0.97, "decoy": 0.97, "shared-confusion": 0.97, "athena": 0.5}
 NEURAL_FROM, NEURAL_FULL = 30, 1000  # checked votes, between which the networks phase in
 
 
@@ -62,14 +72,16 @@ def combine(members: Members, gold: Ints) -> tuple[Floats, dict[str, float]]:
 def _prior_shares(members: Members) -> Floats:
     """[M] the shares before any gold."""
     graph, posteriors = members.graph, members.posteriors
-    full = 0.0
-    if "ds" in posteriors and "one-coin" in posteriors:
-        full = confusion_share(graph, posteriors["one-coin"], posteriors["ds"])
-    votes = VOTES | {"one-coin": ANCHOR_VOTES * (1 - full) + 0.05}
-    votes["ds"] += ANCHOR_VOTES * full
+    votes = dict(VOTES)
     for name in ("athena", "decoy", "shared-confusion"):
         votes[name] *= max(graph.depth, 0.05)
     for name in NEURAL:
         votes[name] *= min(1.0, checks(graph, graph.no_gold) / NEURAL_FULL)
+    if "ds" in posteriors and "one-coin" in posteriors:
+        collapsed = confusion_share(graph, posteriors["one-coin"], posteriors["ds"])
+        for name, part in YIELDED.items():
+            yielded = votes[name] * part * collapsed
+            votes[name] -= yielded
+            votes["ds"] += yielded
     shares: Floats = np.array([votes[name] for name in posteriors])
     return shares / float(shares.sum())
