@@ -28,7 +28,7 @@ from streamagg.log.kafka import KafkaLog
 from streamagg.topics import Topics
 
 _COMMAND = [sys.executable, "-m", "streamagg"]
-_SEND_SECONDS = 40
+_SEND_SECONDS = 60
 _PATIENCE_SECONDS = 1800
 _SHOWN_METRICS = ("intake_records_total", "published_total", "revisions_total", "checkpoints_total")
 
@@ -112,7 +112,7 @@ def run(site: Deployment, file: Path) -> None:
             with subprocess.Popen([*_COMMAND, "send", file, "--rate", rate, *site.flags]) as sender:
                 while sender.poll() is None:
                     site.report("while sending")
-                    time.sleep(5)
+                    time.sleep(8)
             print("last revision:", site.wait("default", revised=True)["revision"])
             site.report("at the end")
             print(len(site.export("--workers")), "workers published")
