@@ -48,7 +48,7 @@ def _stream(log: Log, topics: Topics, simulation: Simulation, watcher: "_Watcher
     answers = simulation.answers
     for step in range(1, _STEPS + 1):
         start, end = (len(answers) * n // _STEPS for n in (step - 1, step))
-        client.send(log, topics, answers[start:end], rate=(end - start) / _STEP_SECONDS)
+        client.send(log, topics, answers[start:end], (end - start) / _STEP_SECONDS, watcher.glance)
         watcher.until(lambda: watcher.summary["counts"]["answers"] == end)  # noqa: B023
         _say(f"{end:>7,} of {len(answers):,} answers   {watcher.scores()}")
         if step == _STEPS // 2 and not watcher.summary["revision"]:
@@ -73,6 +73,7 @@ class _Watcher:
         self._labels: client.Table = {}
         self._workers: client.Table = {}
         self._revisions = 0
+        self._looked_at = 0.0
 
     @property
     def summary(self) -> dict[str, Any]:
@@ -87,19 +88,28 @@ class _Watcher:
             )
             if failures or self._service.stopping.wait(0.05) or time.monotonic() > deadline:
                 raise StreamaggError("the demo could not go on; the messages above say why")
-            tables = self._campaigns, self._labels, self._workers
-            for table, reader in zip(tables, self._readers, strict=True):
-                client.update(table, reader.drain())
-            if self.summary["counts"]["revisions"] > self._revisions:
-                self._revisions, last = (
-                    self.summary["counts"]["revisions"],
-                    self.summary["revision"],
-                )
-                _say(
-                    f"Revision {self._revisions}: {'warm' if last['warm'] else 'cold'} start on "
-                    f"{last['answers']:,} answers, {last['seconds']:.1f} s on {last['device']}, "
-                    f"{last['changed']:,} labels changed"
-                )
+            self.look()
+
+    def glance(self) -> None:
+        """Look, unless it has just been done."""
+        if time.monotonic() - self._looked_at > 0.1:
+            self.look()
+
+    def look(self) -> None:
+        self._looked_at = time.monotonic()
+        tables = self._campaigns, self._labels, self._workers
+        for table, reader in zip(tables, self._readers, strict=True):
+            client.update(table, reader.drain())
+        if self.summary["counts"]["revisions"] > self._revisions:
+            self._revisions, last = (
+                self.summary["counts"]["revisions"],
+                self.summary["revision"],
+            )
+            _say(
+                f"Revision {self._revisions}: {'warm' if last['warm'] else 'cold'} start on "
+                f"{last['answers']:,} answers, {last['seconds']:.1f} s on {last['device']}, "
+                f"{last['changed']:,} labels changed"
+            )
 
     def scores(self) -> str:
         rows = self._labels.values()
