@@ -88,6 +88,8 @@ def _accuracy(s: OnlineState, p: int) -> Any:
 def _confusion(s: OnlineState, p: int, truth: int, label: int, accuracy: float) -> Any:
     """P(profile p says label | truth)."""
     expected = accuracy if truth == label else (1 - accuracy) / (s.totals[0]["classes"] - 1)
+    if not s.profiles[p]["worker"]:  # anonymous: a full matrix would take hard tasks for a class
+        return expected
     count = s.columns[s.column_of[p, label], truth]
     return (count + ROW_STRENGTH * ONE * expected) / (s.truths[p, truth] + ROW_STRENGTH * ONE)
 

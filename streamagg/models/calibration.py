@@ -11,6 +11,7 @@ DOUBT = 0.15  # mass spread over all classes for a task of five votes
 FULL_DISSENT = 0.1  # a crowd that dissents less than this earns proportionally less doubt
 FULL_CORRELATION = 0.02  # ... and so does one whose errors are less correlated than this
 ENOUGH_CHECKS = 100
+RARE = 0.01  # of an even share of the votes; below it, a class counts in proportion
 
 
 def checks(graph: Graph, gold: Ints) -> int:
@@ -37,10 +38,15 @@ def calibrate(graph: Graph, posterior: Floats) -> Floats:
     # With few tasks a correlation cannot be ruled out.
     rho = correlation(graph, posterior) + 1 / (1 + np.count_nonzero(graph.degree > 1))
     dependence = min(1.0, rho / FULL_CORRELATION)
-    power = 1 + dependence * (BINARY_POWER - 1 + CLASS_POWER * graph.depth * (1 - 2 / graph.K))
+    # A mistyped label is a class too, but must not change every task's confidence.
+    presence = np.minimum(1.0, graph.counts.sum(axis=0) * graph.K / (RARE * graph.E))
+    classes = max(2.0, float(presence.sum()))
+    power = 1 + dependence * (BINARY_POWER - 1 + CLASS_POWER * graph.depth * (1 - 2 / classes))
     level = DOUBT * dependence * min(1.0, dissent / FULL_DISSENT) + 1e-3
     doubt = level * np.sqrt(5 / np.maximum(graph.degree, 1))
-    return normalise(normalise(posterior**power) + doubt[:, None] / graph.K)
+    return normalise(
+        normalise(posterior**power) + doubt[:, None] * np.maximum(presence, 1e-3) / classes
+    )
 
 
 def correlation(graph: Graph, posterior: Floats) -> float:

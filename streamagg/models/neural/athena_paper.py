@@ -117,6 +117,7 @@ def drop_probability(graph: Graph, agrees: NDArray[np.bool_]) -> Floats:
 
 def supervision(graph: Graph, gold: Ints) -> Ints:
     """[T] targets of eq. 11. The paper needs gold; a class with none borrows its clearest votes."""
+    gold = np.where(graph.degree > 0, gold, -1)  # a task with no votes has nothing to learn from
     targets = gold.copy()
     leader, lead = graph.counts.argmax(axis=1), 2 * graph.counts.max(axis=1) - graph.degree
     for k in np.setdiff1d(np.arange(graph.K), gold):

@@ -78,6 +78,8 @@ class Memory:
             return cold
         if change > COLD_CHANGE:
             return cold
+        if not np.isin(self._names["classes"], weights.get("classes", ())).all():
+            change = FULL_CHANGE  # a new class is learned from nothing, however few its votes
         effort = math.sqrt(min(1.0, change / FULL_CHANGE))
         pace = effort**1.5
         for name, fresh in network.named_parameters():
