@@ -22,9 +22,9 @@ def run_online(name: str, events: Sequence[Event]) -> Engine:
     return engine
 
 
-def revise_once(engine: Engine, method: str, seed: int) -> None:
+def revise_once(engine: Engine, method: str, seed: int, search: bool = False) -> None:
     """Fit a batch method to a campaign from `run_online`, and apply it as a revision."""
-    result = fit(method, votes_of(engine), seed=seed)
+    result = fit(method, votes_of(engine), seed=seed, search=search)
     for part in list(revision_parts(engine, method, result, base=0, seconds=0)):
         engine.revise(part)
     engine.settle()

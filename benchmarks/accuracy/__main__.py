@@ -16,6 +16,7 @@ _Part = tuple[Sequence[Any], Callable[[Any], Any], Callable[[report.Results, Pat
 _PARTS: dict[str, _Part] = {
     "methods": ((*TEN, "flowers"), methods.without_gold, report.scores),
     "gold": (TEN, methods.with_gold, report.scores),
+    "ablations": (TEN, methods.ablations, report.scores),
     "orders": (TEN, methods.orders, report.scores),
     "stream": (TEN, stream.chain, report.stream),
     "stopping": (stopping.DATASETS, stopping.spending, report.spending),

@@ -3,10 +3,15 @@
 import warnings
 from collections.abc import Sequence
 
+import numpy as np
+
 from benchmarks.accuracy.protocol import SEEDS, Dataset, Score, mean
 from streamagg.batch import revise_once, run_online
 from streamagg.core.events import Answer, Event
+from streamagg.models.graph import Graph
 from streamagg.models.methods import METHODS
+from streamagg.models.votes import Fit
+from streamagg.revising import revision_parts, votes_of
 
 _WITH_GOLD = ("online", "auto", "athena-paper")
 
@@ -40,6 +45,24 @@ def with_gold(data: Dataset) -> dict[str, Score]:
         method: mean([run(data, [*data.gold(s), *data.answers], method, s) for s in SEEDS])
         for method in _WITH_GOLD
     }
+
+
+def ablations(data: Dataset) -> dict[str, Score]:
+    """The variants of the ATHENA paper's Table 2, with one draw of gold."""
+    from streamagg.models.neural import athena_paper, training
+
+    scores, device = {}, training.choose_device(None)
+    for ablation in (None, "fnn", "answer", "drop"):
+        engine = run_online(data.name, [*data.gold(0), *data.answers])
+        votes, settings = votes_of(engine), athena_paper.Settings(ablation)
+        model = athena_paper.train(
+            Graph(votes), votes.gold, settings, seed=0, weights=None, device=device
+        )
+        result = Fit(model.posterior.astype(np.float32))
+        for part in list(revision_parts(engine, "athena-paper", result, 0, 0)):
+            engine.revise(part)
+        scores[ablation or "whole"] = data.score_engine(engine)
+    return scores
 
 
 def orders(data: Dataset) -> dict[str, Score]:

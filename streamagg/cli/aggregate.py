@@ -20,6 +20,7 @@ def aggregate(
     gold: GoldFile = None,
     method: Annotated[str, option("method", f"{_METHODS}.")] = "auto",
     seed: Annotated[int, option("seed", "For the methods that train.", min=0, max=2**32 - 1)] = 0,
+    search: Annotated[bool, option("search", "Choose LAA's settings by validation loss.")] = False,
     workers: Workers = False,
     campaign: Annotated[str | None, option("campaign", "Which, if the file has several.")] = None,
 ) -> None:
@@ -28,6 +29,8 @@ def aggregate(
 
     if method not in ("online", *METHODS):
         raise InputError(f"--method must be {_METHODS}, not {method!r}")
+    if search and not method.startswith("laa-"):
+        raise InputError("--search goes with --method laa-b, laa-o or laa-l")
     campaign = campaign_name(campaign)
     events = read_files(file, gold, campaign)
 
@@ -41,7 +44,7 @@ def aggregate(
         engine = run_online(name, [event for event in events if event.campaign == name])
         if method != "online":
             status.update(f"Fitting {method}")
-            revise_once(engine, method, seed)
+            revise_once(engine, method, seed, search)
     labels = views.all_labels(engine, 0)
     print_csv(views.all_workers(engine, 0) if workers else labels, workers)
     _report(views.summary_row(engine, len(labels), 0))

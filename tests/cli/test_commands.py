@@ -38,6 +38,14 @@ def test_aggregate_revises_once_by_default(answers):
     assert "1,500 votes on 300 tasks" in done.stderr
 
 
+def test_laa_can_search_for_its_settings(answers):
+    plain, searched = (
+        table(run("aggregate", answers, "--method=laa-b", *f)) for f in ([], ["--search"])
+    )
+    assert searched != plain
+    assert sum(row["label"] == CROWD.truth[row["task"]] for row in searched) > 200
+
+
 def test_options_are_also_variables(answers):
     done = run("aggregate", answers, STREAMAGG_METHOD="online", STREAMAGG_WORKERS="true")
     assert done.stdout.startswith("worker,accuracy,answers")
@@ -82,6 +90,7 @@ def test_every_method_keeps_the_contract_on_tiny_files(method):
         (["aggregate", "answers.csv", "--method", "best"], "--method must be auto"),
         (["send", "answers.csv", "--rate", "0"], "above 0"),
         (["send", "answers.csv", "--prefix", "a b"], "the prefix 'a b'"),
+        (["aggregate", "answers.csv", "--search"], "--search goes with"),
         (["export"], "no embedded log"),
         (["serve", "--roles", "intake,baker"], "'baker'"),
         (["serve", "--store", "nope://x"], "nope"),
