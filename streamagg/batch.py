@@ -7,7 +7,7 @@ from streamagg.core.engine import Engine
 from streamagg.core.events import Event
 from streamagg.files.whole import latest_time, usual_spellings
 from streamagg.models.methods import fit
-from streamagg.revising import revision_parts, votes_of
+from streamagg.revising import apply_fit, votes_of
 
 
 def run_online(name: str, events: Sequence[Event]) -> Engine:
@@ -25,6 +25,5 @@ def run_online(name: str, events: Sequence[Event]) -> Engine:
 def revise_once(engine: Engine, method: str, seed: int, search: bool = False) -> None:
     """Fit a batch method to a campaign from `run_online`, and apply it as a revision."""
     result = fit(method, votes_of(engine), seed=seed, search=search)
-    for part in list(revision_parts(engine, method, result, base=0, seconds=0)):
-        engine.revise(part)
+    apply_fit(engine, method, result)
     engine.settle()

@@ -1,7 +1,6 @@
 """From a campaign to the arrays that batch methods take, and from their fit to a revision."""
 
 from collections import Counter
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -40,7 +39,7 @@ def votes_of(engine: Engine) -> Votes:
 
 def revision_parts(
     engine: Engine, method: str, fit: Fit, base: int, seconds: float
-) -> Iterator[RevisionPart]:
+) -> list[RevisionPart]:
     """The fit of `votes_of(engine)`, in parts small enough for one journal record each."""
     if not np.isfinite(fit.posterior).all():
         raise StreamaggError(f"{method} returned probabilities that are not numbers")
@@ -68,8 +67,16 @@ def revision_parts(
         "device": fit.device,
         "seconds": round(seconds, 2),
     }
+    parts = []
     for number, group in enumerate(groups):
         named, posterior = [names[t] for t in group], fit.posterior[group]
-        yield RevisionPart(
-            engine.name, base, number, len(groups), report, classes, named, posterior
+        parts.append(
+            RevisionPart(engine.name, base, number, len(groups), report, classes, named, posterior)
         )
+    return parts
+
+
+def apply_fit(engine: Engine, method: str, fit: Fit, base: int = 0) -> None:
+    """Revise an engine in place, with no journal in between."""
+    for part in revision_parts(engine, method, fit, base, seconds=0):
+        engine.revise(part)

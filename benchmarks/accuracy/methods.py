@@ -11,7 +11,7 @@ from streamagg.core.events import Answer, Event
 from streamagg.models.graph import Graph
 from streamagg.models.methods import METHODS
 from streamagg.models.votes import Fit
-from streamagg.revising import revision_parts, votes_of
+from streamagg.revising import apply_fit, votes_of
 
 _WITH_GOLD = ("online", "auto", "athena-paper")
 
@@ -58,9 +58,7 @@ def ablations(data: Dataset) -> dict[str, Score]:
         model = athena_paper.train(
             Graph(votes), votes.gold, settings, seed=0, weights=None, device=device
         )
-        result = Fit(model.posterior.astype(np.float32))
-        for part in list(revision_parts(engine, "athena-paper", result, 0, 0)):
-            engine.revise(part)
+        apply_fit(engine, "athena-paper", Fit(model.posterior.astype(np.float32)))
         scores[ablation or "whole"] = data.score_engine(engine)
     return scores
 

@@ -8,15 +8,14 @@ from streamagg.core import journal
 from streamagg.core.engine import Engine
 from streamagg.models.methods import fit
 from streamagg.models.votes import Fit, Weights
-from streamagg.revising import revision_parts, votes_of
+from streamagg.revising import apply_fit, votes_of
 
 SHARES = [(n + 1) / 11 for n in range(11)]  # one cold start, then ten warm ones
 
 
 def _revise(engine: Engine, weights: Weights | None, offset: int) -> Fit:
     result = fit("auto", votes_of(engine), weights=weights)
-    for part in list(revision_parts(engine, "auto", result, offset, 0)):
-        engine.revise(part)
+    apply_fit(engine, "auto", result, offset)
     engine.settle()
     return result
 

@@ -47,7 +47,7 @@ def train(store: Store, job: Job, device: str | None) -> Trained:
     started, base = time.monotonic(), manifest.offset - 1
     weights = store.load_weights(job.journal, job.campaign)
     result = fit(_METHOD, votes_of(engine), weights=weights, device=device)
-    parts = list(revision_parts(engine, _METHOD, result, base, time.monotonic() - started))
+    parts = revision_parts(engine, _METHOD, result, base, time.monotonic() - started)
     try:
         store.save_weights(job.journal, job.campaign, result.weights)
     except StoreError as error:
