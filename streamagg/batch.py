@@ -1,6 +1,6 @@
 """The live engine, run over a whole file at once."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from streamagg.core import journal
 from streamagg.core.engine import Engine
@@ -10,14 +10,20 @@ from streamagg.models.methods import fit
 from streamagg.revising import apply_fit, votes_of
 
 
-def run_online(name: str, events: Sequence[Event]) -> Engine:
-    """Feed one campaign's events to the engine in order, and let it settle."""
+def run_online(
+    name: str, events: Sequence[Event], advance: Callable[[int], None] = lambda count: None
+) -> Engine:
+    """Feed one campaign's events to the engine in order, and let it settle.
+
+    After each pack, `advance` is told how many events that pack held.
+    """
     engine = Engine(name)
     engine.apply([journal.spellings_entry(usual_spellings(events))], 0)
     untimed = latest_time(events) + 1
     for start in range(0, len(events), journal.PACK_EVENTS):
-        pack = enumerate(events[start : start + journal.PACK_EVENTS], start)
-        engine.apply([journal.to_entry(event, untimed, row) for row, event in pack], 0)
+        pack = events[start : start + journal.PACK_EVENTS]
+        engine.apply([journal.to_entry(e, untimed, row) for row, e in enumerate(pack, start)], 0)
+        advance(len(pack))
     engine.settle()
     return engine
 
