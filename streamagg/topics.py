@@ -25,6 +25,7 @@ class Topics:
         self.dead_letters = f"{prefix}.dead-letters"
         self.journal = f"{prefix}.journal"
         self.jobs = f"{prefix}.jobs"
+        self.positions = f"{prefix}.positions"
 
     def create_missing(self, log: Log, partitions: int = DEFAULT_PARTITIONS) -> None:
         compacted = (self.labels, self.workers, self.campaigns, self.jobs)
@@ -33,6 +34,7 @@ class Topics:
                 TopicSpec(self.answers, partitions, "default"),
                 TopicSpec(self.journal, partitions, "forever"),
                 TopicSpec(self.dead_letters, 1, "forever"),
+                TopicSpec(self.positions, 1, "compacted"),
                 *(TopicSpec(name, partitions, "compacted") for name in compacted),
             ]
         )

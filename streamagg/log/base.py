@@ -15,6 +15,10 @@ class LogError(StreamaggError):
     """The log could not be reached, or refused an operation."""
 
 
+class SetupError(LogError):
+    """Trying again cannot help. The message names the cause and the cure."""
+
+
 class Message(NamedTuple):
     """Something to write. Without a partition, murmur2 of the key places it, as in Java."""
 
@@ -53,6 +57,7 @@ class Poll(NamedTuple):
     revoked: Sequence[int]
     assigned: Mapping[int, int]  # partition -> committed offset, 0 if there is none
     records: Sequence[Record]  # never from a partition that this same poll assigns
+    unplaced: Sequence[int] = ()  # those of `assigned` with no committed offset, or an expired one
 
 
 class Member(Protocol):
@@ -62,7 +67,10 @@ class Member(Protocol):
     """
 
     def poll(self, timeout: float, limit: int) -> Poll:
-        """Return up to `limit` records, blocking up to `timeout` seconds if there are none."""
+        """Return up to `limit` records, blocking up to `timeout` seconds if there are none.
+
+        Partitions take turns, so that a backlog in one does not hold up the others.
+        """
 
     def commit(self, messages: Sequence[Message], offsets: Mapping[int, int]) -> None:
         """Write the messages and the next offsets to read, all or nothing.
@@ -73,8 +81,20 @@ class Member(Protocol):
     def seek(self, partition: int, offset: int) -> None:
         """Read an owned partition from `offset` on, instead of from its committed offset."""
 
+    def pause(self, partition: int) -> None:
+        """Return none of its records until it is resumed or revoked. Ignored if not owned."""
+
+    def resume(self, partition: int) -> None:
+        """Go on from where it was paused, or from a later `seek`. Ignored if not paused."""
+
     def joined(self) -> bool:
         """Whether the group has accepted this member, even with no partition."""
+
+    def positions(self) -> Mapping[int, int]:
+        """The offset after all that `poll` has returned, by owned partition. Does not block.
+
+        Transaction markers and aborted records are passed as soon as a poll has met them.
+        """
 
     def lag(self) -> Mapping[int, int]:
         """Offsets not yet read, by owned partition, as last known. Does not block."""
@@ -96,7 +116,7 @@ class Writer(Protocol):
 
 
 class Reader(Protocol):
-    """Reads every partition of a topic from its start, committed records only, in no group."""
+    """Reads partitions of a topic from their start, committed records only, in no group."""
 
     def poll(self, timeout: float) -> Sequence[Record]: ...
 
@@ -119,6 +139,7 @@ class Log(Protocol):
 
     def writer(self) -> Writer: ...
 
-    def reader(self, topic: str) -> Reader: ...
+    def reader(self, topic: str, partitions: Sequence[int] | None = None) -> Reader:
+        """Of every partition, unless `partitions` names some."""
 
     def close(self) -> None: ...

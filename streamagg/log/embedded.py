@@ -12,7 +12,7 @@ from streamagg.log.embedded_member import EmbeddedMember
 from streamagg.log.embedded_reader import EmbeddedReader
 from streamagg.log.embedded_records import Topic, find_topic
 from streamagg.log.embedded_writer import EmbeddedWriter
-from streamagg.log.placement import Placer
+from streamagg.log.placement import Placer, choose
 
 _TOPIC_NAME = re.compile(r"[A-Za-z0-9._-]{1,249}")  # Kafka's rule
 
@@ -56,8 +56,9 @@ class EmbeddedLog:
     def writer(self) -> Writer:
         return EmbeddedWriter(self._database, self._placer())
 
-    def reader(self, topic: str) -> Reader:
-        return EmbeddedReader(self._database, self._require(topic))
+    def reader(self, topic: str, partitions: Sequence[int] | None = None) -> Reader:
+        found = self._require(topic)
+        return EmbeddedReader(self._database, found, choose(topic, found.partitions, partitions))
 
     def close(self) -> None:
         """Nothing to do: members, writers and readers each hold their own connection."""

@@ -7,7 +7,7 @@ import uuid
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
-from streamagg.log.base import LogError, Message, Poll
+from streamagg.log.base import LogError, Message, Poll, SetupError
 from streamagg.log.embedded_db import Database, is_busy
 from streamagg.log.embedded_records import Entry, Topic, append, end_offsets, fetch
 from streamagg.log.placement import Placer
@@ -26,9 +26,10 @@ class EmbeddedMember:
         self._key = (group, topic.id)
         self._token: str | None = None
         self._positions: dict[int, int] = {}
+        self._paused: dict[int, int] = {}  # their positions wait here, out of the way of fetches
         self._lag: dict[int, int] = {}
         self._joined = False
-        self._failure: str | None = None
+        self._failure: LogError | None = None
         name = hashlib.sha256(repr(self._key).encode()).hexdigest()[:16]
         with database.translated():
             # SQLite's locks work on every platform, and between threads as well as processes.
@@ -49,11 +50,12 @@ class EmbeddedMember:
                 if self._token is not None:
                     self._check_token()
                     records = fetch(self._connection, self._topic, self._positions, limit)
-                    if records:
+                    if records or self._paused:
                         self._measure_lag()
+                    if records:
                         return Poll((), {}, records)
                 elif self._try_lock():
-                    return Poll((), self._take_over(), ())
+                    return self._take_over()
                 if not self._database.wait(writes, deadline):
                     return Poll((), {}, ())
 
@@ -80,14 +82,25 @@ class EmbeddedMember:
             self._move(partition, offset)
             self._measure_lag()
 
+    def pause(self, partition: int) -> None:
+        if partition in self._positions:
+            self._paused[partition] = self._positions.pop(partition)
+
+    def resume(self, partition: int) -> None:
+        if partition in self._paused:
+            self._positions[partition] = self._paused.pop(partition)
+
     def joined(self) -> bool:
         return self._joined and self._failure is None
+
+    def positions(self) -> Mapping[int, int]:
+        return self._positions | self._paused
 
     def lag(self) -> Mapping[int, int]:
         return self._lag
 
     def close(self) -> None:
-        self._failure = "The member is closed."
+        self._failure = LogError("The member is closed.")
         self._connection.close()
         self._lock.close()
 
@@ -101,7 +114,7 @@ class EmbeddedMember:
             raise
         return True
 
-    def _take_over(self) -> dict[int, int]:
+    def _take_over(self) -> Poll:
         self._token = uuid.uuid4().hex
         with self._database.transaction(self._connection):
             self._connection.execute(
@@ -112,23 +125,24 @@ class EmbeddedMember:
         for partition in range(self._topic.partitions):
             self._move(partition, committed.get(partition, 0))
         self._measure_lag()
-        return dict(self._positions)
+        unplaced = [partition for partition in self._positions if partition not in committed]
+        return Poll((), dict(self._positions), (), unplaced)
 
     def _move(self, partition: int, offset: int) -> None:
         end = end_offsets(self._connection, self._topic)[partition]
         if not 0 <= offset <= end:
-            raise LogError(
+            raise SetupError(
                 f"Offset {offset} of {self._topic.name} partition {partition} is out of range: "
-                f"the partition ends at {end}."
+                f"the partition ends at {end}. Restore the whole data folder from one backup."
             )
-        self._positions[partition] = offset
+        (self._paused if partition in self._paused else self._positions)[partition] = offset
 
     def _measure_lag(self) -> None:
         ends = end_offsets(self._connection, self._topic)
-        self._lag = {partition: ends[partition] - at for partition, at in self._positions.items()}
+        self._lag = {partition: ends[partition] - at for partition, at in self.positions().items()}
 
     def _check_owned(self, partition: int) -> None:
-        if partition not in self._positions:
+        if partition not in self._positions and partition not in self._paused:
             raise LogError(f"This member does not own {self._topic.name} partition {partition}.")
 
     def _check_token(self) -> None:
@@ -140,10 +154,10 @@ class EmbeddedMember:
     def _failing_for_good(self) -> Iterator[None]:
         """Positions may be ahead of what the caller has seen, so every later call fails too."""
         if self._failure:
-            raise LogError(self._failure)
+            raise type(self._failure)(str(self._failure))
         try:
             with self._database.translated():
                 yield
         except LogError as error:
-            self._failure = str(error)
+            self._failure = error
             raise

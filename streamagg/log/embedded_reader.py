@@ -13,10 +13,10 @@ POLL_RECORDS = 5000
 
 
 class EmbeddedReader:
-    def __init__(self, database: Database, topic: Topic) -> None:
+    def __init__(self, database: Database, topic: Topic, partitions: Sequence[int]) -> None:
         self._database = database
         self._topic = topic
-        self._positions = dict.fromkeys(range(topic.partitions), 0)
+        self._positions = dict.fromkeys(partitions, 0)
         self._unread: deque[Record] = deque()  # what an abandoned drain had fetched
         self._connection = database.connect()
 

@@ -7,7 +7,7 @@ from streamagg.log.kafka_admin import Topics
 from streamagg.log.kafka_member import KafkaMember
 from streamagg.log.kafka_reader import KafkaReader
 from streamagg.log.kafka_writer import KafkaWriter
-from streamagg.log.placement import Placer
+from streamagg.log.placement import Placer, choose
 
 
 class KafkaLog:
@@ -30,8 +30,9 @@ class KafkaLog:
     def writer(self) -> Writer:
         return KafkaWriter(self._bootstrap, Placer(self._topics.count_partitions))
 
-    def reader(self, topic: str) -> Reader:
-        return KafkaReader(self._bootstrap, topic, self._topics.count_partitions(topic))
+    def reader(self, topic: str, partitions: Sequence[int] | None = None) -> Reader:
+        chosen = choose(topic, self._topics.count_partitions(topic), partitions)
+        return KafkaReader(self._bootstrap, topic, chosen)
 
     def close(self) -> None:
         self._topics.close()

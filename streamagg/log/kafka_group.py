@@ -48,8 +48,8 @@ class Group(ConsumerRebalanceListener):  # type: ignore[misc]
     """
 
     def __init__(self, bootstrap: str, name: str, topic: str) -> None:
-        self._bootstrap = bootstrap
-        self._name = name
+        self.bootstrap = bootstrap
+        self.name = name
         self._topic = topic
         self._assignor = _Assignor()
         self.consumer = self._assignor.consumer = client.open_consumer(
@@ -90,7 +90,7 @@ class Group(ConsumerRebalanceListener):  # type: ignore[misc]
         if self._coordinator.coordinator_id is not None:
             self._last_contact = time.monotonic()
         elif time.monotonic() - self._last_contact > client.CALL_SECONDS:
-            raise LogError(f"Lost contact with Kafka at {self._bootstrap}.")
+            raise LogError(f"Lost contact with Kafka at {self.bootstrap}.")
         # A revoked partition gets its next owner only in the following rebalance. Holding that back
         # until the caller has the news keeps its commits for the partition safe until then.
         if self._rebalance is None and not self._revoked and self._coordinator.need_rejoin():
@@ -113,7 +113,7 @@ class Group(ConsumerRebalanceListener):  # type: ignore[misc]
         seat = self.consumer.group_metadata()
         replaced = self.seat and (seat.generation_id < 0 or seat.member_id != self.seat.member_id)
         if replaced or self._assignor.forfeited:
-            raise LogError(f"Group {self._name} dropped this member: its partitions have moved.")
+            raise LogError(f"Group {self.name} dropped this member: its partitions have moved.")
         return seat
 
     def fetch(self, timeout: float, limit: int) -> Any:
@@ -141,7 +141,7 @@ class Group(ConsumerRebalanceListener):  # type: ignore[misc]
             self.consumer.end_offsets([TopicPartition(self._topic, 0)], client.CALL_SECONDS * 1000)
         self._coordinator.request_rejoin()
         if not self._join(timeout_ms=patience_ms):
-            raise TimeoutError(f"group {self._name} did not finish rebalancing")
+            raise TimeoutError(f"group {self.name} did not finish rebalancing")
         # Under read_committed this waits until the last owner's open transaction has ended.
         unplaced = sorted(self._unplaced)
         committed = self._coordinator.fetch_committed_offsets(unplaced, timeout_ms=patience_ms)

@@ -4,11 +4,12 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
-from kafka import TopicPartition, errors
+from kafka import TopicPartition
 
 from streamagg.log import kafka_client as client
-from streamagg.log.base import LogError, Message, Poll, Record
-from streamagg.log.kafka_group import SESSION_SECONDS, Group
+from streamagg.log.base import LogError, Message, Poll
+from streamagg.log.kafka_flow import Flow
+from streamagg.log.kafka_group import NO_OFFSET, SESSION_SECONDS, Group
 from streamagg.log.kafka_transactions import Transactions
 from streamagg.log.placement import Placer
 
@@ -28,9 +29,8 @@ class KafkaMember:
                 raise
         self._consumer = self._group.consumer
         self._committed: dict[int, int] = {}  # of the partitions that the caller knows it owns
-        self._seeks: dict[int, int] = {}
-        self._lag: dict[int, int] = {}
-        self._failure: str | None = None
+        self._flow = Flow(self._group, topic)
+        self._failure: LogError | None = None
         self._closed = False
 
     def poll(self, timeout: float, limit: int) -> Poll:
@@ -41,7 +41,7 @@ class KafkaMember:
                 if self._group.settle(patience):
                     if news := self._news():
                         return news
-                    if records := self._fetch(patience, limit):
+                    if records := self._flow.fetch(patience, limit):
                         return Poll((), {}, records)
                 if time.monotonic() >= deadline:
                     return Poll((), {}, ())
@@ -68,54 +68,44 @@ class KafkaMember:
     def seek(self, partition: int, offset: int) -> None:
         if partition not in self._committed:
             raise self._not_owned(partition)
-        self._seeks[partition] = offset  # for the next fetch: a rebalance may have the consumer
+        self._flow.seeks[partition] = offset
+
+    def pause(self, partition: int) -> None:
+        if partition in self._committed:
+            self._flow.paused.add(partition)
+
+    def resume(self, partition: int) -> None:
+        self._flow.paused.discard(partition)
 
     def joined(self) -> bool:
         return self._failure is None and self._group.joined()
 
+    def positions(self) -> Mapping[int, int]:
+        return self._flow.positions | self._flow.seeks
+
     def lag(self) -> Mapping[int, int]:
-        return self._lag
+        return self._flow.lag
 
     def close(self) -> None:
         if not self._closed:
             self._closed = True
-            self._failure = "The member is closed."
+            self._failure = LogError("The member is closed.")
             self._transactions.close()
             client.close_consumer(self._consumer)
 
     def _news(self) -> Poll | None:
         lost, gained = self._group.take_news()
         revoked = sorted(s.partition for s in lost if s.partition in self._committed)
-        for partition in revoked:
-            del self._committed[partition]
-            self._seeks.pop(partition, None)
-        self._committed.update({source.partition: at for source, at in gained.items()})
-        self._consumer.resume(*gained)
         if not revoked and not gained:
             return None
-        self._lag = {partition: self._lag.get(partition, 0) for partition in self._committed}
-        return Poll(revoked, {source.partition: max(at, 0) for source, at in gained.items()}, ())
-
-    def _fetch(self, timeout: float, limit: int) -> list[Record]:
-        while self._seeks:
-            partition, offset = self._seeks.popitem()
-            self._consumer.seek(TopicPartition(self._topic, partition), offset)
-        try:
-            fetched = self._group.fetch(timeout, limit)
-        except errors.OffsetOutOfRangeError as error:
-            ((source, offset),) = error.args[0].items()
-            raise LogError(
-                f"Offset {offset} of {self._topic} partition {source.partition} is out of range: "
-                "retention has deleted those records, or the topic was created again."
-            ) from error
-        # The client's own position() may block.
-        states = dict(self._consumer._subscription.assignment)
-        self._lag = self._lag | {
-            source.partition: max(state.highwater - state.position.offset, 0)
-            for source, state in states.items()
-            if state.highwater is not None and state.position is not None
-        }
-        return client.to_records(fetched)
+        for partition in revoked:
+            del self._committed[partition]
+        offsets = {source.partition: at for source, at in gained.items()}
+        self._committed.update(offsets)
+        unplaced = sorted(partition for partition, at in offsets.items() if at == NO_OFFSET)
+        assigned = offsets | dict.fromkeys(unplaced, 0)
+        self._flow.reassign(revoked, assigned)
+        return Poll(revoked, assigned, (), unplaced)
 
     def _not_owned(self, partition: int) -> LogError:
         return LogError(f"This member does not own {self._topic} partition {partition}.")
@@ -124,10 +114,10 @@ class KafkaMember:
     def _failing_for_good(self, action: str) -> Iterator[None]:
         """After an error neither client's state can be trusted, so every later call fails too."""
         if self._failure:
-            raise LogError(self._failure)
+            raise type(self._failure)(str(self._failure))
         try:
             with client.translated(self._bootstrap, action):
                 yield
         except LogError as error:
-            self._failure = str(error)
+            self._failure = error
             raise

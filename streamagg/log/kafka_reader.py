@@ -15,10 +15,10 @@ STALL_SECONDS = 90.0  # outlasts an abandoned transaction with Kafka's default t
 
 
 class KafkaReader:
-    def __init__(self, bootstrap: str, topic: str, partitions: int) -> None:
+    def __init__(self, bootstrap: str, topic: str, partitions: Sequence[int]) -> None:
         self._bootstrap = bootstrap
         self._topic = topic
-        self._sources = [TopicPartition(topic, partition) for partition in range(partitions)]
+        self._sources = [TopicPartition(topic, partition) for partition in partitions]
         self._unread: deque[Record] = deque()  # what an abandoned drain had fetched
         self._consumer = client.open_consumer(bootstrap)
         self._consumer.assign(self._sources)

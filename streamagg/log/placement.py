@@ -2,7 +2,7 @@
 
 import random
 import struct
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 
 from streamagg.log.base import MAX_MESSAGE_BYTES, LogError, Message
@@ -32,6 +32,14 @@ def size_of(message: Message) -> int:
     for name, value in message.headers:
         size += len(name.encode()) + len(value or b"") + _HEADER_FRAMING
     return size
+
+
+def choose(topic: str, count: int, partitions: Sequence[int] | None) -> list[int]:
+    """The partitions that a reader asked for, by default all `count` of them."""
+    for partition in partitions or ():
+        if not 0 <= partition < count:
+            raise LogError(f"Topic {topic} has no partition {partition}.")
+    return sorted(range(count) if partitions is None else set(partitions))
 
 
 class Placer:

@@ -7,7 +7,7 @@ from contextlib import closing
 
 import pytest
 
-from streamagg.log.base import MAX_MESSAGE_BYTES, LogError, Message, TopicSpec
+from streamagg.log.base import MAX_MESSAGE_BYTES, LogError, Message, SetupError, TopicSpec
 from streamagg.log.embedded import EmbeddedLog
 from tests.log.driving import assignment, drain, evict, read, until, values, write
 
@@ -170,10 +170,11 @@ def test_seek_replays_from_before_the_commit(log, source, join):
     assert [record.offset for record in read(second, 6)] == list(range(6))
 
 
-def test_a_seek_past_the_end_is_an_error(join):
+def test_a_seek_past_the_end_is_an_error(join, monkeypatch):
+    monkeypatch.setattr("streamagg.log.kafka_flow.DOUBT_SECONDS", 0.3)
     member = join()
     assignment(member)
-    with pytest.raises(LogError, match=r"Offset 7 .* partition 1 is out of range"):  # noqa: PT012
+    with pytest.raises(SetupError, match=r"Offset 7 .* partition 1 is out of range"):  # noqa: PT012
         member.seek(1, 7)
         read(member, 1)
 

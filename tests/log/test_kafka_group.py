@@ -58,6 +58,32 @@ def test_a_newcomer_takes_only_its_share_with_polls_that_never_wait(log, source,
     assert values(read(first, 2)) == [b"1", b"2"]
 
 
+def test_a_pause_outlasts_a_rebalance_and_ends_with_a_revocation(log, source, join):
+    write(log, [Message(source, None, b"%d" % p, p) for p in (0, 1)])
+    first = join()
+    assignment(first)
+    second = join()
+    revoked = []
+
+    def handed_over():
+        for partition in (0, 1):  # at every stage of the rebalance
+            first.resume(partition)
+            first.pause(partition)
+        poll = first.poll(0, 10)
+        assert not poll.records
+        revoked.extend(poll.revoked)
+        return second.poll(0, 10).assigned
+
+    until(handed_over)
+    (moved,) = revoked
+    second.close()
+    assert assignment(first) == {moved: 0}
+    assert [record.partition for record in read(first, 1)] == [moved]
+    assert not first.poll(0.3, 10).records
+    first.resume(1 - moved)
+    assert [record.partition for record in read(first, 1)] == [1 - moved]
+
+
 def test_members_come_and_go_under_load_with_no_error_loss_or_repeat(log, prefix, sink):
     """An error would make its member rejoin, and that could fail the others in turn."""
     log.ensure([TopicSpec(prefix, 6, "default")])
