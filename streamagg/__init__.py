@@ -1,18 +1,55 @@
 """Live label aggregation for crowdsourcing. The names in `__all__` are the public ones."""
 
-from streamagg.core.events import Answer, Ban, Configure, Gold, Retract, Retrain, Unban
-from streamagg.core.outputs import CampaignSummary, DeadLetter, TaskLabel, WorkerReliability
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from streamagg.api.aggregation import aggregate
+    from streamagg.api.campaign import Campaign
+    from streamagg.api.subscriber import Subscriber, subscribe
+    from streamagg.core.events import Answer, Ban, Configure, Gold, Retract, Retrain, Unban
+    from streamagg.core.outputs import CampaignSummary, DeadLetter, TaskLabel, WorkerReliability
+    from streamagg.errors import InputError, StreamaggError
 
 __all__ = [
     "Answer",
     "Ban",
+    "Campaign",
     "CampaignSummary",
     "Configure",
     "DeadLetter",
     "Gold",
+    "InputError",
     "Retract",
     "Retrain",
+    "StreamaggError",
+    "Subscriber",
     "TaskLabel",
     "Unban",
     "WorkerReliability",
+    "aggregate",
+    "subscribe",
 ]
+
+# A name is imported on first use, so that a command or a producer pays only for what it needs.
+_HOMES = {
+    "api.aggregation": ("aggregate",),
+    "api.campaign": ("Campaign",),
+    "api.subscriber": ("Subscriber", "subscribe"),
+    "core.events": ("Answer", "Ban", "Configure", "Gold", "Retract", "Retrain", "Unban"),
+    "core.outputs": ("CampaignSummary", "DeadLetter", "TaskLabel", "WorkerReliability"),
+    "errors": ("InputError", "StreamaggError"),
+}
+
+if not TYPE_CHECKING:  # or a type checker would accept any misspelt name
+
+    def __getattr__(name: str) -> object:
+        for home, names in _HOMES.items():
+            if name in names:
+                globals()[name] = value = getattr(import_module(f"{__name__}.{home}"), name)
+                return value
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return list(__all__)

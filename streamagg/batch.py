@@ -18,18 +18,33 @@ def run_online(
     After each pack, `advance` is told how many events that pack held.
     """
     engine = Engine(name)
-    engine.apply([journal.spellings_entry(usual_spellings(events))], 0)
-    untimed = latest_time(events) + 1
-    for start in range(0, len(events), journal.PACK_EVENTS):
-        pack = events[start : start + journal.PACK_EVENTS]
-        engine.apply([journal.to_entry(e, untimed, row) for row, e in enumerate(pack, start)], 0)
-        advance(len(pack))
+    engine.apply([], 0)  # sizes its arrays, even for a file with no events
+    feed(engine, events, latest_time(events) + 1, 0, advance)
     engine.settle()
     return engine
 
 
-def revise_once(engine: Engine, method: str, seed: int, search: bool = False) -> None:
-    """Fit a batch method to a campaign from `run_online`, and apply it as a revision."""
+def feed(
+    engine: Engine,
+    events: Sequence[Event],
+    untimed: int,
+    offset: int,
+    advance: Callable[[int], None] = lambda count: None,
+) -> None:
+    """Apply events after those that the engine has. Those with no time take `untimed`."""
+    if spellings := usual_spellings(events):
+        engine.apply([journal.spellings_entry(spellings)], offset)
+    for start in range(0, len(events), journal.PACK_EVENTS):
+        pack = events[start : start + journal.PACK_EVENTS]
+        rows = enumerate(pack, engine.counts["events"])
+        engine.apply([journal.to_entry(event, untimed, row) for row, event in rows], offset)
+        advance(len(pack))
+
+
+def revise_once(
+    engine: Engine, method: str, seed: int, search: bool = False, base: int = 0
+) -> None:
+    """Fit a batch method to a settled campaign, and apply it as the revision of offset `base`."""
     result = fit(method, votes_of(engine), seed=seed, search=search)
-    apply_fit(engine, method, result)
+    apply_fit(engine, method, result, base)
     engine.settle()

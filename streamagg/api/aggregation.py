@@ -1,0 +1,40 @@
+"""A whole frame at once."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import pandas as pd
+
+from streamagg.api.campaign import Campaign, check_method
+from streamagg.api.frames import answers_in, gold_in
+from streamagg.core.events import DEFAULT_CAMPAIGN
+from streamagg.errors import InputError
+from streamagg.models.methods import METHODS
+
+
+def aggregate(
+    answers: pd.DataFrame,
+    *,
+    gold: pd.DataFrame | pd.Series | Mapping[Any, Any] | None = None,
+    method: str = "auto",
+    seed: int = 0,
+    workers: bool = False,
+) -> pd.DataFrame:
+    """What `streamagg aggregate` prints, as a frame indexed by task, or by worker.
+
+    `answers` has the columns `task`, `worker` and `label`, and may have `id` and `time`.
+    `gold` holds true labels by task. Blocks while it trains, and raises `InputError`.
+    """
+    check_method(method, seed, ("online", *METHODS))
+    events = answers_in(answers)
+    names = sorted({event.campaign for event in events}) or [DEFAULT_CAMPAIGN]
+    if len(names) > 1:
+        raise InputError(
+            f"answers: there are several campaigns, such as {names[0]!r:.60} and "
+            f"{names[1]!r:.60}; aggregate the rows of one at a time"
+        )
+    campaign = Campaign(names[0])
+    campaign.add(events if gold is None else [*gold_in(gold), *events])
+    if method != "online":
+        campaign.revise(method, seed=seed)
+    return campaign.workers() if workers else campaign.labels()

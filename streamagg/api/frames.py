@@ -1,0 +1,125 @@
+"""From pandas frames to events, and from output rows to frames."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from streamagg.api.values import event_of
+from streamagg.core.events import Event, Gold
+from streamagg.core.fields import fold
+from streamagg.core.views import Row
+from streamagg.errors import InputError
+from streamagg.files.write import _natural
+
+_LABELS = {
+    "task": "str",
+    "label": "object",
+    "confidence": "float64",
+    "answers": "int64",
+    "status": "object",
+    "source": "object",
+    "majority": "object",
+    "tie": "bool",
+}
+_WORKERS = {
+    "worker": "str",
+    "accuracy": "float64",
+    "answers": "int64",
+    "low": "float64",
+    "high": "float64",
+    "gold_answers": "int64",
+    "gold_accuracy": "float64",
+    "flags": "object",
+}
+
+
+def answers_in(frame: Any) -> list[Event]:
+    """A frame's rows as answers, in order. Raises `InputError`, naming the row at fault."""
+    columns = _columns(frame, "answers", ("task", "worker", "label"), ("id", "time", "campaign"))
+    return list(_events("answer", "answers", columns))
+
+
+def gold_in(gold: Any) -> list[Event]:
+    """Gold from a mapping or a series by task, or from a frame of `task` and `label`."""
+    if isinstance(gold, Mapping):
+        columns: dict[str, Iterable[Any]] = {"task": gold.keys(), "label": gold.values()}
+    elif isinstance(gold, pd.Series):
+        columns = {"task": gold.index, "label": _cells(gold)}
+    else:
+        if isinstance(gold, pd.DataFrame) and "label" not in gold:
+            gold = gold.rename(columns={"true_label": "label"})  # crowd-kit's name
+        columns = _columns(gold, "gold", ("task", "label"), ("campaign",))
+    events = list(_events("gold", "gold", columns))
+    seen: dict[str, str] = {}
+    for event in events:
+        assert isinstance(event, Gold)
+        label = event.label or ""
+        if fold(seen.setdefault(event.task, label)) != fold(label):
+            raise InputError(
+                f"gold: task {event.task!r:.60} has both {seen[event.task]!r:.60} and "
+                f"{label!r:.60}; keep one of the two"
+            )
+    return events
+
+
+def label_frame(rows: Iterable[Row]) -> pd.DataFrame:
+    return _frame(_LABELS, rows)
+
+
+def worker_frame(rows: Iterable[Row]) -> pd.DataFrame:
+    flat = (
+        {**row, "low": row["interval"][0], "high": row["interval"][1]}
+        | {"flags": " ".join(row["flags"])}
+        for row in rows
+    )
+    return _frame(_WORKERS, flat)
+
+
+def _frame(types: dict[str, str], rows: Iterable[Row]) -> pd.DataFrame:
+    key = next(iter(types))
+    rows = sorted(rows, key=lambda row: _natural(row[key]))
+    columns = {name: pd.Series([row[name] for row in rows], dtype=types[name]) for name in types}
+    return pd.DataFrame(columns).set_index(key)
+
+
+def _columns(
+    frame: Any, what: str, required: Sequence[str], optional: Sequence[str]
+) -> dict[str, Iterable[Any]]:
+    if hasattr(frame, "to_pandas"):  # polars and pyarrow
+        frame = frame.to_pandas()
+    if not isinstance(frame, pd.DataFrame):
+        raise InputError(f"{what} must be a pandas DataFrame, not {type(frame).__name__}")
+    names = list(frame.columns)
+    columns: dict[str, Iterable[Any]] = {}
+    for name in (*required, *optional):
+        if names.count(name) > 1:
+            raise InputError(f"{what}: there are several {name} columns; drop all but one")
+        if name in names:
+            columns[name] = _cells(frame[name])
+        elif name in frame.index.names:
+            columns[name] = frame.index.get_level_values(name)
+        elif name in required:
+            found = ", ".join(f"{column!r:.40}" for column in names[:20]) or "none"
+            anonymous = ', or set frame["worker"] = None if they are anonymous' * (name == "worker")
+            raise InputError(
+                f"{what}: there is no {name} column (the columns are {found}); "
+                f'rename one with frame.rename(columns={{...: "{name}"}}){anonymous}'
+            )
+    return columns
+
+
+def _cells(column: pd.Series) -> Iterable[Any]:
+    # tolist would widen a float32, and its 0.1 would become 0.10000000149011612.
+    narrow = getattr(column.dtype, "numpy_dtype", column.dtype) in (np.float16, np.float32)
+    cells: Iterable[Any] = column.array if narrow else column.tolist()
+    return cells
+
+
+def _events(kind: str, what: str, columns: Mapping[str, Iterable[Any]]) -> Iterator[Event]:
+    for row, cells in enumerate(zip(*columns.values(), strict=True)):
+        try:
+            yield event_of(dict(zip(columns, cells, strict=True), type=kind))
+        except InputError as error:
+            raise InputError(f"{what}, row {row} (counted from 0): {error}") from None
