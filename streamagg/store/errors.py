@@ -1,5 +1,7 @@
 """How the store fails."""
 
+from collections.abc import Iterable
+
 from streamagg.errors import StreamaggError
 
 
@@ -7,5 +9,13 @@ class StoreError(StreamaggError):
     """The store cannot be reached, read or written."""
 
 
+class StoreFullError(StoreError):
+    """The store's disk has no room."""
+
+
 class MissingBlobError(StoreError):
-    """A blob that a new checkpoint would reuse is gone. Save every campaign afresh."""
+    """The blobs of `campaigns`, which a new checkpoint would reuse, are gone. Save them afresh."""
+
+    def __init__(self, message: str, campaigns: Iterable[str] = ()) -> None:
+        super().__init__(message)
+        self.campaigns = frozenset(campaigns)

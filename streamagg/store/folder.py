@@ -1,63 +1,94 @@
 """Whole files under one fsspec URL, written atomically."""
 
+import errno
 import os
 import posixpath
 import re
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 
 import fsspec
 from fsspec.implementations.local import LocalFileSystem
 
-from streamagg.store.errors import StoreError
+from streamagg.store import s3
+from streamagg.store.errors import StoreError, StoreFullError
 
 # Their uploads appear whole or not at all; they have no folders, and a rename is a copy.
-_OBJECT_STORES = {"s3", "s3a", "gs", "gcs", "abfs", "az"}
+_OBJECT_STORES = {"gs", "gcs", "abfs", "az"}
+_AT_ONCE = 8
+_USER_AND_PASSWORD = re.compile(r"(?<=://)([^/]*:.*|[^/]*)@")
+_SECRET_VARIABLES = ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN")
 
 
 class Folder:
-    """Every method blocks, and raises `StoreError`. Paths are relative to the URL."""
+    """Every method blocks, raises `StoreError`, and is thread-safe. Paths start from the URL."""
 
     def __init__(self, url: str) -> None:
-        self._shown = re.sub(r"(?<=://)[^/]*@", "", url)  # no password in a log
         if not url.strip():
             raise StoreError("the store is empty text; give a folder or a URL such as s3://bucket")
+        self._url = url
+        self._scheme = url.partition("://")[0] if "://" in url else "file"
         with self._doing("open"):
-            self._fs, self._root = fsspec.core.url_to_fs(url)
-        self._uploads_atomically = url.partition("://")[0] in _OBJECT_STORES
+            connect = s3.connect if self._scheme in s3.SCHEMES else fsspec.core.url_to_fs
+            self._fs, self._root = connect(url)
 
     def read(self, path: str) -> bytes | None:
         """None if there is no such file."""
-        with self._doing(f"read {path} in"), suppress(FileNotFoundError):
+        with self._doing(f"read {path} in"), _unless_absent():
             return bytes(self._fs.cat_file(self._full(path)))
         return None
 
     def names(self, path: str) -> list[str]:
-        with self._doing(f"list {path} in"), suppress(FileNotFoundError):
+        with self._doing(f"list {path} in"), _unless_absent():
             self._fs.invalidate_cache()  # other processes write here too
             return [posixpath.basename(p) for p in self._fs.ls(self._full(path), detail=False)]
         return []
 
     def remove(self, path: str) -> None:
-        with self._doing(f"delete {path} in"), suppress(FileNotFoundError):
+        with self._doing(f"delete {path} in"), _unless_absent():
             self._fs.rm_file(self._full(path))
 
     def write(self, path: str, data: bytes) -> None:
         """A crash may leave a file whose name extends `path`, but never a part of `path`."""
         target = self._full(path)
         with self._doing(f"write {path} in"):
-            if self._uploads_atomically:
+            if self._scheme in s3.SCHEMES:
+                self._fs.pipe_file(target, data, timeout=s3.upload_seconds(len(data)))
+            elif self._scheme in _OBJECT_STORES:
                 self._fs.pipe_file(target, data)
-                return
-            self._fs.makedirs(posixpath.dirname(target), exist_ok=True)
-            draft = f"{target}.{uuid.uuid4().hex}.tmp"
+            else:
+                self._fs.makedirs(posixpath.dirname(target), exist_ok=True)
+                draft = f"{target}.{uuid.uuid4().hex}.tmp"
+                try:
+                    self._write_and_rename(draft, target, data)
+                except Exception:
+                    with suppress(Exception):  # a full disk must not fill further with each retry
+                        self._fs.rm_file(draft)
+                    raise
+
+    def write_all(self, files: Mapping[str, bytes]) -> None:
+        self._each(lambda path: self.write(path, files[path]), files)
+
+    def remove_all(self, paths: Collection[str]) -> None:
+        self._each(self.remove, paths)
+
+    def _each(self, act: Callable[[str], None], paths: Collection[str]) -> None:
+        """Several at once, since each is mostly waiting. None starts after one has failed."""
+        failures: list[StoreError] = []
+
+        def attempt(path: str) -> None:
             try:
-                self._write_and_rename(draft, target, data)
-            except Exception:
-                with suppress(Exception):  # a full disk must not fill further with each retry
-                    self._fs.rm_file(draft)
-                raise
+                if not failures:
+                    act(path)
+            except StoreError as error:
+                failures.append(error)
+
+        with self._doing("use"), ThreadPoolExecutor(_AT_ONCE, "store") as pool:
+            list(pool.map(attempt, paths))
+        if failures:
+            raise failures[0]
 
     def _write_and_rename(self, draft: str, target: str, data: bytes) -> None:
         if isinstance(self._fs, LocalFileSystem):
@@ -77,8 +108,39 @@ class Folder:
     def _doing(self, action: str) -> Iterator[None]:
         try:
             yield
-        except ImportError as error:
-            raise StoreError(f"the store {self._shown} needs a missing driver: {error}") from error
+        except StoreError:
+            raise
         except Exception as error:  # drivers share no base class for their failures
-            cause = f"{type(error).__name__}: {error}"
-            raise StoreError(f"cannot {action} the store {self._shown}: {cause}") from error
+            kind, cause = StoreError, s3.diagnose(error) if self._scheme in s3.SCHEMES else None
+            if isinstance(error, ImportError):
+                cause = f"it needs a missing driver: {error}"
+            elif isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+                kind, cause = (
+                    StoreFullError,
+                    f"the disk is full ({error.strerror}); free some space",
+                )
+            message = f"cannot {action} the store {self._url}: "
+            message += cause or f"{type(error).__name__}: {error}"
+            # With no cause attached, since a traceback would show what the message hides.
+            raise kind(_without_secrets(message, self._url)) from None
+
+
+@contextmanager
+def _unless_absent() -> Iterator[None]:
+    try:
+        yield
+    except FileNotFoundError as error:
+        if s3.diagnose(error):  # a missing bucket must not pass for an empty one
+            raise
+
+
+def _without_secrets(text: str, url: str) -> str:
+    for address in (url, *(v for k, v in os.environ.items() if k.startswith("AWS_ENDPOINT_URL"))):
+        if found := _USER_AND_PASSWORD.search(address):
+            text = text.replace(found[0], "")
+        if "://" in address and (query := address.partition("?")[2]):
+            text = text.replace(query, "***")
+    for name in _SECRET_VARIABLES:
+        if len(secret := os.environ.get(name, "").strip()) >= 8:  # a shorter one matches words
+            text = text.replace(secret, "***")
+    return text
