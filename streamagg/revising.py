@@ -38,7 +38,7 @@ def votes_of(engine: Engine) -> Votes:
 
 
 def revision_parts(
-    engine: Engine, method: str, fit: Fit, base: int, seconds: float
+    engine: Engine, method: str, fit: Fit, base: int, seconds: float, finished: float = 0.0
 ) -> list[RevisionPart]:
     """The fit of `votes_of(engine)`, in parts small enough for one journal record each."""
     if not np.isfinite(fit.posterior).all():
@@ -66,6 +66,7 @@ def revision_parts(
         "epochs": int(fit.epochs),
         "device": fit.device,
         "seconds": round(seconds, 2),
+        "finished": round(finished, 3),
     }
     parts = []
     for number, group in enumerate(groups):

@@ -5,12 +5,13 @@ import re
 import signal
 import time
 from contextlib import closing
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from streamagg.cli import options
 from streamagg.cli.options import option, positive
 from streamagg.core.policy import Policy
 from streamagg.errors import InputError
+from streamagg.roles import logs
 from streamagg.roles.options import ROLES, Options
 from streamagg.topics import DEFAULT_PARTITIONS, DEFAULT_PREFIX, Topics
 
@@ -28,8 +29,13 @@ def serve(
         str | None,
         option("store", "A folder or URL that all roles share.", show_default="DATA_DIR/store"),
     ] = None,
-    port: Annotated[int, option("port", "For metrics and probes.", min=0, max=65535)] = 8000,
+    port: Annotated[
+        int, option("port", "For HTTP: gateway, metrics and probes.", min=0, max=65535)
+    ] = 8000,
     host: Annotated[str, option("host", "The address to listen on.")] = Options.host,
+    token: Annotated[
+        str | None, option("token", "The gateway's secret. Needed on any address but loopback.")
+    ] = None,
     kafka: options.Kafka = None,
     prefix: options.Prefix = DEFAULT_PREFIX,
     data_dir: options.DataDir = options.DEFAULT_DATA_DIR,
@@ -45,13 +51,27 @@ def serve(
     retrain_quiet: Annotated[
         float, _amount("retrain-quiet", "Also revise after this many seconds without a change.")
     ] = _POLICY.quiet,
+    retrain_retry: Annotated[
+        float, _amount("retrain-retry", "Seconds until an unanswered request is repeated.")
+    ] = _POLICY.retry,
     checkpoint_every: Annotated[
         float, _amount("checkpoint-every", "Seconds between checkpoints.")
     ] = Options.checkpoint_every,
+    evict_after: Annotated[
+        float, _amount("evict-after", "Seconds after which an idle campaign leaves memory.")
+    ] = Options.evict_after,
+    max_campaigns: Annotated[
+        int, option("max-campaigns", "In one journal partition.", min=1, max=1_000_000)
+    ] = Options.max_campaigns,
+    max_memory: Annotated[
+        int | None,
+        option("max-memory", "MiB for an aggregator's campaigns.", min=1, show_default="half"),
+    ] = None,
     device: Annotated[str, option("device", "auto, cpu, cuda or cuda:N.")] = "auto",
     train_deadline: Annotated[
         float, _amount("train-deadline", "Seconds after which a training run is killed.")
     ] = Options.train_deadline,
+    log_format: Annotated[Literal["text", "json"], option("log-format", "Of the log.")] = "text",
 ) -> None:
     """Run the roles, and create the topics that are missing."""
     names = [name.strip() for name in roles.split(",")]
@@ -65,13 +85,17 @@ def serve(
         roles=names,
         host=host,
         port=port,
-        policy=Policy(retrain_every, retrain_growth, retrain_quiet),
+        token=token or None,
+        policy=Policy(retrain_every, retrain_growth, retrain_quiet, retrain_retry),
         checkpoint_every=checkpoint_every,
+        evict_after=evict_after,
+        max_campaigns=max_campaigns,
+        max_memory=max_memory and max_memory << 20,
         device=None if device == "auto" else device,
         train_deadline=train_deadline,
+        log_format=log_format,
     )
-    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", force=True)
-    logging.getLogger("streamagg").setLevel(logging.INFO)
+    logs.set_up(log_format)
 
     from streamagg.roles.service import Service
 

@@ -9,7 +9,7 @@ import numpy as np
 import orjson
 
 from streamagg.core.events import Answer, Event
-from streamagg.core.fields import microseconds
+from streamagg.core.fields import from_microseconds, microseconds
 from streamagg.core.policy import Policy
 from streamagg.core.tables import Array
 from streamagg.errors import FormatError
@@ -30,6 +30,8 @@ goes on with one object, of the fields that the event named.
 class Pack:
     campaign: str
     entries: Sequence[Entry]
+    sent: int | None = None  # when the earliest of its batch was produced, in epoch milliseconds
+    max_campaigns: int | None = None  # in the partition; here, so that a replay needs no settings
 
 
 @dataclass(frozen=True)
@@ -74,24 +76,38 @@ def to_entry(event: Event, default_time: int, origin: int) -> Entry:
     return time, origin, event.type, event.model_dump(include=named)
 
 
+def source(origin: int) -> tuple[int, int]:
+    """The partition and offset of an origin."""
+    return divmod(origin, 1 << 47)
+
+
+def to_fields(campaign: str, entry: Entry) -> dict[str, Any]:
+    """The event of an entry, as a producer would write it."""
+    time, _, kind, *rest = entry
+    names = ("task", "worker", "label", "id")
+    fields = dict(zip(names, rest, strict=False)) if kind == "answer" else rest[0]
+    when = from_microseconds(time).isoformat()
+    return {"type": kind, "campaign": campaign, "time": when, **fields}
+
+
 def spellings_entry(labels: Sequence[str]) -> Entry:
     """Makes these the first spellings seen."""
     return 0, 0, "spellings", {"labels": list(labels)}
 
 
-def encode_packs(campaign: str, entries: Iterable[Entry]) -> Iterator[bytes]:
-    """Encode entries, in order, as packs of bounded count and size."""
+def encode_packs(campaign: str, entries: Iterable[Entry], **notes: int) -> Iterator[bytes]:
+    """Encode entries, in order, as packs of bounded count and size. `notes` are `Pack` fields."""
     held: list[orjson.Fragment] = []
     size = 0
     for entry in entries:
         data = orjson.dumps(entry)
         if held and (len(held) == PACK_EVENTS or size + len(data) > _PACK_BYTES):
-            yield _dump("pack", campaign=campaign, entries=held)
+            yield _dump("pack", campaign=campaign, **notes, entries=held)
             held, size = [], 0
         held.append(orjson.Fragment(data))
         size += len(data)
     if held:
-        yield _dump("pack", campaign=campaign, entries=held)
+        yield _dump("pack", campaign=campaign, **notes, entries=held)
 
 
 def encode(record: Tick | Republish | RevisionPart) -> bytes:

@@ -54,6 +54,7 @@ class RevisionSummary(_Output):
     epochs: int
     device: str
     seconds: float
+    finished: float = Field(description="When training ended, in epoch seconds.")
     changed: int = Field(description="Labels that the revision changed.")
 
 

@@ -13,11 +13,13 @@ Due = dict[tuple[str, ...], Row | None]
 """(topic, campaign[, task or worker]) -> the last value due, or None for a tombstone."""
 
 _WORKER_TOLERANCE = 0.01
+_LABEL_UNIT = 32  # of a task's outlook, whose high part is its label plus one
 _SHOWN = np.dtype([("accuracy", "f8"), ("facts", "i8", 5)])
 
 
 class Publisher:
     def __init__(self) -> None:
+        self.flips = 0  # labels shown as one class and then as another; not part of the state
         self._listed: Array = np.zeros(0, np.bool_)
         self._workers: Array = np.zeros(0, _SHOWN)
 
@@ -44,6 +46,8 @@ class Publisher:
         state.task_due[touched] = False
         tasks = np.concatenate([touched, np.flatnonzero(state.task_due)[:limit]])
         state.task_due[tasks] = False
+        was, now = (state.tasks[f][tasks] // _LABEL_UNIT for f in ("shown_outlook", "outlook"))
+        self.flips += int(np.count_nonzero((was != now) & (was > 0) & (now > 0)))
         for field in ("confidence", "outlook"):
             state.tasks[f"shown_{field}"][tasks] = state.tasks[field][tasks]
         listed, withdrawn = views.presence(engine, tasks)

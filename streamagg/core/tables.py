@@ -18,6 +18,7 @@ class Names:
     def __init__(self, names: Iterable[str] = ()) -> None:
         self.names = list(names)
         self.index = {name: number for number, name in enumerate(self.names)}
+        self.characters = sum(map(len, self.names))
 
     def __len__(self) -> int:
         return len(self.names)
@@ -27,6 +28,7 @@ class Names:
         if number is None:
             number = self.index[name] = len(self.names)
             self.names.append(name)
+            self.characters += len(name)
         return number
 
 

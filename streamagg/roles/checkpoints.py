@@ -1,16 +1,20 @@
-"""Saves a partition's state in the background, and restores it."""
+"""Saves a partition's state, and loads it."""
 
 import hashlib
 import logging
 import platform
-from concurrent.futures import Executor, Future
-from functools import cache
+import threading
+from collections.abc import Callable, Collection, Iterable
+from concurrent.futures import CancelledError
+from dataclasses import dataclass, field
+from functools import cache, partial
 from importlib.metadata import version
 from pathlib import Path
 
 from streamagg import core
 from streamagg.core.partition import LiveCampaign, Partition
 from streamagg.errors import CorruptError, FormatError
+from streamagg.roles.figures import Figures, figures_of
 from streamagg.store.blob import pack
 from streamagg.store.store import Manifest, Store, StoreError
 
@@ -39,60 +43,64 @@ def _check_format(manifest: Manifest) -> None:
         raise FormatError(f"checkpoint format {found!r} needs a newer streamagg")
 
 
+@dataclass
+class Restored:
+    manifest: Manifest | None = None
+    state: Partition = field(default_factory=Partition)
+    figures: dict[str, Figures] = field(default_factory=dict)
+
+
 class Checkpoints:
     """The checkpoints of one partition. A manifest's offset is the next one to apply."""
 
-    def __init__(self, store: Store, journal: str, partition: int, executor: Executor) -> None:
-        self.latest: Manifest | None = None
-        self.saving: Future[Manifest] | None = None
+    def __init__(self, store: Store, journal: str, partition: int) -> None:
         self._store, self._journal, self._partition = store, journal, partition
-        self._executor = executor
+        self.cancelled = threading.Event()
 
-    @property
-    def offset(self) -> int:
-        return self.latest.offset if self.latest else 0
-
-    def restore(self, committed: int) -> Partition:
-        """The newest valid state at or below `committed`, or an empty one to replay into."""
+    def restore(self, committed: int) -> Restored:
+        """The newest valid state at or below `committed`, or an empty one. Blocks."""
         try:
             for manifest in self._store.manifests(self._journal, self._partition, committed):
                 try:
-                    _check_format(manifest)
-                    loaded = {n: load_campaign(self._store, manifest, n) for n in manifest.blobs}
+                    return self._read(manifest)
                 except CorruptError as error:
                     _logger.warning("skipping a checkpoint: %s", error)
-                else:
-                    self.latest = manifest
-                    return Partition(loaded)
         except StoreError as error:
             _logger.warning("replaying journal partition %d whole: %s", self._partition, error)
-        return Partition()
+        return Restored()
 
-    def same_build(self) -> bool:
-        return self.latest is not None and self.latest.meta["fingerprint"] == fingerprint()
+    def load(self, manifest: Manifest, names: Iterable[str]) -> dict[str, LiveCampaign]:
+        """Blocks, and raises what the store does."""
+        return {name: self._load(manifest, name) for name in names}
 
-    def begin(self, state: Partition, offset: int) -> None:
-        """Copy the state now and write it later. `offset` must already be committed."""
-        unchanged = self.latest.blobs if self.latest else {}
-        blobs = {
-            name: pack(*campaign.snapshot())
-            for name, campaign in state.campaigns.items()
-            if name in state.changed or name not in unchanged
-        }
-        state.changed.clear()
-        meta = {"format": FORMAT, "fingerprint": fingerprint()}
+    def prepare(
+        self,
+        state: Partition,
+        offset: int,
+        build: str | None,
+        latest: Manifest | None,
+        changed: Collection[str],
+    ) -> Callable[[], Manifest]:
+        """Copy the state now, and return what writes it. `offset` must already be committed."""
+        blobs = {name: pack(*state.campaigns[name].snapshot()) for name in changed}
+        meta = {"format": FORMAT, "fingerprint": build, "evicted": sorted(state.evicted)}
         where = self._journal, self._partition, offset
-        self.saving = self._executor.submit(
-            self._store.save_checkpoint, *where, meta, blobs, unchanged
-        )
+        unchanged = latest.blobs if latest else {}
+        return partial(self._store.save_checkpoint, *where, meta, blobs, unchanged)
 
-    def finish(self, timeout: float | None = None) -> bool:
-        """Wait for the save in progress, and say whether it worked."""
-        assert self.saving is not None
-        saving, self.saving = self.saving, None
-        try:
-            self.latest = saving.result(timeout)
-        except (StoreError, TimeoutError) as error:
-            _logger.warning("no checkpoint of partition %d: %s", self._partition, error)
-            self.latest = None  # the store may have lost anything, so the next one is whole
-        return self.latest is not None
+    def _read(self, manifest: Manifest) -> Restored:
+        _check_format(manifest)
+        restored, evicted = Restored(manifest), set(manifest.meta["evicted"])
+        for name in manifest.blobs:
+            # Evicted ones are read too: a damaged blob must rule out its checkpoint now.
+            campaign = self._load(manifest, name)
+            restored.figures[name] = figures_of(campaign)
+            restored.state.admit(name, campaign)
+            if name in evicted and restored.state.idle(name):
+                restored.state.evict(name)
+        return restored
+
+    def _load(self, manifest: Manifest, name: str) -> LiveCampaign:
+        if self.cancelled.is_set():
+            raise CancelledError
+        return load_campaign(self._store, manifest, name)

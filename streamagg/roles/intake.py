@@ -1,92 +1,84 @@
 """Validates records of the answers topic, and packs them into the journal."""
 
 import logging
-from base64 import b64encode
 from collections import defaultdict
 
 from pydantic import TypeAdapter, ValidationError
 
 from streamagg.core import journal
 from streamagg.core.events import MAX_CLASSES, Text, parse_event
-from streamagg.core.outputs import DeadLetter, output_key
+from streamagg.core.outputs import output_key
 from streamagg.errors import InputError
-from streamagg.log.base import MAX_MESSAGE_BYTES, Member, Message, Poll, Record
+from streamagg.log.base import Member, Message, Poll, Record
+from streamagg.roles.letters import dead_letter
+from streamagg.roles.loop import Role
 from streamagg.roles.metrics import Metrics
 from streamagg.topics import SPELLINGS_HEADER, Topics
 
-_COPIED_BYTES = MAX_MESSAGE_BYTES // 3  # of a key and of a value: both must fit, in base64
-_LAST_TIMESTAMP = 253_402_300_800_000  # the year 10000; a producer may write any number
+_TIME_HEADER = "streamagg-time"
+_LAST_TIMESTAMP = 253_402_300_799_999  # the year 9999; a producer may write any number
+_COMMIT_BYTES = 16 << 20
 _SPELLINGS = TypeAdapter(list[Text])
 _logger = logging.getLogger(__name__)
 
 
-class Intake:
+class Intake(Role):
     name = "intake"
     batch = 5000
 
-    def __init__(self, topics: Topics, metrics: Metrics) -> None:
+    def __init__(self, topics: Topics, metrics: Metrics, max_campaigns: int) -> None:
         self.topic = topics.answers
-        self._topics = topics
+        self._topics, self._max_campaigns = topics, max_campaigns
         self._accepted = metrics.records.labels("accepted")
         self._refused = metrics.records.labels("dead_letter")
 
     def step(self, member: Member, poll: Poll) -> None:
-        if not poll.records:
-            return
+        # Dead letters are copies, so a poll of huge records is committed a part at a time.
+        part, size = [], 0
+        for number, record in enumerate(poll.records, 1):
+            part.append(record)
+            size += len(record.key or b"") + len(record.value or b"")
+            if size >= _COMMIT_BYTES or number == len(poll.records):
+                self._commit(member, part)
+                part, size = [], 0
+
+    def _commit(self, member: Member, records: list[Record]) -> None:
         entries: dict[str, list[journal.Entry]] = defaultdict(list)
-        letters = []
-        for record in poll.records:
+        sent: dict[str, int] = {}
+        letters, reason = [], ""
+        for record in records:
+            time = _time(record)
             try:
                 event = parse_event(record.value)
             except InputError as error:
-                letters.append(self._dead_letter(record, str(error)))
+                reason = str(error)
+                letters.append(dead_letter(self._topics, record._replace(timestamp=time), reason))
                 continue
             if record.headers and (spellings := _spellings(record)):
                 entries[event.campaign].append(journal.spellings_entry(spellings))
             origin = journal.origin(record.partition, record.offset)
-            time = min(max(record.timestamp, 0), _LAST_TIMESTAMP) * 1000
-            entries[event.campaign].append(journal.to_entry(event, time, origin))
-        messages = [
+            entries[event.campaign].append(journal.to_entry(event, time * 1000, origin))
+            sent.setdefault(event.campaign, max(record.timestamp, 0))
+        packs = [
             Message(self._topics.journal, output_key(campaign), pack)
             for campaign, own in entries.items()
-            for pack in journal.encode_packs(campaign, own)
+            for pack in journal.encode_packs(
+                campaign, own, sent=sent[campaign], max_campaigns=self._max_campaigns
+            )
         ]
-        messages += [
-            Message(self._topics.dead_letters, None, letter.model_dump_json().encode(), partition=0)
-            for letter in letters
-        ]
-        member.commit(messages, {record.partition: record.offset + 1 for record in poll.records})
-        self._accepted.inc(len(poll.records) - len(letters))
+        member.commit(packs + letters, {record.partition: record.offset + 1 for record in records})
+        self._accepted.inc(len(records) - len(letters))
         self._refused.inc(len(letters))
         if letters:
             where = self._topics.dead_letters
-            _logger.warning("%d sent to %s, such as: %r", len(letters), where, letters[0].reason)
+            _logger.warning("%d sent to %s, such as: %r", len(letters), where, reason)
 
-    def _dead_letter(self, record: Record, reason: str) -> DeadLetter:
-        key, value = (
-            None if data is None else b64encode(data[:_COPIED_BYTES]).decode()
-            for data in (record.key, record.value)
-        )
-        return DeadLetter(
-            reason=reason.encode(errors="replace").decode(),
-            topic=self.topic,
-            partition=record.partition,
-            offset=record.offset,
-            timestamp=record.timestamp,
-            key_base64=key,
-            value_base64=value,
-            truncated=max(len(record.key or b""), len(record.value or b"")) > _COPIED_BYTES,
-        )
 
-    def ready(self) -> bool:
-        return True
-
-    # Intake holds no state.
-    def start(self) -> None: ...
-
-    def reset(self) -> None: ...
-
-    def stop(self) -> None: ...
+def _time(record: Record) -> int:
+    """In epoch milliseconds. A dead letter that is sent again keeps its place in time."""
+    first = dict(record.headers).get(_TIME_HEADER) if record.headers else None
+    time = int(first) if first and first.isdigit() and len(first) < 20 else record.timestamp
+    return min(max(time, 0), _LAST_TIMESTAMP)
 
 
 def _spellings(record: Record) -> list[str]:

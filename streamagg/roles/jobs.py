@@ -11,3 +11,4 @@ class Job(BaseModel, frozen=True):
     partition: int
     offset: int
     checkpoint: int  # the offset of one that will do
+    size: int = 0  # the campaign's memory in bytes, which says how long training may take

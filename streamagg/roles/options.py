@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from streamagg.core.policy import Policy
 
-ROLES = ("intake", "aggregator", "trainer")
+ROLES = ("intake", "aggregator", "trainer", "gateway")
 
 
 @dataclass(frozen=True)
@@ -14,7 +14,12 @@ class Options:
     roles: Sequence[str] = ROLES
     host: str = "127.0.0.1"
     port: int = 0
+    token: str | None = field(default=None, repr=False)
     policy: Policy = field(default_factory=Policy)
     checkpoint_every: float = 60.0
+    evict_after: float = 3600.0
+    max_campaigns: int = 10_000
+    max_memory: int | None = None  # bytes
     device: str | None = None
     train_deadline: float = 3600.0
+    log_format: str = "text"

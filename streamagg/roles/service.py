@@ -12,6 +12,7 @@ from streamagg.roles.metrics import Metrics
 from streamagg.roles.options import Options
 from streamagg.roles.probes import Probes
 from streamagg.roles.trainer import Trainer
+from streamagg.roles.watch import Watch
 from streamagg.store.store import Store, StoreError
 from streamagg.topics import Topics
 
@@ -28,16 +29,16 @@ class Service:
             store = Store(options.store)
         except StoreError as error:
             raise InputError(str(error)) from None
+        watch = Watch(log, topics)
+        watch.check()
         roles: list[Role] = []
         if "intake" in options.roles:
-            roles.append(Intake(topics, metrics))
+            roles.append(Intake(topics, metrics, options.max_campaigns))
         if "aggregator" in options.roles:
-            policy, every = options.policy, options.checkpoint_every
-            roles.append(Aggregator(log, topics, store, metrics, policy, every))
+            roles.append(Aggregator(log, topics, store, metrics, options, watch.outputs))
         if "trainer" in options.roles:
-            device, deadline = options.device, options.train_deadline
-            roles.append(Trainer(topics, options.store, metrics, device, deadline))
-        self._loops = [Loop(role, log, topics.prefix, metrics, self.stopping) for role in roles]
+            roles.append(Trainer(log, topics, metrics, options))
+        self._loops = [Loop(role, log, topics, watch, metrics, self.stopping) for role in roles]
         self._probes = Probes(options.host, options.port, metrics.registry, self._loops)
         self.url = self._probes.url
 

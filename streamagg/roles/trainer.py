@@ -1,94 +1,150 @@
 """Takes jobs, has them trained, and writes the revisions into the journal."""
 
 import logging
+import time
+from dataclasses import dataclass
+from typing import NamedTuple
 
 from pydantic import ValidationError
 
-from streamagg.log.base import Member, Message, Poll, Record
+from streamagg.log.base import Log, Member, Message, Poll, Record
 from streamagg.roles.jobs import Job
+from streamagg.roles.loop import Role
 from streamagg.roles.metrics import Metrics
+from streamagg.roles.options import Options
 from streamagg.roles.training import Failed, Trained, TrainingProcess
 from streamagg.topics import Topics
 
+# A job that has waited this long, behind one this many times its size, gets a second process.
+_OVERTAKE_SECONDS = 30.0
+_OVERTAKE_RATIO = 4
 _logger = logging.getLogger(__name__)
 
 
-class Trainer:
+class _Waiting(NamedTuple):
+    job: Job
+    record: Record
+    since: float
+
+
+@dataclass
+class _Lane:
+    """It outlasts a rebalance: a revision is good whoever owns its job by then."""
+
+    process: TrainingProcess
+    job: Job | None = None
+    outcome: Trained | Failed | None = None
+
+
+class Trainer(Role):
     name = "trainer"
     batch = 1000
 
-    def __init__(
-        self, topics: Topics, store_url: str, metrics: Metrics, device: str | None, deadline: float
-    ) -> None:
+    def __init__(self, log: Log, topics: Topics, metrics: Metrics, options: Options) -> None:
         self.topic = topics.jobs
-        self._topics, self._metrics = topics, metrics
-        self._settings = store_url, device, deadline
-        self._waiting: dict[str, tuple[Job, Record]] = {}  # by campaign, longest waiting first
-        self._read: dict[int, int] = {}
+        self._log, self._topics, self._metrics = log, topics, metrics
+        self._options = options
+        self._journal = ""
+        self._waiting: dict[str, _Waiting] = {}  # by campaign, longest waiting first
         self._committed: dict[int, int] = {}
-        # These outlast a rebalance: a revision is good whoever owns its job by then.
-        self._running: Job | None = None
-        self._outcome: Trained | Failed | None = None
-        self._served: dict[tuple[str, str], int] = {}
+        self._lanes: list[_Lane] = []
+        self._served: dict[str, int] = {}
 
     def start(self) -> None:
-        self._process = TrainingProcess(*self._settings)
+        self._lanes = [_Lane(TrainingProcess(self._options))]
 
-    def ready(self) -> bool:
-        return True
+    def backlog(self) -> int:
+        return len(self._waiting)
 
     def reset(self) -> None:
-        self._waiting, self._read, self._committed = {}, {}, {}
+        self._waiting, self._committed = {}, {}
 
     def stop(self) -> None:
-        self._process.close()
+        for lane in self._lanes:
+            lane.process.close()
 
     def step(self, member: Member, poll: Poll) -> None:
         self._receive(poll)
-        if self._running and self._outcome is None:
-            self._outcome = self._process.result()
-        job, outcome, messages = self._running, self._outcome, []
-        if job and outcome:
-            served = outcome.base if isinstance(outcome, Trained) else job.offset
-            self._served[job.journal, job.campaign] = served
-            if isinstance(outcome, Trained):
-                topic = self._topics.journal
-                messages = [Message(topic, None, data, job.partition) for data in outcome.records]
+        messages, ended = [], []
+        for lane in self._lanes:
+            if job := lane.job:
+                lane.outcome = outcome = lane.outcome or lane.process.result()
+                if outcome:
+                    ended.append((lane, job, outcome))
+                    messages += self._conclude(job, outcome)
         self._waiting = {
-            campaign: (waiting, record)
-            for campaign, (waiting, record) in self._waiting.items()
-            if waiting.offset > self._served.get((waiting.journal, campaign), -1)
+            campaign: waiting
+            for campaign, waiting in self._waiting.items()
+            if waiting.job.offset > self._served.get(campaign, -1)
         }
 
         # A job's offset commits with its revision, so the job of a dead trainer is read again.
-        offsets = dict(self._read)
-        for _, record in self._waiting.values():
-            offsets[record.partition] = min(offsets[record.partition], record.offset)
-        offsets = {p: offset for p, offset in offsets.items() if offset > self._committed.get(p, 0)}
+        # With none waiting it passes transaction markers too, or an autoscaler would see lag.
+        offsets = {p: at for p, at in member.positions().items() if p in self._committed}
+        for _, record, _ in self._waiting.values():
+            offsets[record.partition] = min(offsets.get(record.partition, 0), record.offset)
+        offsets = {p: offset for p, offset in offsets.items() if offset > self._committed[p]}
         if messages or offsets:
             member.commit(messages, offsets)
             self._committed.update(offsets)
 
-        if job and outcome:
+        for lane, job, outcome in ended:
             self._report(job, outcome)
-            self._running = self._outcome = None
-        if self._running is None and self._waiting:
-            self._running, _ = next(iter(self._waiting.values()))
-            self._process.submit(self._running)
+            lane.job = lane.outcome = None
+        self._dispatch()
 
     def _receive(self, poll: Poll) -> None:
         for partition in poll.revoked:
-            self._read.pop(partition, None)
-            self._waiting = {c: w for c, w in self._waiting.items() if w[1].partition != partition}
+            del self._committed[partition]
+            self._waiting = {
+                c: w for c, w in self._waiting.items() if w.record.partition != partition
+            }
+        if poll.assigned and not self._journal:
+            self._journal = self._topics.journal_identity(self._log)
         self._committed.update(poll.assigned)
         for record in poll.records:
-            self._read[record.partition] = record.offset + 1
             try:
                 job = Job.model_validate_json(record.value or b"")
             except ValidationError:
                 _logger.warning("record %d of %s is not a job", record.offset, self.topic)
-            else:
-                self._waiting[job.campaign] = job, record
+                continue
+            if job.journal != self._journal:
+                _logger.warning("skipping a job for %r from an earlier journal", job.campaign)
+                continue
+            earlier = self._waiting.get(job.campaign)
+            since = earlier.since if earlier else time.monotonic()
+            self._waiting[job.campaign] = _Waiting(job, record, since)
+
+    def _conclude(self, job: Job, outcome: Trained | Failed) -> list[Message]:
+        if waiting := self._waiting.pop(job.campaign, None):  # its next job queues afresh
+            self._waiting[job.campaign] = waiting._replace(since=time.monotonic())
+        if isinstance(outcome, Failed):
+            self._served[job.campaign] = job.offset
+            return []
+        self._served[job.campaign] = outcome.base
+        topic = self._topics.journal
+        return [Message(topic, None, data, job.partition) for data in outcome.records]
+
+    def _dispatch(self) -> None:
+        running = {lane.job.campaign for lane in self._lanes if lane.job}
+        queue = [waiting for name, waiting in self._waiting.items() if name not in running]
+        main, *side = self._lanes
+        if main.job is None:
+            if queue:
+                self._submit(main, queue[0].job)
+            if side and side[0].job is None:
+                self._lanes.pop().process.close()
+            return
+        before, size = time.monotonic() - _OVERTAKE_SECONDS, main.job.size / _OVERTAKE_RATIO
+        small = [job for job, _, since in queue if since <= before and job.size <= size]
+        if small and not side:
+            self._lanes.append(_Lane(TrainingProcess(self._options)))
+        if small and self._lanes[1].job is None:
+            self._submit(self._lanes[1], small[0])
+
+    def _submit(self, lane: _Lane, job: Job) -> None:
+        lane.job = job
+        lane.process.submit(job)
 
     def _report(self, job: Job, outcome: Trained | Failed) -> None:
         if isinstance(outcome, Failed):

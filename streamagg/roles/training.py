@@ -14,11 +14,14 @@ from multiprocessing.connection import Connection
 from typing import Any, NamedTuple
 
 from streamagg.core import journal
-from streamagg.errors import StreamaggError
+from streamagg.core.engine import Engine
+from streamagg.errors import CorruptError, StreamaggError
 from streamagg.models.methods import fit
 from streamagg.revising import revision_parts, votes_of
+from streamagg.roles import logs
 from streamagg.roles.checkpoints import load_campaign
 from streamagg.roles.jobs import Job
+from streamagg.roles.options import Options
 from streamagg.store.store import Store, StoreError
 
 _METHOD = "auto"
@@ -36,18 +39,13 @@ class Failed(NamedTuple):
 
 
 def train(store: Store, job: Job, device: str | None) -> Trained:
-    # The job's own checkpoint may have been collected while it waited. Then the next one will do.
-    usable = [m for m in store.manifests(job.journal, job.partition) if m.offset >= job.checkpoint]
-    if not usable:
-        raise StoreError("its checkpoint is not in the store; give every role the same --store")
-    manifest = usable[-1]
-    engine = load_campaign(store, manifest, job.campaign).engine
+    offset, engine = _load(store, job)
     if engine.revision and engine.revision["base"] >= job.offset:
         return Trained(engine.revision["base"], [], {})
-    started, base = time.monotonic(), manifest.offset - 1
+    started, base = time.monotonic(), offset - 1
     weights = store.load_weights(job.journal, job.campaign)
     result = fit(_METHOD, votes_of(engine), weights=weights, device=device)
-    parts = revision_parts(engine, _METHOD, result, base, time.monotonic() - started)
+    parts = revision_parts(engine, _METHOD, result, base, time.monotonic() - started, time.time())
     try:
         store.save_weights(job.journal, job.campaign, result.weights)
     except StoreError as error:
@@ -55,11 +53,26 @@ def train(store: Store, job: Job, device: str | None) -> Trained:
     return Trained(base, [journal.encode(part) for part in parts], parts[0].report)
 
 
+def _load(store: Store, job: Job) -> tuple[int, Engine]:
+    # The job's own checkpoint may be collected at any moment. Then the next one will do.
+    usable = [m for m in store.manifests(job.journal, job.partition) if m.offset >= job.checkpoint]
+    error: StreamaggError = StoreError(
+        "its checkpoint is not in the store; give every role the same --store"
+    )
+    for manifest in reversed(usable):
+        try:
+            return manifest.offset, load_campaign(store, manifest, job.campaign).engine
+        except CorruptError as damage:
+            error = damage
+    raise error
+
+
 class TrainingProcess:
     """Runs one job at a time, without blocking the caller. It is replaced if it dies."""
 
-    def __init__(self, store_url: str, device: str | None, deadline: float) -> None:
-        self._arguments, self._deadline = (store_url, device), deadline
+    def __init__(self, options: Options) -> None:
+        self._arguments = options.store, options.device, options.log_format
+        self._deadline = options.train_deadline
         self._started = 0.0
         self._spawn()
 
@@ -106,7 +119,8 @@ class TrainingProcess:
         theirs.close()
 
 
-def _work(pipe: Connection, store_url: str, device: str | None) -> None:
+def _work(pipe: Connection, store_url: str, device: str | None, log_format: str) -> None:
+    logs.set_up(log_format)
     threading.Thread(target=_die_with_parent, daemon=True).start()
     os.nice(5)  # live labels come first on a shared machine
     # torch's idle threads spin by default, which crawls when other roles share the cores.

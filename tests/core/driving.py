@@ -24,7 +24,7 @@ def pack(events, first_origin=0, campaign="c"):
 
 def revision(base, posteriors, classes, campaign="c", part=0, parts=1):
     report = {"answers": 0, "method": "auto", "weights": {}, "left_out": {}, "warm": False}
-    report |= {"epochs": 0, "device": "cpu", "seconds": 0.0}
+    report |= {"epochs": 0, "device": "cpu", "seconds": 0.0, "finished": 0.0}
     array = np.array(list(posteriors.values()), np.float32).reshape(-1, len(classes))
     record = journal.RevisionPart(
         campaign, base, part, parts, report, classes, list(posteriors), array

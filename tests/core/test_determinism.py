@@ -16,12 +16,10 @@ MODELS = {"labels": TaskLabel, "workers": WorkerReliability, "campaigns": Campai
 
 
 def through_a_checkpoint(partition):
-    return Partition(
-        {
-            name: LiveCampaign.restore(*blob.unpack(blob.pack(*campaign.snapshot())))
-            for name, campaign in reversed(partition.campaigns.items())
-        }
-    )
+    restored = Partition()
+    for name, campaign in reversed(partition.campaigns.items()):
+        restored.admit(name, LiveCampaign.restore(*blob.unpack(blob.pack(*campaign.snapshot()))))
+    return restored
 
 
 def outputs(records, restore_at=()):

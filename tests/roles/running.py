@@ -52,8 +52,9 @@ class Deployment:
     topics: Topics
     store: Path
 
-    def serve(self, *roles, quiet=1.0, **options):
-        options = Options(str(self.store), roles, policy=Policy(quiet=quiet), **options)
+    def serve(self, *roles, quiet=1.0, retry=300.0, **options):
+        policy = Policy(quiet=quiet, retry=retry)
+        options = Options(str(self.store), roles, policy=policy, **options)
         return Service(self.log, self.topics, options)
 
     def send(self, events):

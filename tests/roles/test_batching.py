@@ -6,11 +6,12 @@ from contextlib import closing
 import pytest
 
 from streamagg.core import journal
-from streamagg.core.policy import Policy
 from streamagg.log.base import Poll, Record
-from streamagg.roles.aggregator import Aggregator
+from streamagg.roles import aggregator as aggregating
 from streamagg.roles.intake import Intake
 from streamagg.roles.metrics import Metrics
+from streamagg.roles.options import Options
+from streamagg.roles.prompts import Prompts
 from streamagg.store.store import Store
 from tests.core.driving import random_journal
 
@@ -24,27 +25,26 @@ def as_bytes(record):
 
 
 def live_briefly(deployment, rng, end):
-    """Take a few polls of random size and die without a word. Returns the offset reached."""
-    log, topics, reached = deployment.log, deployment.topics, 0
-    store = Store(str(deployment.store))
-    aggregator = Aggregator(log, topics, store, Metrics(), Policy(), rng.choice([0, 1000]))
-    aggregator._prompts = lambda owned: []  # its own ticks would make the journals differ
+    """Take a few polls of random size and die without a word. Returns the offset committed."""
+    log, topics, store = deployment.log, deployment.topics, str(deployment.store)
+    options = Options(store, checkpoint_every=rng.choice([0, 1000]), evict_after=0)
+    aggregator = aggregating.Aggregator(log, topics, Store(store), Metrics(), options, str)
     with closing(log.join("aggregator", topics.journal)) as member:
-        for _ in range(rng.randint(2, 12)):
-            poll = member.poll(0.05, rng.randint(1, 15))
-            aggregator.step(member, poll)
-            reached = poll.records[-1].offset + 1 if poll.records else reached
-            if reached == end:
+        for _ in range(rng.randint(2, 25)):
+            aggregator.step(member, member.poll(0.005, rng.randint(1, 15)))
+            if (committed := aggregator._shards[0].committed) == end:
                 break
-    aggregator._saver.shutdown()
-    return reached
+    return committed
 
 
 @pytest.mark.parametrize("seed", range(20))
-def test_any_batching_and_any_deaths_give_the_same_outputs(deployment, seed):
+def test_any_batching_and_any_deaths_give_the_same_outputs(deployment, seed, monkeypatch):
+    monkeypatch.setattr(Prompts, "records", lambda *_: [])  # ticks would make the journals differ
+    monkeypatch.setattr(aggregating, "_SURVEY_SECONDS", 0)
+    monkeypatch.setattr(aggregating, "_STEP_SECONDS", 0.2 * (seed % 2))
     records, rng = random_journal(seed), random.Random(seed)
     deployment.produce(deployment.topics.journal, map(as_bytes, records))
-    assert any(live_briefly(deployment, rng, len(records)) == len(records) for _ in range(200))
+    assert any(live_briefly(deployment, rng, len(records)) == len(records) for _ in range(500))
     published = deployment.published()
     assert len(published) > 50
     assert published == deployment.replayed()
@@ -55,5 +55,5 @@ def test_any_record_timestamp_can_be_applied(deployment, timestamp):
     record = Record(0, 0, timestamp, None, b'{"task": "t", "label": "x"}')
     with closing(deployment.log.join("intake", deployment.topics.answers)) as member:
         assert member.poll(1, 1).assigned
-        Intake(deployment.topics, Metrics()).step(member, Poll([], {}, [record]))
+        Intake(deployment.topics, Metrics(), 10).step(member, Poll([], {}, [record]))
     assert deployment.replayed()["labels", "default", "t"]["label"] == "x"

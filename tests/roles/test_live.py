@@ -8,7 +8,7 @@ import pytest
 
 from streamagg import Answer, DeadLetter, Retract
 from streamagg.core import journal
-from streamagg.roles import checkpoints
+from streamagg.roles import aggregator
 from streamagg.simulate import simulate
 from tests.roles.running import eventually, get, metric
 
@@ -76,7 +76,7 @@ def corrupt(store, monkeypatch):
 
 
 def upgrade(store, monkeypatch):
-    monkeypatch.setattr(checkpoints, "fingerprint", lambda: "another build")
+    monkeypatch.setattr(aggregator, "fingerprint", lambda: "another build")
 
 
 @pytest.mark.parametrize("mishap", [keep, lose, corrupt, upgrade])
@@ -116,7 +116,7 @@ def test_an_unknown_format_halts_its_partition_alone(deployment, caplog):
     deployment.produce(deployment.topics.journal, [second], 1)
     with deployment.serve("aggregator") as service:
         deployment.settled(1, "other")
-        eventually(lambda: metric(service.url, "streamagg_halted_partitions") == 1)
+        eventually(lambda: metric(service.url, "streamagg_partitions", state="halted") == 1)
         assert get(f"{service.url}/readyz") == (503, "failing: aggregator\n")
     assert deployment.summary("halted") is None
     assert "journal format 99 needs a newer streamagg" in caplog.text

@@ -1,0 +1,32 @@
+"""How much memory an aggregator's campaigns may take."""
+
+import os
+from contextlib import suppress
+from pathlib import Path
+
+_CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
+
+
+def default_limit() -> int:
+    """Half of the container's or the machine's: a checkpoint is a second copy for a while."""
+    limits = [os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")]
+    for path in _CONTAINER_LIMITS:
+        with suppress(OSError, ValueError):  # no such file, or "max"
+            limits.append(int(Path(path).read_text()))
+    return min(limits) // 2
+
+
+class Budget:
+    """One limit for all partitions. When it is reached, those over an equal share must wait."""
+
+    def __init__(self, limit: int) -> None:
+        self.limit = limit
+        self.used: dict[int, int] = {}  # by partition
+
+    @property
+    def total(self) -> int:
+        return sum(self.used.values())
+
+    def allows(self, partition: int, more: int) -> bool:
+        within_share = self.used[partition] + more <= self.limit / len(self.used)
+        return within_share or self.total + more <= self.limit

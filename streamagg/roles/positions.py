@@ -1,0 +1,54 @@
+"""Keeps a copy of a group's offsets in a topic, because Kafka forgets those of an idle group.
+
+Without it, a role that was down for a week would read its topic again from the start.
+"""
+
+import logging
+from collections.abc import Mapping, Sequence
+from contextlib import closing
+
+from streamagg.core.outputs import output_key
+from streamagg.log.base import Log, LogError, Member, Message, Poll
+from streamagg.topics import Topics
+
+_logger = logging.getLogger(__name__)
+
+
+class Remembering:
+    """A `Member` that writes its offsets to the positions topic too, in the same transaction."""
+
+    def __init__(self, log: Log, topics: Topics, group: str, topic: str) -> None:
+        if (info := log.describe(topic)) is None:
+            raise LogError(f"the topic {topic} does not exist")
+        self._log, self._topic = log, topics.positions
+        self._group, self._identity = group, info.identity  # a recreated topic starts afresh
+        self._member: Member = log.join(group, topic)
+        member = self._member
+        self.seek, self.pause, self.resume = member.seek, member.pause, member.resume
+        self.joined, self.lag, self.positions = member.joined, member.lag, member.positions
+        self.close = member.close
+
+    def poll(self, timeout: float, limit: int) -> Poll:
+        poll = self._member.poll(timeout, limit)
+        if not poll.unplaced:
+            return poll
+        with closing(self._log.reader(self._topic)) as reader:
+            copies = {record.key: record.value for record in reader.drain()}
+        found = {p: int(copies.get(self._key(p)) or 0) for p in poll.unplaced}
+        for partition, offset in found.items():
+            if offset:
+                _logger.warning(
+                    "Kafka has forgotten where %s was in partition %d; resuming at %d, from %s",
+                    *(self._group, partition, offset, self._topic),
+                )
+                self._member.seek(partition, offset)
+        if offsets := {partition: offset for partition, offset in found.items() if offset}:
+            self._member.commit([], offsets)
+        return Poll(poll.revoked, {**poll.assigned, **found}, poll.records)
+
+    def commit(self, messages: Sequence[Message], offsets: Mapping[int, int]) -> None:
+        copies = [Message(self._topic, self._key(p), b"%d" % at, 0) for p, at in offsets.items()]
+        self._member.commit([*messages, *copies], offsets)
+
+    def _key(self, partition: int) -> bytes:
+        return output_key(self._group, self._identity, str(partition))
