@@ -3,7 +3,8 @@
 import re
 
 from streamagg.errors import InputError
-from streamagg.log.base import Log, LogError, TopicSpec
+from streamagg.log import layout
+from streamagg.log.base import Log, LogError, TopicInfo, TopicSpec
 
 DEFAULT_PREFIX = "streamagg"
 DEFAULT_PARTITIONS = 6
@@ -26,18 +27,36 @@ class Topics:
         self.journal = f"{prefix}.journal"
         self.jobs = f"{prefix}.jobs"
         self.positions = f"{prefix}.positions"
+        self.layout = f"{prefix}.layout"
+        self.outputs = (self.labels, self.workers, self.campaigns)
+        self.watched = (self.answers, self.journal, *self.outputs)  # those that `layout` records
+
+    def specs(self, partitions: int = DEFAULT_PARTITIONS) -> list[TopicSpec]:
+        return [
+            TopicSpec(self.answers, partitions, "default"),
+            TopicSpec(self.journal, partitions, "forever"),
+            TopicSpec(self.dead_letters, 1, "forever"),
+            *(TopicSpec(name, partitions, "compacted") for name in (*self.outputs, self.jobs)),
+            *(TopicSpec(name, 1, "compacted", True) for name in (self.positions, self.layout)),
+        ]
 
     def create_missing(self, log: Log, partitions: int = DEFAULT_PARTITIONS) -> None:
-        compacted = (self.labels, self.workers, self.campaigns, self.jobs)
-        log.ensure(
-            [
-                TopicSpec(self.answers, partitions, "default"),
-                TopicSpec(self.journal, partitions, "forever"),
-                TopicSpec(self.dead_letters, 1, "forever"),
-                TopicSpec(self.positions, 1, "compacted"),
-                *(TopicSpec(name, partitions, "compacted") for name in compacted),
-            ]
-        )
+        """A topic that has been deleted comes back with the partitions that it had."""
+        specs = self.specs(partitions)
+        missing = [spec for spec in specs if log.describe(spec.name) is None]
+        if not missing:
+            return
+        names = {spec.name for spec in missing}
+        recorded = {} if self.layout in names else self.recorded(log)
+        counts = {name: info.partitions for name, info in recorded.items()}
+        log.ensure([s._replace(partitions=counts.get(s.name, s.partitions)) for s in missing])
+        # Beside older topics, it is for the start-up checks to say what may be recorded.
+        if names >= {self.journal, *self.outputs} and not recorded:
+            created = {name: info for name in self.watched if (info := log.describe(name))}
+            layout.write(log, self.layout, created)
+
+    def recorded(self, log: Log) -> dict[str, TopicInfo]:
+        return layout.read(log, self.layout)
 
     def journal_identity(self, log: Log) -> str:
         info = log.describe(self.journal)

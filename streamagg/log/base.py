@@ -8,6 +8,9 @@ from streamagg.errors import StreamaggError
 MAX_MESSAGE_BYTES = 16 << 20
 """Topics that we create take messages of this size."""
 
+TOPIC_MESSAGE_BYTES = MAX_MESSAGE_BYTES + 1024
+"""The same limit as Kafka counts it, with a batch's framing."""
+
 Headers = Sequence[tuple[str, bytes | None]]
 
 
@@ -44,11 +47,22 @@ class TopicSpec(NamedTuple):
     name: str
     partitions: int
     retention: Literal["default", "compacted", "forever"]
+    small: bool = False  # few keys, often rewritten: compact it eagerly
 
 
 class TopicInfo(NamedTuple):
     identity: str  # safe in a file name; changes if the topic is deleted and created again
     partitions: int
+
+
+class TopicSettings(NamedTuple):
+    policies: frozenset[str]  # of "compact" and "delete"
+    expires: bool  # whether "delete" has a limit of time or size to go by
+    message_bytes: int
+
+    @property
+    def compacted(self) -> bool:
+        return "compact" in self.policies
 
 
 class Poll(NamedTuple):
@@ -134,6 +148,12 @@ class Log(Protocol):
 
     def describe(self, topic: str) -> TopicInfo | None:
         """None if the topic does not exist."""
+
+    def settings(self, topics: Sequence[str]) -> Mapping[str, TopicSettings]:
+        """Leaves out the topics whose settings this account may not see."""
+
+    def bounds(self, topic: str) -> Mapping[int, tuple[int, int]]:
+        """By partition, the first offset still kept and the next one to be written."""
 
     def join(self, group: str, topic: str) -> Member: ...
 

@@ -2,15 +2,24 @@
 
 import re
 import uuid
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import closing
 from pathlib import Path
 
-from streamagg.log.base import LogError, Member, Reader, TopicInfo, TopicSpec, Writer
+from streamagg.log.base import (
+    TOPIC_MESSAGE_BYTES,
+    LogError,
+    Member,
+    Reader,
+    TopicInfo,
+    TopicSettings,
+    TopicSpec,
+    Writer,
+)
 from streamagg.log.embedded_db import Database
 from streamagg.log.embedded_member import EmbeddedMember
 from streamagg.log.embedded_reader import EmbeddedReader
-from streamagg.log.embedded_records import Topic, find_topic
+from streamagg.log.embedded_records import Topic, end_offsets, find_topic
 from streamagg.log.embedded_writer import EmbeddedWriter
 from streamagg.log.placement import Placer, choose
 
@@ -30,7 +39,7 @@ class EmbeddedLog:
     def ensure(self, topics: Sequence[TopicSpec]) -> None:
         database = self._database
         with closing(database.connect()) as connection, database.transaction(connection):
-            for name, partitions, retention in topics:
+            for name, partitions, retention, _ in topics:
                 if find_topic(connection, name):
                     continue
                 if not _TOPIC_NAME.fullmatch(name) or partitions < 1:
@@ -49,6 +58,18 @@ class EmbeddedLog:
     def describe(self, topic: str) -> TopicInfo | None:
         found = self._find(topic)
         return TopicInfo(found.identity, found.partitions) if found else None
+
+    def settings(self, topics: Sequence[str]) -> Mapping[str, TopicSettings]:
+        policies = {t: "compact" if self._require(t).compacted else "delete" for t in topics}
+        return {
+            topic: TopicSettings(frozenset([policy]), False, TOPIC_MESSAGE_BYTES)
+            for topic, policy in policies.items()
+        }
+
+    def bounds(self, topic: str) -> Mapping[int, tuple[int, int]]:
+        found = self._require(topic)
+        with self._database.translated(), closing(self._database.connect()) as connection:
+            return {p: (0, end) for p, end in end_offsets(connection, found).items()}
 
     def join(self, group: str, topic: str) -> Member:
         return EmbeddedMember(self._database, group, self._require(topic), self._placer())

@@ -1,8 +1,8 @@
 """The log on Apache Kafka."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
-from streamagg.log.base import Member, Reader, TopicInfo, TopicSpec, Writer
+from streamagg.log.base import Member, Reader, TopicInfo, TopicSettings, TopicSpec, Writer
 from streamagg.log.kafka_admin import Topics
 from streamagg.log.kafka_member import KafkaMember
 from streamagg.log.kafka_reader import KafkaReader
@@ -22,6 +22,12 @@ class KafkaLog:
 
     def describe(self, topic: str) -> TopicInfo | None:
         return self._topics.describe(topic)
+
+    def settings(self, topics: Sequence[str]) -> Mapping[str, TopicSettings]:
+        return self._topics.settings(topics)
+
+    def bounds(self, topic: str) -> Mapping[int, tuple[int, int]]:
+        return self._topics.bounds(topic)
 
     def join(self, group: str, topic: str) -> Member:
         self._topics.count_partitions(topic)  # a group would wait in silence for a missing topic

@@ -3,13 +3,22 @@
 import re
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeVar
 
-from kafka import KafkaAdminClient, errors
+from kafka import KafkaAdminClient, TopicPartition, errors
+from kafka.admin import ConfigResource
+from kafka.protocol.consumer import OffsetSpec
 
 from streamagg.log import kafka_client as client
-from streamagg.log.base import MAX_MESSAGE_BYTES, LogError, TopicInfo, TopicSpec
+from streamagg.log.base import (
+    TOPIC_MESSAGE_BYTES,
+    LogError,
+    SetupError,
+    TopicInfo,
+    TopicSettings,
+    TopicSpec,
+)
 
 T = TypeVar("T")
 
@@ -26,6 +35,14 @@ RETENTION = {
     },
     "forever": {"cleanup.policy": "delete", "retention.bytes": "-1", "retention.ms": "-1"},
 }
+SMALL = {"segment.bytes": str(1 << 20), "min.cleanable.dirty.ratio": "0.1"}
+REFUSALS = (
+    errors.AuthorizationError,
+    errors.InvalidConfigurationError,
+    errors.InvalidPartitionsError,
+    errors.InvalidTopicError,
+    errors.PolicyViolationError,
+)
 
 
 class Topics:
@@ -35,7 +52,7 @@ class Topics:
         self._bootstrap = bootstrap
         self._lock = threading.Lock()
         self._admin: Any = None
-        self._ensured: set[str] = set()
+        self._spreading: dict[str, float] = {}  # until when each new topic may be unheard of
 
     def ensure(self, topics: Sequence[TopicSpec]) -> None:
         # Looking first lets an account that may not create topics use the ones made for it.
@@ -43,8 +60,9 @@ class Topics:
             topic.name: {
                 "num_partitions": topic.partitions,
                 "configs": {
-                    "max.message.bytes": str(MAX_MESSAGE_BYTES + client.FRAMING_BYTES),
+                    "max.message.bytes": str(TOPIC_MESSAGE_BYTES),
                     **RETENTION[topic.retention],
+                    **(SMALL if topic.small else {}),
                 },
             }
             for topic in topics
@@ -57,24 +75,66 @@ class Topics:
             error = errors.for_code(topic["error_code"])
             if error not in (errors.NoError, errors.TopicAlreadyExistsError):
                 cause = topic["error_message"] or error.__name__
-                raise LogError(f"Could not create topic {topic['name']}: {cause}")
+                failure = f"Could not create topic {topic['name']}: {cause.rstrip('.')}."
+                if issubclass(error, REFUSALS):
+                    raise SetupError(f"{failure} Create it by hand, as docs/kafka.md describes.")
+                raise LogError(failure)
         self._call("create topics", lambda admin: admin.wait_for_topics(list(missing)))
-        self._ensured.update(missing)
+        self._spreading.update(dict.fromkeys(missing, time.monotonic() + SPREAD_SECONDS))
 
     def describe(self, topic: str) -> TopicInfo | None:
-        return self._wait_for(topic) if topic in self._ensured else self._look_up(topic)
+        return self._wait_for(topic, self._spreading.get(topic, 0))
 
     def count_partitions(self, topic: str) -> int:
-        if info := self._wait_for(topic):
+        if info := self._wait_for(topic, time.monotonic() + SPREAD_SECONDS):
             return info.partitions
         raise LogError(f"Topic {topic} does not exist on Kafka at {self._bootstrap}.")
+
+    def settings(self, topics: Sequence[str]) -> dict[str, TopicSettings]:
+        wanted = [ConfigResource("topic", topic) for topic in topics]
+
+        def ask(admin: Any) -> Any:
+            # The client's describe_configs drops the error codes, and by default the defaults.
+            request = admin._describe_configs_request(wanted)
+
+            async def send() -> Any:
+                return await admin._manager.send(request)
+
+            return admin._manager.run(send)
+
+        found = {}
+        for result in self._call("read topic settings", ask).results:
+            error = errors.for_code(result.error_code)
+            if error is errors.NoError:
+                found[result.resource_name] = _settings({c.name: c.value for c in result.configs})
+            elif not issubclass(error, errors.AuthorizationError):
+                raise LogError(f"Could not describe {result.resource_name}: {error.__name__}")
+        return found
+
+    def bounds(self, topic: str) -> dict[int, tuple[int, int]]:
+        sources = [TopicPartition(topic, p) for p in range(self.count_partitions(topic))]
+
+        def ask(admin: Any) -> Any:
+            return [
+                admin.list_partition_offsets(dict.fromkeys(sources, side))
+                for side in (OffsetSpec.EARLIEST, OffsetSpec.LATEST)
+            ]
+
+        deadline = time.monotonic() + SPREAD_SECONDS
+        while True:
+            try:
+                starts, ends = self._call(f"find the offsets of {topic}", ask)
+                return {s.partition: (starts[s].offset, ends[s].offset) for s in sources}
+            except LogError as error:  # a new topic's leader may not have heard of it yet
+                if isinstance(error, SetupError) or time.monotonic() > deadline:
+                    raise
+                time.sleep(0.1)
 
     def close(self) -> None:
         with self._lock:
             self._disconnect()
 
-    def _wait_for(self, topic: str) -> TopicInfo | None:
-        deadline = time.monotonic() + SPREAD_SECONDS
+    def _wait_for(self, topic: str, deadline: float) -> TopicInfo | None:
         while (info := self._look_up(topic)) is None and time.monotonic() < deadline:
             time.sleep(0.1)
         return info
@@ -84,6 +144,11 @@ class Topics:
         error = errors.for_code(found["error_code"])
         if error is errors.UnknownTopicOrPartitionError:
             return None
+        if error is errors.TopicAuthorizationFailedError:
+            raise SetupError(
+                f"Kafka at {self._bootstrap} does not let this account see topic {topic}. "
+                "Check --prefix, or grant the rights that docs/kafka.md lists."
+            )
         if error is not errors.NoError:
             raise LogError(f"Kafka at {self._bootstrap} refused topic {topic}: {error.__name__}")
         return TopicInfo(re.sub(r"\W", "", str(found["topic_id"])), len(found["partitions"]))
@@ -102,3 +167,10 @@ class Topics:
         if self._admin is not None:
             client.quietly(self._admin.close)
             self._admin = None
+
+
+def _settings(configs: Mapping[str, str]) -> TopicSettings:
+    policies = frozenset(re.findall(r"\w+", configs.get("cleanup.policy") or ""))
+    limits = (int(configs.get(name) or -1) for name in ("retention.ms", "retention.bytes"))
+    size = int(configs.get("max.message.bytes") or TOPIC_MESSAGE_BYTES)
+    return TopicSettings(policies, "delete" in policies and max(limits) >= 0, size)

@@ -18,8 +18,6 @@ T = TypeVar("T")
 CONNECT_SECONDS = 8.0
 CALL_SECONDS = 30.0
 CLOSE_SECONDS = 5.0
-FRAMING_BYTES = 1024
-"""Kafka's size limits count a batch's own framing, which ours does not."""
 
 # The client logs routine retries as errors. What it cannot get past reaches the user as LogError.
 if logging.getLogger("kafka").level == logging.NOTSET:

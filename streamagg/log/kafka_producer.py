@@ -6,7 +6,7 @@ from typing import Any
 from kafka import KafkaProducer, Serializer
 
 from streamagg.log import kafka_client as client
-from streamagg.log.base import MAX_MESSAGE_BYTES, Message
+from streamagg.log.base import TOPIC_MESSAGE_BYTES, Message
 from streamagg.log.placement import size_of
 
 MAX_OUTSTANDING_BYTES = 32 << 20
@@ -34,7 +34,7 @@ class Producer:
             value_serializer=_Nullable(),
             batch_size=256 << 10,
             linger_ms=2,
-            max_request_size=MAX_MESSAGE_BYTES + client.FRAMING_BYTES,
+            max_request_size=TOPIC_MESSAGE_BYTES,
             max_block_ms=client.CALL_SECONDS * 1000,
             request_timeout_ms=int(client.CALL_SECONDS * 500),
             delivery_timeout_ms=int(client.CALL_SECONDS * 1000),

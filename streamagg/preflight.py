@@ -1,0 +1,154 @@
+"""Checks that a deployment's topics can keep its promises, at start and while it runs."""
+
+import hashlib
+import logging
+import threading
+from collections.abc import Iterator, Mapping
+from weakref import WeakKeyDictionary
+
+from streamagg.log import layout
+from streamagg.log.base import (
+    TOPIC_MESSAGE_BYTES,
+    Log,
+    LogError,
+    SetupError,
+    TopicInfo,
+    TopicSettings,
+)
+from streamagg.topics import Topics
+
+_logger = logging.getLogger(__name__)
+
+
+class _Memory:
+    """What earlier checks found, so that a repeat is cheap and warns of nothing twice."""
+
+    def __init__(self) -> None:
+        self.lock = threading.Lock()
+        self.passed: Mapping[str, TopicInfo] = {}
+        self.hidden: set[str] = set()
+
+
+_memories: WeakKeyDictionary[Log, _Memory] = WeakKeyDictionary()
+
+
+def check(log: Log, topics: Topics) -> None:
+    """Raise `SetupError` for a fault that needs an operator, or `LogError` to be tried again.
+
+    Safe to call from several threads. While nothing changes it costs a few small requests.
+    """
+    memory = _memories.setdefault(log, _Memory())
+    found = {spec.name: _describe(log, spec.name) for spec in topics.specs()}
+    for partition, (start, _) in sorted(log.bounds(topics.journal).items()):
+        if start > 0:
+            raise SetupError(
+                f"The journal {topics.journal} has a gap: partition {partition} has lost offsets "
+                f"0 to {start - 1}, so its campaigns cannot be rebuilt. {_start_over(topics)}"
+            )
+    settings = log.settings(list(found))
+    faults = [fault for name in settings for fault in _faults(topics, name, settings[name])]
+    if faults:
+        raise SetupError("\n".join(faults))
+    with memory.lock:
+        if hidden := sorted(found.keys() - settings.keys() - memory.hidden):
+            memory.hidden.update(hidden)
+            _logger.warning(
+                "Cannot check the retention of %s: this account lacks the DescribeConfigs right.",
+                ", ".join(hidden),
+            )
+        if found != memory.passed:
+            _compare(log, topics, found)
+            memory.passed = found
+
+
+def outputs_identity(log: Log, topics: Topics) -> str:
+    """Changes when an output topic is created again, and so needs every key again."""
+    identities = " ".join(_describe(log, name).identity for name in topics.outputs)
+    return hashlib.sha256(identities.encode()).hexdigest()[:32]
+
+
+def _describe(log: Log, name: str) -> TopicInfo:
+    if info := log.describe(name):
+        return info
+    raise LogError(f"Topic {name} does not exist.")
+
+
+def _faults(topics: Topics, name: str, settings: TopicSettings) -> Iterator[str]:
+    def fault(cause: str, changes: str) -> str:
+        return (
+            f"Topic {name} {cause}. Run: kafka-configs.sh --bootstrap-server HOST:PORT --alter "
+            f"--topic {name} --add-config {changes}"
+        )
+
+    if name in (topics.answers, topics.journal, topics.dead_letters):
+        if settings.compacted:
+            yield fault("is compacted, which drops records", "cleanup.policy=delete")
+        if name == topics.journal and settings.expires:
+            cause = "can expire, and campaigns are rebuilt from it"
+            yield fault(cause, "retention.ms=-1,retention.bytes=-1")
+    elif not settings.compacted:
+        cause = "is not compacted, so it cannot keep just the latest record of each key"
+        yield fault(cause, "cleanup.policy=compact")
+    elif "delete" in settings.policies:
+        cause = "deletes old records as well as compacting, so a key that rests would vanish"
+        yield fault(cause, "cleanup.policy=compact")
+    carries_answers = name in (topics.journal, topics.dead_letters, *topics.outputs)
+    if carries_answers and settings.message_bytes < TOPIC_MESSAGE_BYTES:
+        cause = f"takes only {settings.message_bytes} bytes, so one big record would block it"
+        yield fault(cause, f"max.message.bytes={TOPIC_MESSAGE_BYTES}")
+
+
+def _compare(log: Log, topics: Topics, found: Mapping[str, TopicInfo]) -> None:
+    """Hold the topics against their record, and bring that up to date with harmless changes."""
+    recorded = topics.recorded(log)
+    journal, first = found[topics.journal], recorded.get(topics.journal)
+    if first is None:
+        _refuse_orphaned_outputs(log, topics)
+    elif journal.identity != first.identity:
+        raise SetupError(
+            f"The journal {topics.journal} was deleted and created again. Its campaigns are gone, "
+            f"and versions would go back. {_start_over(topics)}"
+        )
+    elif journal.partitions != first.partitions:
+        raise SetupError(
+            f"The journal {topics.journal} has {journal.partitions} partitions and began with "
+            f"{first.partitions}, so campaigns would be split in two. {_start_over(topics)}"
+        )
+    for name in topics.outputs:
+        if name in recorded and found[name].partitions != recorded[name].partitions:
+            raise SetupError(
+                f"Topic {name} has {found[name].partitions} partitions and began with "
+                f"{recorded[name].partitions}, so a key's versions would be split between two. "
+                "Delete that topic and start streamagg, which creates it as it was and fills it."
+            )
+    changed = {name: found[name] for name in topics.watched if found[name] != recorded.get(name)}
+    for name, info in changed.items():
+        if name in recorded and info.identity != recorded[name].identity:
+            lost = "Any answers that were still unread are lost."
+            sequel = lost if name == topics.answers else "Every key will be published again."
+            _logger.warning("Topic %s was deleted and created again. %s", name, sequel)
+    layout.write(log, topics.layout, changed)
+
+
+def _refuse_orphaned_outputs(log: Log, topics: Topics) -> None:
+    """With the record gone too, a new journal still shows: no output comes from an empty one."""
+
+    def used(name: str) -> bool:
+        return any(end for _, end in log.bounds(name).values())
+
+    # In this order, a replica that is already at work cannot cause a false alarm.
+    if (old := [name for name in topics.outputs if used(name)]) and not used(topics.journal):
+        raise SetupError(
+            f"The journal {topics.journal} is empty, but {old[0]} holds the outputs of an earlier "
+            f"one, so versions would go back. {_start_over(topics)}"
+        )
+
+
+def _start_over(topics: Topics) -> str:
+    derived = (topics.journal, *topics.outputs, topics.jobs, topics.positions, topics.layout)
+    return (
+        f"To rebuild from the answers that {topics.answers} still holds, stop streamagg, delete "
+        f"the topics {', '.join(derived)} and the group {topics.prefix}.intake, and start it "
+        "again. Consumers of the outputs must then start afresh. To keep the old topics, "
+        "send the answers again under another --prefix."
+    )

@@ -1,0 +1,177 @@
+"""Each start-up check fails when it should, and the cure that it names works."""
+
+import re
+import sqlite3
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+
+import pytest
+from kafka import KafkaAdminClient, TopicPartition
+from kafka.admin import ConfigResource
+
+from streamagg import preflight
+from streamagg.errors import FormatError
+from streamagg.log.base import LogError, Message, SetupError, TopicSpec
+from streamagg.log.embedded import EmbeddedLog
+from streamagg.log.kafka import KafkaLog
+from streamagg.topics import Topics
+from tests.log.driving import until, write
+
+
+@pytest.fixture
+def topics(prefix):
+    return Topics(prefix)
+
+
+class Operator:
+    """A deployment on Kafka, and what people do to one."""
+
+    def __init__(self, log, admin, topics):
+        self.log, self.admin, self.topics = log, admin, topics
+
+    def start(self, partitions=2):
+        self.topics.create_missing(self.log, partitions)
+        preflight.check(self.log, self.topics)
+
+    def verdict(self):
+        try:
+            preflight.check(self.log, self.topics)
+        except SetupError as error:
+            return str(error)
+
+    def configure(self, topic, changes):
+        before = self.log.settings([topic])
+        self.admin.alter_configs([ConfigResource("topic", topic, changes)])
+        until(lambda: self.log.settings([topic]) != before)
+
+    def delete(self, *names):
+        self.admin.delete_topics(list(names))
+        self.log._topics._spreading.clear()  # or it waits for news of their creation
+        until(lambda: not any(map(self.log.describe, names)))
+
+    def grow(self, topic, count):
+        self.admin.create_partitions({topic: count})
+        until(lambda: self.log.describe(topic).partitions == count)
+
+
+@pytest.fixture
+def operator(kafka, topics):
+    with closing(KafkaLog(kafka)) as log, KafkaAdminClient(bootstrap_servers=kafka) as admin:
+        operator = Operator(log, admin, topics)
+        operator.start()
+        yield operator
+
+
+def test_replicas_that_start_together_agree(log, topics):
+    def start(partitions):
+        topics.create_missing(log, partitions)
+        preflight.check(log, topics)
+        return preflight.outputs_identity(log, topics)
+
+    with ThreadPoolExecutor(3) as pool:
+        assert len(set(pool.map(start, (1, 2, 3)))) == 1
+    assert topics.recorded(log) == {name: log.describe(name) for name in topics.watched}
+
+
+def test_topics_made_by_hand_are_recorded_and_a_repeat_reads_nothing(log, topics, monkeypatch):
+    log.ensure(topics.specs(1))
+    preflight.check(log, topics)
+    assert topics.recorded(log)[topics.journal] == log.describe(topics.journal)
+    monkeypatch.setattr(log, "reader", None)
+    preflight.check(log, topics)
+
+
+def test_a_missing_topic_is_worth_another_try(tmp_path, topics):
+    with pytest.raises(LogError, match="does not exist") as raised:
+        preflight.check(EmbeddedLog(tmp_path), topics)
+    assert not isinstance(raised.value, SetupError)
+
+
+def test_the_embedded_log_is_checked_too(tmp_path, topics):
+    log = EmbeddedLog(tmp_path)
+    topics.create_missing(log)
+    with closing(sqlite3.connect(tmp_path / "log.sqlite3")) as database, database:
+        database.execute("UPDATE topics SET identity = 'new' WHERE name = ?", (topics.journal,))
+    with pytest.raises(SetupError, match="created again"):
+        preflight.check(log, topics)
+
+
+@pytest.mark.parametrize("value", [b'{"format":2}', b"[]", b"\xff"])
+def test_an_unknown_layout_is_named(tmp_path, topics, value):
+    log = EmbeddedLog(tmp_path)
+    topics.create_missing(log)
+    write(log, [Message(topics.layout, topics.journal.encode(), value)])
+    with pytest.raises(FormatError, match=f"{topics.layout} cannot be read"):
+        preflight.check(log, topics)
+
+
+def test_each_wrong_setting_is_named_with_the_change_that_cures_it(operator, topics):
+    for topic, change, cause in [
+        (topics.labels, {"cleanup.policy": "delete"}, "is not compacted"),
+        (topics.workers, {"cleanup.policy": "compact,delete"}, "deletes old records"),
+        (topics.layout, {"cleanup.policy": "delete"}, "is not compacted"),
+        (topics.journal, {"retention.ms": "86400000"}, "can expire"),
+        (topics.journal, {"retention.bytes": "1000000000"}, "can expire"),
+        (topics.journal, {"cleanup.policy": "compact"}, "is compacted"),
+        (topics.answers, {"cleanup.policy": "compact"}, "is compacted"),
+        (topics.dead_letters, {"max.message.bytes": "1000000"}, "takes only 1000000 bytes"),
+    ]:
+        operator.configure(topic, change)
+        pattern = f"Topic {topic} {cause}.* --topic {topic} --add-config (\\S+)"
+        cure = re.fullmatch(pattern, operator.verdict())[1]
+        operator.configure(topic, dict(pair.split("=") for pair in cure.split(",")))
+        assert operator.verdict() is None
+
+
+def test_a_journal_left_to_the_brokers_defaults_can_expire(kafka, topics):
+    with closing(KafkaLog(kafka)) as log:
+        log.ensure([TopicSpec(topics.journal, 1, "default")])
+        topics.create_missing(log, 1)
+        with pytest.raises(SetupError, match="can expire"):
+            preflight.check(log, topics)
+
+
+def test_more_partitions_for_answers_and_a_new_answers_topic_pass(operator, topics, caplog):
+    operator.grow(topics.answers, 3)
+    assert operator.verdict() is None
+    assert not caplog.text
+    operator.delete(topics.answers)
+    operator.start()
+    assert operator.log.describe(topics.answers).partitions == 3
+    assert "still unread are lost" in caplog.text
+
+
+def test_an_output_with_more_partitions_is_cured_by_deleting_it(operator, topics, caplog):
+    before = preflight.outputs_identity(operator.log, topics)
+    operator.grow(topics.labels, 3)
+    assert "has 3 partitions and began with 2" in operator.verdict()
+    assert preflight.outputs_identity(operator.log, topics) == before
+    operator.delete(topics.labels)
+    operator.start(partitions=5)
+    operator.start()
+    assert operator.log.describe(topics.labels).partitions == 2
+    assert preflight.outputs_identity(operator.log, topics) != before
+    assert caplog.text.count("Every key will be published again") == 1
+
+
+def test_a_damaged_journal_is_refused_until_all_is_rebuilt(operator, topics):
+    log = operator.log
+
+    def cure(cause):
+        verdict = operator.verdict()
+        assert cause in verdict
+        operator.delete(*re.search("delete the topics (.*) and the group", verdict)[1].split(", "))
+        operator.start()
+
+    write(log, [Message(topics.journal, None, b"x", 1)] * 3)
+    operator.admin.delete_records({TopicPartition(topics.journal, 1): 2})
+    cure("partition 1 has lost offsets 0 to 1")
+    operator.grow(topics.journal, 3)
+    cure("has 3 partitions and began with 2")
+    write(log, [Message(topics.labels, b"k", b"v")])
+    operator.delete(topics.journal)
+    topics.create_missing(log)
+    assert "was deleted and created again" in operator.verdict()
+    operator.delete(topics.layout)  # forgetting does not help
+    topics.create_missing(log)
+    cure("holds the outputs of an earlier one")
