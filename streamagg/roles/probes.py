@@ -1,33 +1,67 @@
-"""Serves /metrics, /healthz and /readyz."""
+"""Answers /metrics, /healthz and /readyz: through the gateway, or on a small server of its own."""
 
 import socket
 import threading
-from collections.abc import Sequence
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from typing import Any
+from typing import Any, NamedTuple, Protocol
 from urllib.parse import urlsplit
 
 from prometheus_client import CollectorRegistry
 from prometheus_client.exposition import choose_encoder
 
 from streamagg.errors import InputError
-from streamagg.roles.loop import Loop
 
 
-class Probes(ThreadingHTTPServer):
-    def __init__(
-        self, host: str, port: int, registry: CollectorRegistry, loops: Sequence[Loop]
-    ) -> None:
-        self.registry, self.loops = registry, loops
-        self.address_family = socket.AF_INET6 if ":" in host else socket.AF_INET
-        try:
-            super().__init__((host, port), _Handler)
-        except OSError as error:
-            raise InputError(
-                f"cannot listen on {host}:{port}: {error.strerror}; choose another --port or --host"
-            ) from None
-        self.url = f"http://{f'[{host}]' if ':' in host else host}:{self.server_port}"
+class Checked(Protocol):
+    failure: BaseException | None
+
+    def alive(self) -> bool: ...
+
+    def ready(self) -> bool: ...
+
+
+class Probes(NamedTuple):
+    registry: CollectorRegistry
+    roles: dict[str, Checked]
+
+    def answer(self, path: str, accept: str) -> tuple[int, bytes, str]:
+        """The status, the body and its content type."""
+        if path == "/metrics":
+            encode, content_type = choose_encoder(accept)
+            return HTTPStatus.OK, encode(self.registry), content_type
+        if path not in ("/healthz", "/readyz"):
+            return HTTPStatus.NOT_FOUND, b"try /metrics, /healthz or /readyz\n", "text/plain"
+        failing = ", ".join(
+            name
+            for name, role in self.roles.items()
+            if not (role.alive() if path == "/healthz" else role.ready())
+        )
+        if failing:
+            return HTTPStatus.SERVICE_UNAVAILABLE, f"failing: {failing}\n".encode(), "text/plain"
+        return HTTPStatus.OK, b"ok\n", "text/plain"
+
+
+def listen(host: str, port: int) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    both = host == "::" and socket.has_dualstack_ipv6()
+    try:
+        listener = socket.create_server((host, port), family=family, dualstack_ipv6=both)
+    except OSError as error:
+        cause = str(error.strerror).partition(" (while")[0]
+        raise InputError(
+            f"cannot listen on {host}:{port}: {cause}; choose another --port or --host"
+        ) from None
+    # Connections inherit this. Without it, a body waits 40 ms behind its headers.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
+
+
+class ProbeServer(ThreadingHTTPServer):
+    def __init__(self, listener: socket.socket, probes: Probes) -> None:
+        super().__init__(listener.getsockname()[:2], _Handler, bind_and_activate=False)
+        self.socket.close()
+        self.socket, self.probes = listener, probes
         threading.Thread(target=self.serve_forever, args=(0.1,), daemon=True).start()
 
     def close(self) -> None:
@@ -36,23 +70,12 @@ class Probes(ThreadingHTTPServer):
 
 
 class _Handler(BaseHTTPRequestHandler):
-    server: Probes
+    server: ProbeServer
     timeout = 10
 
     def do_GET(self) -> None:
-        path = urlsplit(self.path).path
-        if path == "/metrics":
-            encode, content_type = choose_encoder(self.headers.get("Accept", ""))
-            self._reply(HTTPStatus.OK, encode(self.server.registry), content_type)
-        elif path in ("/healthz", "/readyz"):
-            check = Loop.alive if path == "/healthz" else Loop.ready
-            failing = [loop.role.name for loop in self.server.loops if not check(loop)]
-            status = HTTPStatus.SERVICE_UNAVAILABLE if failing else HTTPStatus.OK
-            self._reply(status, f"failing: {', '.join(failing)}\n".encode() if failing else b"ok\n")
-        else:
-            self._reply(HTTPStatus.NOT_FOUND, b"try /metrics, /healthz or /readyz\n")
-
-    def _reply(self, status: HTTPStatus, body: bytes, content_type: str = "text/plain") -> None:
+        path, accept = urlsplit(self.path).path, self.headers.get("Accept", "")
+        status, body, content_type = self.server.probes.answer(path, accept)
         self.send_response(status)
         self.send_header("Content-Type", content_type)
         self.send_header("Content-Length", str(len(body)))

@@ -1,20 +1,24 @@
 """Runs some roles in one process."""
 
 import threading
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from streamagg.errors import InputError
 from streamagg.log.base import Log
 from streamagg.roles.aggregator import Aggregator
 from streamagg.roles.intake import Intake
 from streamagg.roles.loop import Loop, Role
+from streamagg.roles.memory import default_limit
 from streamagg.roles.metrics import Metrics
 from streamagg.roles.options import Options
-from streamagg.roles.probes import Probes
+from streamagg.roles.probes import Probes, ProbeServer, listen
 from streamagg.roles.trainer import Trainer
 from streamagg.roles.watch import Watch
 from streamagg.store.store import Store, StoreError
 from streamagg.topics import Topics
+
+if TYPE_CHECKING:
+    from streamagg.gateway.server import Gateway
 
 _STOP_SECONDS = 25
 
@@ -39,22 +43,50 @@ class Service:
         if "trainer" in options.roles:
             roles.append(Trainer(log, topics, metrics, options))
         self._loops = [Loop(role, log, topics, watch, metrics, self.stopping) for role in roles]
-        self._probes = Probes(options.host, options.port, metrics.registry, self._loops)
-        self.url = self._probes.url
+        self._probes = Probes(metrics.registry, {loop.role.name: loop for loop in self._loops})
+        self.gateway: Gateway | None = None
+        if "gateway" in options.roles:
+            self._probes.roles["gateway"] = self.gateway = self._gateway(log, topics, options)
+        self._listener = listen(options.host, options.port)
+        host = f"[{options.host}]" if ":" in options.host else options.host
+        self.url = f"http://{host}:{self._listener.getsockname()[1]}"
 
     def ready(self) -> bool:
-        return all(loop.ready() for loop in self._loops)
+        return all(role.ready() for role in self._probes.roles.values())
 
     def __enter__(self) -> Self:
+        if self.gateway:
+            self.gateway.start(self._listener)
+        else:
+            self._server = ProbeServer(self._listener, self._probes)
         for loop in self._loops:
             loop.thread.start()
         return self
 
     def __exit__(self, *_: object) -> None:
         self.stopping.set()
+        if self.gateway:
+            self.gateway.stop()  # at once, so that clients turn to another replica
         for loop in self._loops:
             loop.thread.join(_STOP_SECONDS)
-        self._probes.close()
-        for loop in self._loops:
-            if loop.failure:
-                raise loop.failure
+        if not self.gateway:
+            self._server.close()
+        for role in self._probes.roles.values():
+            if role.failure:
+                raise role.failure
+
+    def _gateway(self, log: Log, topics: Topics, options: Options) -> "Gateway":
+        from streamagg.gateway.server import Gateway  # FastAPI is slow to import
+
+        memory = options.max_memory or default_limit()
+        return Gateway(
+            log,
+            topics,
+            host=options.host,
+            token=options.token,
+            max_memory=memory // 2 if "aggregator" in options.roles else memory,
+            stopping=self.stopping,
+            probe=self._probes.answer,
+            requests=self.metrics.gateway_requests,
+            streams=self.metrics.gateway_streams,
+        )

@@ -1,0 +1,138 @@
+"""The routes that write."""
+
+import json
+import logging
+import time
+from base64 import b64encode
+from collections.abc import Callable
+from typing import Annotated, Any, TypeVar
+
+from fastapi import APIRouter, Query, Request, Response
+from pydantic_core import from_json
+from starlette.concurrency import run_in_threadpool
+
+from streamagg.core.events import DEFAULT_CAMPAIGN, Event, parse_event
+from streamagg.core.outputs import DeadLetter, output_key
+from streamagg.errors import InputError
+from streamagg.gateway import shapes, webhook
+from streamagg.gateway.guard import json_body
+from streamagg.gateway.offers import RecentAnswers
+from streamagg.gateway.outbox import Outbox
+from streamagg.gateway.refusals import Refusal
+from streamagg.gateway.shapes import Id, reply
+from streamagg.log.base import Message
+from streamagg.topics import Topics
+
+MAX_BATCH = 10_000
+EVENT_SCHEMA = "Event"
+
+_WEBHOOK = "/webhooks/label-studio"
+_INLINE_BYTES = 16 << 10  # below this, reading a body costs less than handing it to a thread
+_Question = Annotated[
+    str | None, Query(description="Which control, if there are several: NAME or NAME=CHOICE.")
+]
+_Result = TypeVar("_Result")
+_logger = logging.getLogger(__name__)
+
+
+def routes(topics: Topics, outbox: Outbox, recent: RecentAnswers) -> APIRouter:
+    router = APIRouter()
+    event = {"$ref": f"#/components/schemas/{EVENT_SCHEMA}"}
+    batch = {"type": "array", "items": event, "maxItems": MAX_BATCH}
+
+    @router.post(
+        "/events", response_model=shapes.Accepted, openapi_extra=_body({"oneOf": [event, batch]})
+    )
+    async def post_events(request: Request) -> Response:
+        """Write one event or a list. If any is invalid, none is written. 200 means durable."""
+        events, messages = await _read(await json_body(request), lambda b: _batch(topics, b))
+        await outbox.write(messages)
+        recent.note(events)
+        return reply({"accepted": len(events)})
+
+    @router.post(
+        _WEBHOOK, response_model=shapes.WebhookAccepted, openapi_extra=_body({"type": "object"})
+    )
+    async def post_label_studio_webhook(
+        request: Request, campaign: Id = DEFAULT_CAMPAIGN, question: _Question = None
+    ) -> Response:
+        """Take Label Studio's annotations, edits and deletions."""
+        events, messages, reason = await _read(
+            await json_body(request), lambda b: _webhook(topics, b, campaign, question or None)
+        )
+        await outbox.write(messages, insist=True)
+        recent.note(events)
+        return reply({"accepted": len(events), "dead_letter": reason})
+
+    return router
+
+
+def _body(schema: dict[str, Any]) -> dict[str, Any]:
+    return {"requestBody": {"required": True, "content": {"application/json": {"schema": schema}}}}
+
+
+async def _read(body: bytes, read: Callable[[bytes], _Result]) -> _Result:
+    return read(body) if len(body) < _INLINE_BYTES else await run_in_threadpool(read, body)
+
+
+def _json(body: bytes) -> object:
+    try:
+        return from_json(body.removeprefix(b"\xef\xbb\xbf"), allow_inf_nan=False)
+    except ValueError as error:
+        raise InputError(f"the body is not UTF-8 JSON: {error}") from None
+
+
+def _encode(fields: object) -> bytes:
+    # Not orjson, which refuses an id past 64 bits.
+    return json.dumps(fields, ensure_ascii=False, separators=(",", ":")).encode()
+
+
+def _message(topics: Topics, event: Event, value: bytes) -> Message:
+    return Message(topics.answers, output_key(event.campaign), value)  # one key keeps the order
+
+
+def _batch(topics: Topics, body: bytes) -> tuple[list[Event], list[Message]]:
+    parsed = _json(body)
+    items = parsed if isinstance(parsed, list) else [parsed]
+    if len(items) > MAX_BATCH:
+        raise Refusal(413, f"the batch is longer than the limit of {MAX_BATCH} events")
+    events, messages = [], []
+    for index, fields in enumerate(items):
+        value = _encode(fields)
+        try:
+            events.append(parse_event(value))  # the very bytes that intake will judge
+        except InputError as error:
+            where = f"the event at index {index}: " if items is parsed else ""
+            raise InputError(f"{where}{error}; nothing was written") from None
+        messages.append(_message(topics, events[-1], value))
+    return events, messages
+
+
+def _webhook(
+    topics: Topics, body: bytes, campaign: str, question: str | None
+) -> tuple[list[Event], list[Message], str | None]:
+    try:
+        events, problems = webhook.read(_json(body), campaign, question)
+    except InputError as error:
+        events, problems = [], [str(error)]
+    messages = []
+    for event in events:
+        fields = {**event.model_dump(mode="json", exclude_unset=True), "type": event.type}
+        messages.append(_message(topics, event, _encode(fields)))
+    if not problems:
+        return events, messages, None
+    # Label Studio ignores the reply and never sends again, so a refusal would lose the payload.
+    reason = problems[0] + (f" (and {len(problems) - 1} more)" if problems[1:] else "")
+    _logger.warning("gateway: a webhook goes to %s: %r", topics.dead_letters, reason)
+    letter = DeadLetter(
+        reason=reason,
+        topic=f"/v1{_WEBHOOK}",
+        partition=-1,
+        offset=-1,
+        timestamp=int(time.time() * 1000),
+        key_base64=b64encode(output_key(campaign)).decode(),
+        value_base64=b64encode(body).decode(),
+        truncated=False,
+    )
+    messages.append(Message(topics.dead_letters, None, letter.model_dump_json().encode(), 0))
+    return events, messages, reason

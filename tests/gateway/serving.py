@@ -1,0 +1,90 @@
+"""Talks to a running gateway as a user would."""
+
+import json
+import uuid
+from contextlib import contextmanager
+
+import httpx
+
+from tests.roles.running import eventually
+
+LIVE = ("intake", "aggregator", "gateway")
+
+
+class Api:
+    """One campaign of a gateway."""
+
+    def __init__(self, url, campaign=None, **headers):
+        self.url, self.campaign = url, campaign or f"c/{uuid.uuid4().hex[:8]} %2e<b>"
+        self.http = httpx.Client(base_url=url, headers=headers, timeout=120, trust_env=False)
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.http.close()
+
+    def ask(self, route, **query):
+        """The first response that is not "ask again"."""
+
+        def look():
+            response = self.http.get(f"/v1/{route}", params={"campaign": self.campaign, **query})
+            return response if response.status_code != 503 else None
+
+        return eventually(look)
+
+    def get(self, route, **query):
+        response = self.ask(route, **query)
+        assert response.status_code == 200, response.text
+        return response.json()
+
+    def post(self, *events):
+        events = [{**event, "campaign": self.campaign} for event in events]
+        response = self.http.post("/v1/events", json=events)
+        assert response.json() == {"accepted": len(events)}
+
+    def answer(self, *triples):
+        self.post(*({"task": t, "worker": w, "label": label} for t, w, label in triples))
+
+    def labels(self, **query):
+        response = self.ask("labels", limit=1000, **query)
+        return {row["task"]: row for row in response.json().get("items", [])}
+
+    def settled(self, deployment, events):
+        """Wait until so many events are in, and the gateway shows all that was published."""
+
+        def look():
+            summary = deployment.summary(self.campaign)
+            if not summary or summary["counts"]["events"] < events or not summary["settled"]:
+                return False
+            if self.ask("overview").json().get("summary") != summary:
+                return False
+            workers = {row["worker"]: row for row in self.get("workers", limit=1000)["items"]}
+            shown = self.labels(), workers
+            return shown == tuple(deployment.rows(t, self.campaign) for t in ("labels", "workers"))
+
+        eventually(look)
+
+    @contextmanager
+    def stream(self, **query):
+        query = {"campaign": self.campaign, **query}
+        with self.http.stream("GET", "/v1/stream", params=query) as response:
+            assert response.headers["content-type"].startswith("text/event-stream")
+            yield frames(response.iter_text())
+
+
+def frames(chunks):
+    held = ""
+    for chunk in chunks:
+        *whole, held = (held + chunk).split("\n\n")
+        for frame in whole:
+            if not frame.startswith(":"):
+                event, data = frame.split("\n")
+                yield event.removeprefix("event: "), json.loads(data.removeprefix("data: "))
+
+
+@contextmanager
+def running(deployment, *roles, **options):
+    with deployment.serve(*roles, **options) as service:
+        eventually(service.ready)
+        yield service

@@ -1,0 +1,90 @@
+"""Label Studio's webhook. The payloads are invented, in the shape that version 1.23 sends."""
+
+import json
+from base64 import b64decode
+
+import pytest
+
+from tests.roles.running import eventually
+
+
+def annotation(number, task, worker, *choices, second=0, **more):
+    result = [{"from_name": "bird", "type": "choices", "value": {"choices": list(choices)}}]
+    return {
+        "id": number,
+        "task": task,
+        "completed_by": worker,
+        "result": result,
+        "updated_at": f"2020-03-01T09:30:{second:02}.000001Z",
+        **more,
+    }
+
+
+def hook(api, action, query=None, **payload):
+    response = api.http.post(
+        "/v1/webhooks/label-studio",
+        params={"campaign": api.campaign, **(query or {})},
+        json={"action": action, "project": {"id": 1}, **payload},
+    )
+    assert response.status_code == 200
+    return response.json()
+
+
+def shows(api, expected):
+    def now():
+        return {task: (row["label"], row["answers"]) for task, row in api.labels().items()}
+
+    eventually(lambda: now() == expected)
+
+
+def letters(shared):
+    return [json.loads(record.value) for record in shared.records(shared.topics.dead_letters)]
+
+
+def test_annotations_are_created_edited_and_deleted(api):
+    first = annotation(1, 10, 7, "wren")
+    assert hook(api, "ANNOTATION_CREATED", annotation=first) == {"accepted": 1, "dead_letter": None}
+    bulk = [annotation(2, 11, 7, "wren"), annotation(3, 12, 7, "robin", ground_truth=True)]
+    hook(api, "ANNOTATIONS_CREATED", annotation=bulk)
+    shows(api, {"10": ("wren", 1), "11": ("wren", 1), "12": ("robin", 1)})
+    hook(api, "ANNOTATION_UPDATED", annotation=annotation(1, 10, 7, "finch", second=5))
+    hook(api, "ANNOTATION_CREATED", annotation=first)  # late, and so without effect
+    hook(api, "ANNOTATIONS_DELETED", annotations=[{"id": 2}])
+    hook(api, "TASKS_DELETED", tasks=[{"id": 12}])
+    shows(api, {"10": ("finch", 1), "11": (None, 0)})
+
+
+def test_other_news_is_ignored(api):
+    assert hook(api, "PROJECT_UPDATED") == {"accepted": 0, "dead_letter": None}
+
+
+def test_a_question_is_picked_in_the_url(api):
+    both = annotation(1, 10, 7, "wren")
+    both["result"].append({"from_name": "sex", "value": {"choices": ["female"]}})
+    reason = hook(api, "ANNOTATION_CREATED", annotation=both)["dead_letter"]
+    assert all(word in reason for word in ("bird", "sex", "question parameter"))
+    hook(api, "ANNOTATION_CREATED", {"question": "sex"}, annotation=both)
+    shows(api, {"10": ("female", 1)})
+
+
+@pytest.mark.parametrize(
+    ("body", "cause", "accepted"),
+    [
+        (b"{not json", "not UTF-8 JSON", 0),
+        ([], "with an action", 0),
+        ({"action": "ANNOTATION_CREATED"}, "Send payload", 0),
+        ({"action": "ANNOTATION_REVIEWED"}, "not known", 0),
+        ({"action": "ANNOTATION_CREATED", "annotation": {"id": 1, "result": 5}}, "result", 0),
+        ({"action": "TASKS_DELETED", "tasks": [None]}, "objects", 0),
+        ({"action": "ANNOTATIONS_DELETED", "annotations": [{}, {"id": 1}, {}]}, "1 more", 1),
+    ],
+)
+def test_a_payload_that_cannot_be_used_is_kept(shared, api, body, cause, accepted):
+    body = body if isinstance(body, bytes) else json.dumps(body).encode()
+    reply = api.http.post(
+        "/v1/webhooks/label-studio", content=body, headers={"Content-Type": "application/json"}
+    ).json()
+    letter = letters(shared)[-1]
+    assert b64decode(letter["value_base64"]) == body
+    assert reply == {"accepted": accepted, "dead_letter": letter["reason"]}
+    assert cause in letter["reason"]
