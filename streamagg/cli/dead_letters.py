@@ -1,0 +1,114 @@
+"""streamagg dead-letters"""
+
+import json
+import re
+from collections import Counter
+from contextlib import closing
+from typing import TYPE_CHECKING, Annotated
+
+from streamagg.cli import options
+from streamagg.cli.common import note
+from streamagg.cli.options import option
+from streamagg.errors import InputError
+from streamagg.topics import DEFAULT_PREFIX, Topics
+
+if TYPE_CHECKING:
+    from streamagg.core.outputs import DeadLetter
+    from streamagg.dead_letters import Letter
+
+_SHOWN_BYTES = 500
+_LAST_TIMESTAMP = 253_402_300_799_999  # the year 9999
+_STATES = {
+    "ready": "can be sent again with --resend",
+    "resent": "sent again earlier",
+    "invalid": "not valid (--editable prints them to be corrected)",
+    "truncated": "too large to have been kept whole",
+}
+
+
+def dead_letters(
+    resend: Annotated[
+        bool, option("resend", "Send the valid ones again, once, and list the others.")
+    ] = False,
+    editable: Annotated[
+        bool, option("editable", "Print the invalid ones as events, to correct and then `send`.")
+    ] = False,
+    reason: Annotated[
+        str | None, option("reason", "Only those whose reason has this text.")
+    ] = None,
+    from_letter: Annotated[int, option("from-letter", "The first one's number.", min=0)] = 0,
+    to_letter: Annotated[int | None, option("to-letter", "The last one's number.", min=0)] = None,
+    kafka: options.Kafka = None,
+    prefix: options.Prefix = DEFAULT_PREFIX,
+    data_dir: options.DataDir = options.DEFAULT_DATA_DIR,
+) -> None:
+    """List the records that were refused, as JSON Lines, or send them again."""
+    from streamagg import dead_letters as letters
+
+    def wanted(number: int, fields: "DeadLetter") -> bool:
+        within = from_letter <= number and (to_letter is None or number <= to_letter)
+        return within and (reason or "").casefold() in fields.reason.casefold()
+
+    topics = Topics(prefix)
+    if to_letter is not None and to_letter < from_letter:
+        raise InputError("--to-letter is below --from-letter")
+    if not kafka and not data_dir.is_dir():
+        raise InputError(f"there is no embedded log in {data_dir}; give --data-dir or --kafka")
+    counts: Counter[str] = Counter()
+    with closing(options.open_log(kafka, data_dir)) as log:
+        for letter in (letters.resend if resend else letters.read)(log, topics, wanted):
+            counts[letter.state] += 1
+            if editable:
+                if letter.state == "invalid":  # a valid one might be both resent and sent
+                    print(_harmless(_as_event(letter)))
+            elif not resend or letter.state in ("invalid", "truncated"):
+                print(_harmless(_as_row(letter)))
+    words = _STATES | ({"ready": f"sent to {topics.answers}"} if resend else {})
+    parts = ", ".join(f"{counts[state]:,} {words[state]}" for state in words if counts[state])
+    note(f"Dead letters: {parts or 'none'}.")
+
+
+def _as_row(letter: "Letter") -> str:
+    value = letter.value
+    row = {
+        "letter": letter.number,
+        "time": _time(letter),
+        "state": letter.state,
+        "reason": letter.fields.reason,
+        "partition": letter.fields.partition,
+        "offset": letter.fields.offset,
+        "bytes": len(value or b""),
+        "value": None if value is None else value[:_SHOWN_BYTES].decode(errors="backslashreplace"),
+    }
+    return json.dumps(row, ensure_ascii=False)
+
+
+def _as_event(letter: "Letter") -> str:
+    """On one line, and with its first time, or once corrected it would beat newer answers."""
+    from streamagg.core.events import parse_json
+
+    try:
+        fields = parse_json(letter.value)
+    except InputError:
+        # \xff is not a JSON escape, so `send` refuses the line until the byte has been replaced.
+        text = (letter.value or b"null").decode("utf-8-sig", "backslashreplace").strip()
+        text = re.sub(r"[\t\r\n]", " ", text)
+        # If it has a time of its own, that comes later in the line, and wins.
+        return f'{{"time": "{_time(letter)}", {text[1:]}' if text[:1] == "{" else text or "null"
+    if isinstance(fields, dict) and fields.get("time") in (None, ""):
+        fields["time"] = _time(letter)
+    return json.dumps(fields, ensure_ascii=False)
+
+
+def _time(letter: "Letter") -> str:
+    from streamagg.core.fields import from_microseconds
+
+    time = from_microseconds(min(max(letter.fields.timestamp, 0), _LAST_TIMESTAMP) * 1000)
+    return time.isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+
+def _harmless(line: str) -> str:
+    """Spell what a terminal might act on, or hide, as JSON escapes."""
+    if line.isprintable():
+        return line
+    return "".join(c if c.isprintable() else json.dumps(c)[1:-1] for c in line)
