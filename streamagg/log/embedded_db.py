@@ -1,5 +1,6 @@
 """The embedded log's SQLite file: its format, connections and transactions."""
 
+import shutil
 import sqlite3
 import threading
 import time
@@ -14,6 +15,7 @@ APPLICATION_ID = int.from_bytes(b"sagg", "big")
 FORMAT = 1
 BUSY_SECONDS = 30.0
 RECHECK_SECONDS = 0.025  # how soon a waiting reader sees another process's write
+_NEARLY_FULL = 1 << 20
 
 SCHEMA = (
     """CREATE TABLE topics (
@@ -53,7 +55,10 @@ class Database:
         try:
             yield
         except (sqlite3.Error, OSError) as error:
-            raise LogError(f"Cannot use the log at {self.path}: {error}") from error
+            problem = f"Cannot use the log at {self.path}: {error}"
+            if self._is_full():
+                problem += ". The disk is full: free some space. What was written before is safe"
+            raise LogError(problem) from error
 
     def connect(self) -> sqlite3.Connection:
         """Open the file, creating it if need be. Raises `FormatError` if it is not ours."""
@@ -89,6 +94,13 @@ class Database:
         with self._written:
             self._written.wait_for(lambda: self.writes != writes_seen, min(left, RECHECK_SECONDS))
         return True
+
+    def _is_full(self) -> bool:
+        # Depending on the step that failed, SQLite calls it an I/O error, or a file it cannot open.
+        try:
+            return shutil.disk_usage(self.folder).free < _NEARLY_FULL
+        except OSError:
+            return False
 
     def _is_blank(self, connection: sqlite3.Connection) -> bool:
         application, version, tables = connection.execute(

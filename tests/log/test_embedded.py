@@ -1,8 +1,10 @@
 """The embedded log's file, and several processes sharing it."""
 
+import random
 import sqlite3
 import subprocess
 import sys
+import time
 from contextlib import closing
 
 import pytest
@@ -149,3 +151,27 @@ for number in range(200):
     assert [record.offset for record in records] == list(range(600))
     for name in writers:
         assert [int(r.value) for r in records if r.key == name.encode()] == list(range(200))
+
+
+def test_kills_lose_no_acknowledged_commit_and_split_none(log, tmp_path):
+    # Each commit copies one record 20 times, over many pages.
+    script = """
+member = log.join("copier", "source")
+while True:
+    for record in member.poll(1, 50).records:
+        copies = [Message("copies", None, record.value.ljust(1000), n % 2) for n in range(20)]
+        member.commit(copies, {0: record.offset + 1})
+        print(record.offset, flush=True)
+"""
+    log.ensure([TopicSpec("source", 1, "default"), TopicSpec("copies", 2, "default")])
+    write(log, [Message("source", None, b"%d" % number) for number in range(5000)])
+    moments = random.Random(0)
+    for _ in range(12):
+        with spawn(tmp_path, script) as copier:
+            acknowledged = [copier.stdout.readline()]
+            time.sleep(moments.uniform(0, 0.02))
+            copier.kill()
+            acknowledged += copier.stdout.readlines()
+        copied = sorted(int(value) for value in values(drain(log, "copies")))
+        assert copied == sorted([*range(copied[-1] + 1)] * 20)
+        assert copied[-1] - int(acknowledged[-1]) in (0, 1)
