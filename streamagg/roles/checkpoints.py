@@ -60,6 +60,7 @@ class Checkpoints:
     def restore(self, committed: int) -> Restored:
         """The newest valid state at or below `committed`, or an empty one. Blocks."""
         try:
+            self._store.discard_after(self._journal, self._partition, committed)
             for manifest in self._store.manifests(self._journal, self._partition, committed):
                 try:
                     return self._read(manifest)

@@ -112,8 +112,8 @@ class Keeper:
             self._metrics.checkpoints.labels("failed").inc()
             # The store may have lost anything, so the next one reuses no more than it must.
             self._unsaved = set(self.state.campaigns)
-            again, self._failed = self._failed, True
-            if again and isinstance(error, MissingBlobError):
+            self._failed = True
+            if isinstance(error, MissingBlobError) and error.campaigns & self.state.evicted:
                 raise StateLostError(error) from error
         else:
             self._metrics.checkpoints.labels("saved").inc()

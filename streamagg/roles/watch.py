@@ -4,6 +4,7 @@ import threading
 import time
 from concurrent.futures import Future
 
+from streamagg import preflight
 from streamagg.background import in_background
 from streamagg.log.base import Log, SetupError
 from streamagg.topics import Topics
@@ -28,6 +29,9 @@ class Watch:
     def check(self) -> None:
         """Blocks, and raises `LogError`."""
         self._checked_at = time.monotonic()
+        self._topics.create_missing(self._log)  # one that was deleted gets its recorded count
+        preflight.check(self._log, self._topics)
+        self._outputs = preflight.outputs_identity(self._log, self._topics)
 
     def keep(self) -> None:
         """Check now and then without blocking. Raises `SetupError` once one has failed."""
