@@ -18,6 +18,7 @@ from streamagg.roles.options import Options
 from streamagg.roles.service import Service
 from streamagg.topics import Topics
 
+LIVE = ("intake", "aggregator")
 _direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 
@@ -60,10 +61,10 @@ class Deployment:
     def send(self, events):
         client.send(self.log, self.topics, events)
 
-    def produce(self, topic, values, partition=0):
+    def produce(self, topic, values, partition=0, key=None):
         with closing(self.log.writer()) as writer:
             for value in values:
-                writer.send(Message(topic, None, value, partition))
+                writer.send(Message(topic, key, value, partition))
             writer.flush()
 
     def records(self, topic):

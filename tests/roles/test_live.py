@@ -3,16 +3,18 @@
 import base64
 import json
 import shutil
+from contextlib import closing
 
 import pytest
+from kafka import KafkaAdminClient
 
 from streamagg import Answer, DeadLetter, Retract
 from streamagg.core import journal
-from streamagg.roles import aggregator
+from streamagg.log.base import SetupError
+from streamagg.roles import aggregator, watch
 from streamagg.simulate import simulate
-from tests.roles.running import eventually, get, metric
+from tests.roles.running import LIVE, eventually, get, metric
 
-LIVE = ("intake", "aggregator")
 CROWD = simulate({"expert": 2, "ordinary": 5, "spammer": 3}, 150, 4, "xyz").answers
 
 
@@ -120,3 +122,32 @@ def test_an_unknown_format_halts_its_partition_alone(deployment, caplog):
         assert get(f"{service.url}/readyz") == (503, "failing: aggregator\n")
     assert deployment.summary("halted") is None
     assert "journal format 99 needs a newer streamagg" in caplog.text
+
+
+@pytest.mark.parametrize("log", ["kafka"], indirect=True)
+def test_a_deleted_output_topic_is_filled_again(deployment, kafka, monkeypatch):
+    monkeypatch.setattr(watch, "_EVERY_SECONDS", 0.5)
+    topic = deployment.topics.labels
+    with deployment.serve(*LIVE):
+        deployment.send(CROWD)
+        deployment.settled(len(CROWD))
+        before = deployment.log.describe(topic)
+        with closing(KafkaAdminClient(bootstrap_servers=kafka)) as admin:
+            admin.delete_topics([topic])
+        eventually(lambda: deployment.log.describe(topic) not in (None, before))
+        eventually(lambda: len(deployment.rows("labels")) == 150)
+        eventually(lambda: deployment.published() == deployment.replayed())
+
+
+@pytest.mark.parametrize("log", ["kafka"], indirect=True)
+def test_a_journal_that_gains_partitions_stops_the_roles(deployment, kafka, monkeypatch):
+    monkeypatch.setattr(watch, "_EVERY_SECONDS", 0.5)
+
+    def grow_while_serving():
+        with deployment.serve("intake") as service:
+            with closing(KafkaAdminClient(bootstrap_servers=kafka)) as admin:
+                admin.create_partitions({deployment.topics.journal: 3})
+            eventually(service.stopping.is_set)
+
+    with pytest.raises(SetupError, match="3 partitions"):
+        grow_while_serving()

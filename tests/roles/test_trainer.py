@@ -1,34 +1,108 @@
-"""The trainer's failures. Its ordinary work is tested through the commands."""
+"""The trainer's failures and queue. Its ordinary work is tested through the commands."""
+
+from contextlib import closing
 
 import pytest
+from kafka import KafkaAdminClient, KafkaConsumer, TopicPartition
 
-from streamagg import Retrain
+from streamagg.roles import trainer, training
+from streamagg.roles.jobs import Job
 from streamagg.simulate import simulate
-from tests.roles.running import eventually, metric
+from tests.roles import faulty
+from tests.roles.running import LIVE, eventually, metric
 
-pytestmark = pytest.mark.parametrize("log", ["embedded"], indirect=True)
+embedded = pytest.mark.parametrize("log", ["embedded"], indirect=True)
 
-CROWD = simulate({"expert": 2, "ordinary": 5, "spammer": 3}, 100, 4, "xyz").answers
+MIX = {"expert": 2, "ordinary": 5, "spammer": 3}
+CROWD = simulate(MIX, 100, 4, "xyz").answers
 
 
-def test_a_run_past_its_deadline_is_killed_while_labels_flow(deployment, caplog):
-    with deployment.serve("intake", "aggregator", "trainer", train_deadline=0.001) as service:
-        deployment.send(CROWD[:200])
-        eventually(lambda: metric(service.url, "streamagg_training_failures_total"))
-        deployment.send(CROWD[200:])
-        assert deployment.settled(len(CROWD))["revision"] is None
-    assert "ran past --train-deadline" in caplog.text
+@pytest.fixture(autouse=True)
+def fault(tmp_path, monkeypatch):
+    monkeypatch.setattr(training, "_work", faulty.work)
+    return tmp_path / "fault"
 
-    with deployment.serve("intake", "aggregator", "trainer"):
-        deployment.send([Retrain()])
+
+@embedded
+@pytest.mark.parametrize(
+    ("kind", "message"),
+    [("die", "ended with status 9"), ("hang", "past --train-deadline"), ("nan", "not numbers")],
+)
+def test_labels_flow_while_training_fails_and_revisions_resume(
+    deployment, fault, caplog, kind, message
+):
+    fault.write_text(kind)
+    deadline = 1 if kind == "hang" else 240
+    with deployment.serve(*LIVE, quiet=0.2, retry=1.0) as live:
+        with deployment.serve("trainer", train_deadline=deadline) as service:
+            deployment.send(CROWD[:200])
+            eventually(lambda: metric(service.url, "streamagg_training_failures_total"))
+            deployment.send(CROWD[200:])
+            assert deployment.settled(len(CROWD))["revision"] is None
+            assert {row["source"] for row in deployment.rows("labels").values()} == {"online"}
+        assert message in caplog.text
+        assert metric(live.url, "streamagg_revision_wait_seconds") > 0
+
+        fault.unlink()
+        with deployment.serve("trainer"):
+            deployment.settled(len(CROWD), revised=True)
+        eventually(lambda: metric(live.url, "streamagg_revision_wait_seconds") == 0)
+        assert metric(live.url, "streamagg_last_revision_timestamp_seconds") > 1.7e9
+
+
+@pytest.mark.parametrize("log", ["kafka"], indirect=True)
+def test_the_job_of_a_dead_trainer_goes_to_the_next_and_leaves_no_lag(deployment, fault, kafka):
+    topics = deployment.topics
+
+    def lag():
+        sources = [TopicPartition(topics.jobs, partition) for partition in range(2)]
+        with closing(KafkaConsumer(bootstrap_servers=kafka)) as consumer:
+            ends = consumer.end_offsets(sources)
+        group = f"{topics.prefix}.trainer"
+        with closing(KafkaAdminClient(bootstrap_servers=kafka)) as admin:
+            committed = admin.list_group_offsets(group)[group]
+        return sum(ends.values()) - sum(max(at.offset, 0) for at in committed.values())
+
+    fault.write_text("hang")
+    with deployment.serve(*LIVE, quiet=0.2):
+        with deployment.serve("trainer"):
+            deployment.send(CROWD)
+            eventually(fault.with_name("hanging").exists)
+            assert lag() > 0
+        fault.unlink()
+        with deployment.serve("trainer"):
+            deployment.settled(len(CROWD), revised=True)
+            eventually(lambda: lag() == 0)
+
+
+@embedded
+def test_a_small_job_overtakes_a_large_one(deployment, fault, monkeypatch):
+    monkeypatch.setattr(trainer, "_OVERTAKE_SECONDS", 0.1)
+    fault.write_text("hang if large")
+    deployment.send(simulate(MIX, 1000, 4, "xyz", campaign="large").answers)
+    with deployment.serve(*LIVE, "trainer", quiet=0.2, retry=1.0):
+        eventually(fault.with_name("hanging").exists)
+        deployment.send(CROWD)
         deployment.settled(len(CROWD), revised=True)
 
 
+@embedded
 def test_a_trainer_with_another_store_says_so(deployment, caplog, tmp_path):
-    with deployment.serve("intake", "aggregator"):
+    with deployment.serve(*LIVE, quiet=0.2):
         deployment.send(CROWD)
         eventually(lambda: deployment.records(deployment.topics.jobs))
     deployment.store = tmp_path / "elsewhere"
     with deployment.serve("trainer") as service:
         eventually(lambda: metric(service.url, "streamagg_training_failures_total"))
     assert "give every role the same --store" in caplog.text
+
+
+@embedded
+def test_a_job_from_an_earlier_journal_is_skipped(deployment, caplog):
+    job = Job(campaign="default", journal="gone", partition=0, offset=10**9, checkpoint=1)
+    deployment.produce(deployment.topics.jobs, [job.model_dump_json().encode()], key=b"old")
+    deployment.produce(deployment.topics.jobs, [b"not a job"], key=b"junk")
+    with deployment.serve(*LIVE, "trainer", quiet=0.2):
+        deployment.send(CROWD)
+        deployment.settled(len(CROWD), revised=True)
+    assert "from an earlier journal" in caplog.text

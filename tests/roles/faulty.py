@@ -1,0 +1,28 @@
+"""A training process with faults. A file `fault` beside the store names the one in force."""
+
+import os
+import time
+from pathlib import Path
+
+from streamagg.models.methods import fit
+from streamagg.roles import training
+
+_work = training._work
+
+
+def work(pipe, store_url, *settings):
+    def faulty_fit(method, votes, **_):
+        switch = Path(store_url).with_name("fault")
+        fault = switch.read_text() if switch.exists() else None
+        if fault == "die":
+            os._exit(9)
+        if fault == "hang" or (fault == "hang if large" and len(votes.task) > 1000):
+            switch.with_name("hanging").touch()
+            time.sleep(600)
+        result = fit("ds", votes)
+        if fault == "nan":
+            result.posterior[0, 0] = float("nan")
+        return result
+
+    training.fit, training.import_module = faulty_fit, str  # and so no torch to wait for
+    _work(pipe, store_url, *settings)

@@ -1,0 +1,128 @@
+"""Past a limit there is a clear refusal, and nothing is lost."""
+
+import base64
+import tracemalloc
+
+import pytest
+
+from streamagg import Answer, Configure, DeadLetter, Gold, Retract
+from streamagg.core import journal
+from streamagg.core.engine import Engine
+from streamagg.core.events import parse_event
+from streamagg.core.footprint import footprint
+from streamagg.core.outputs import output_key
+from streamagg.core.warmup import compile_kernels
+from streamagg.log.placement import murmur2
+from streamagg.roles import figures
+from tests.roles.running import LIVE, eventually, get, metric
+
+embedded = pytest.mark.parametrize("log", ["embedded"], indirect=True)
+
+
+def campaigns_in(partition, count):
+    names = (f"c{number}" for number in range(1000))
+    return [name for name in names if murmur2(output_key(name)) % 2 == partition][:count]
+
+
+@embedded
+def test_a_campaign_too_many_is_dead_lettered_and_can_come_later(deployment):
+    first, second, third = campaigns_in(0, 3)
+    late = [
+        Answer(campaign=third, task="t", worker="a", label="x", id="1", time=1_700_000_000),
+        Gold(campaign=third, task="u", label=None, time=1_700_000_001),
+        Retract(campaign=third, task="v", all=True, time=1_700_000_002),
+        Configure(campaign=third, min_answers=1, classes=None, time=1_700_000_003),
+    ]
+    with deployment.serve(*LIVE, max_campaigns=2) as service:
+        for name in (first, second):
+            deployment.send([Answer(campaign=name, task="t", label="x")])
+            deployment.settled(1, name)
+        deployment.send([*late, Answer(campaign=first, task="t", label="x")])
+        deployment.settled(2, first)
+        eventually(lambda: metric(service.url, "streamagg_events_refused_total") == len(late))
+    assert deployment.summary(third) is None
+
+    # The replay that follows must refuse them again, in silence, whatever the limit is by then.
+    for manifest in deployment.store.rglob("*.manifest"):
+        manifest.unlink()
+    with deployment.serve(*LIVE, max_campaigns=3):
+        records = deployment.records(deployment.topics.dead_letters)
+        letters = [DeadLetter.model_validate_json(record.value) for record in records]
+        values = [base64.b64decode(letter.value_base64) for letter in letters]
+        assert [parse_event(value) for value in values] == late
+        assert "raise --max-campaigns" in letters[0].reason
+        deployment.produce(deployment.topics.answers, values)
+        assert deployment.settled(1, third)["counts"]["events"] == len(late)
+    assert len(deployment.records(deployment.topics.dead_letters)) == len(late)
+
+
+@embedded
+def test_a_campaign_past_the_memory_limit_waits_while_others_flow(deployment, caplog):
+    (large,), (small,) = campaigns_in(0, 1), campaigns_in(1, 1)
+    tasks = [Answer(campaign=large, task=n, worker="a", label="x") for n in range(1000)]
+    free_text = [Answer(campaign=large, task=0, worker=n, label=n) for n in range(400)]
+    with deployment.serve(*LIVE, max_memory=4 << 20) as service:
+        deployment.send(tasks)
+        deployment.settled(1000, large)
+        deployment.send(free_text)
+        eventually(lambda: metric(service.url, "streamagg_partitions", state="held"))
+        deployment.send([Answer(campaign=small, task="t", label="x")])
+        deployment.settled(1, small)
+        assert get(f"{service.url}/readyz")[0] == 503
+        assert metric(service.url, "streamagg_state_bytes") <= 4 << 20
+    assert f"campaign '{large}' needs" in caplog.text
+    assert deployment.summary(large)["counts"]["answers"] < 1400
+    with deployment.serve(*LIVE):
+        assert deployment.settled(1400, large)["counts"]["votes"] == 1400
+
+
+@embedded
+def test_idle_campaigns_make_room_for_new_ones(deployment):
+    names = campaigns_in(0, 4)
+    with deployment.serve(*LIVE, max_memory=150_000) as service:
+        for name in names:
+            deployment.send([Answer(campaign=name, task=n, label="x") for n in range(90)])
+            deployment.settled(90, name)
+        eventually(lambda: metric(service.url, "streamagg_campaigns", state="evicted"))
+
+
+@embedded
+def test_only_so_many_campaigns_get_series_of_their_own(deployment, monkeypatch):
+    monkeypatch.setattr(figures, "NAMED_CAMPAIGNS", 3)
+    with deployment.serve(*LIVE) as service:
+        deployment.send([Answer(campaign=f'"{n}\n\\', task="t", label="x") for n in range(8)])
+        eventually(lambda: metric(service.url, "streamagg_tasks") == 8)
+        assert metric(service.url, "streamagg_tasks", campaign=figures.OTHERS) == 5
+
+
+@pytest.mark.parametrize(
+    ("tasks", "workers", "classes", "ids"),
+    [(4000, 20, 2, False), (4000, 2000, 5, True), (500, 100, 200, False)],
+)
+def test_the_memory_estimate_is_near_the_truth(tasks, workers, classes, ids):
+    compile_kernels()
+    tracemalloc.start()
+    engine = Engine("c")
+    for start in range(0, 5 * tasks, 500):
+        entries = [
+            [n, n, "answer", f"t{n // 5}", f"w{n % workers}", f"l{n * 7 // 11 % classes}", None, 0]
+            for n in range(start, start + 500)
+        ]
+        for entry in entries if ids else ():
+            entry[6] = f"id{entry[0]}"
+        promised = footprint(engine, entries)
+        engine.apply(entries, start)
+        engine.touched.clear()
+    used = tracemalloc.get_traced_memory()[0]
+    tracemalloc.stop()
+    assert 0.8 * used < footprint(engine) < 1.6 * used
+    assert promised > 0.9 * footprint(engine)
+
+
+def test_the_estimate_sees_classes_coming():
+    engine = Engine("c")
+    engine.apply([(n, n, "answer", str(n), "a", "x", None, 0) for n in range(1000)], 0)
+    classes = [str(number) for number in range(500)]
+    declared = journal.to_entry(Configure(classes=classes), 0, 0)
+    for entry in (declared, journal.spellings_entry(classes)):
+        assert footprint(engine, [entry]) > 10 * footprint(engine)

@@ -1,0 +1,148 @@
+"""Partitions in one aggregator, and aggregators in one group."""
+
+import json
+import threading
+from contextlib import closing
+
+import pytest
+from kafka import KafkaAdminClient
+
+from streamagg import Answer
+from streamagg.core import journal
+from streamagg.core.engine import Engine
+from streamagg.log.base import Poll
+from streamagg.roles import aggregator
+from streamagg.roles.metrics import Metrics
+from streamagg.roles.options import Options
+from streamagg.store.store import Store
+from tests.roles.running import LIVE, eventually, get, metric
+
+embedded = pytest.mark.parametrize("log", ["embedded"], indirect=True)
+on_kafka = pytest.mark.parametrize("log", ["kafka"], indirect=True)
+
+
+def put(deployment, partition, campaign, packs=1):
+    entry = journal.to_entry(Answer(task="t", label="x"), 0, 0)
+    (pack,) = journal.encode_packs(campaign, [entry])
+    deployment.produce(deployment.topics.journal, [pack] * packs, partition)
+
+
+@pytest.fixture
+def stall(monkeypatch):
+    """Makes some blobs hang, as a slow store would, until `over` is set."""
+    load, over, asked = Store.load_blob, threading.Event(), []
+
+    def start(slow):
+        def load_blob(store, manifest, campaign):
+            if slow(campaign):
+                asked.append(campaign)
+                over.wait(240)
+            return load(store, manifest, campaign)
+
+        monkeypatch.setattr(Store, "load_blob", load_blob)
+        return over, asked
+
+    yield start
+    over.set()
+
+
+def checkpointed(deployment, names):
+    with deployment.serve("aggregator"):
+        for partition, name in names:
+            put(deployment, partition, name)
+            deployment.settled(1, name)
+
+
+def test_a_slow_restore_holds_up_no_other_partition(deployment, stall):
+    checkpointed(deployment, [(0, "slow"), (1, "quick")])
+    over, _ = stall(lambda campaign: campaign == "slow")
+    with deployment.serve("aggregator") as service:
+        put(deployment, 0, "slow")
+        put(deployment, 1, "quick")
+        deployment.settled(2, "quick")
+        assert deployment.summary("slow")["counts"]["answers"] == 1
+        assert (get(f"{service.url}/healthz")[0], get(f"{service.url}/readyz")[0]) == (200, 503)
+        over.set()
+        deployment.settled(2, "slow")
+        eventually(lambda: metric(service.url, "streamagg_restores_total") == 2)
+        assert metric(service.url, "streamagg_restores_total", outcome="checkpoint") == 2
+    assert deployment.published() == deployment.replayed()
+
+
+@on_kafka
+def test_a_rebalance_cancels_a_restore(deployment, stall):
+    names = [(0, "a1"), (0, "a2"), (1, "b1"), (1, "b2")]
+    checkpointed(deployment, names)
+    over, asked = stall(lambda campaign: True)
+    with deployment.serve("aggregator") as first:
+        eventually(lambda: len(asked) == 2)
+        with deployment.serve("aggregator") as second:
+            eventually(lambda: len(asked) == 3)
+            assert metric(first.url, "streamagg_restores_total", outcome="cancelled") == 1
+            over.set()
+            for partition, name in names:
+                put(deployment, partition, name)
+                deployment.settled(2, name)
+            assert len(asked) == 5  # the cancelled one did not go on to its second blob
+            for service in (first, second):
+                eventually(lambda s=service: metric(s.url, "streamagg_events_applied_total") == 2)
+    assert deployment.published() == deployment.replayed()
+
+
+@embedded
+def test_a_backlog_does_not_starve_a_small_campaign(deployment, monkeypatch):
+    monkeypatch.setattr(aggregator, "_STEP_SECONDS", 0)  # one record a step, on any machine
+    log, topics, store = deployment.log, deployment.topics, str(deployment.store)
+    put(deployment, 0, "huge", packs=3000)
+    role = aggregator.Aggregator(log, topics, Store(store), Metrics(), Options(store), str)
+    with closing(log.join("aggregator", topics.journal)) as member:
+        while not deployment.summary("huge"):
+            role.step(member, member.poll(0.01, role.batch))
+        put(deployment, 1, "small")
+        for _ in range(10):
+            role.step(member, member.poll(0.01, role.batch))
+        assert deployment.summary("small")["counts"]["answers"] == 1
+        assert deployment.summary("huge")["counts"]["answers"] < 20
+        assert role.backlog() < 2600  # the rest waits in the log
+        role.step(member, Poll([0, 1], {}, []))
+        assert role.backlog() == 0
+
+
+@embedded
+def test_a_record_that_breaks_the_engine_halts_its_partition_alone(deployment, monkeypatch, caplog):
+    apply = Engine.apply
+
+    def breaking(engine, entries, offset):
+        apply(engine, entries, offset)
+        if engine.name == "poison":
+            raise MemoryError("injected")
+
+    for name in ("before", "poison", "after"):
+        put(deployment, 0, name)
+    with monkeypatch.context() as patch:
+        patch.setattr(Engine, "apply", breaking)
+        with deployment.serve("aggregator") as service:
+            eventually(lambda: metric(service.url, "streamagg_partitions", state="halted"))
+            put(deployment, 1, "other")
+            deployment.settled(1, "other")
+    assert "partition 0 is halted: injected" in caplog.text
+    with deployment.serve("aggregator"):
+        for name in ("before", "poison", "after"):
+            assert deployment.settled(1, name)["counts"]["answers"] == 1
+
+
+@on_kafka
+def test_roles_resume_exactly_when_kafka_has_forgotten_their_offsets(deployment, kafka, caplog):
+    anonymous, topics = [Answer(task="t", label="x")] * 3, deployment.topics
+    with deployment.serve(*LIVE):
+        for sent in (3, 6):
+            deployment.send(anonymous)
+            deployment.settled(sent)
+    with closing(KafkaAdminClient(bootstrap_servers=kafka)) as admin:
+        admin.delete_groups([f"{topics.prefix}.{role}" for role in LIVE])
+    deployment.send(anonymous)
+    with deployment.serve(*LIVE):
+        assert deployment.settled(9)["counts"]["answers"] == 9
+    assert all(f"forgotten where {topics.prefix}.{role} was" in caplog.text for role in LIVE)
+    versions = [json.loads(r.value)["version"] for r in deployment.records(topics.labels)]
+    assert versions == sorted(set(versions))
