@@ -7,6 +7,7 @@ import sys
 import typer
 
 from streamagg.cli.aggregate import aggregate
+from streamagg.cli.dead_letters import dead_letters
 from streamagg.cli.demo import demo
 from streamagg.cli.export import export
 from streamagg.cli.send import send
@@ -19,7 +20,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (demo, serve, send, export, aggregate):
+for command in (demo, serve, send, export, aggregate, dead_letters):
     app.command()(command)
 
 

@@ -8,6 +8,7 @@ from pydantic import TypeAdapter, ValidationError
 from streamagg.core import journal
 from streamagg.core.events import MAX_CLASSES, Text, parse_event
 from streamagg.core.outputs import output_key
+from streamagg.dead_letters import TIME_HEADER
 from streamagg.errors import InputError
 from streamagg.log.base import Member, Message, Poll, Record
 from streamagg.roles.letters import dead_letter
@@ -15,7 +16,6 @@ from streamagg.roles.loop import Role
 from streamagg.roles.metrics import Metrics
 from streamagg.topics import SPELLINGS_HEADER, Topics
 
-_TIME_HEADER = "streamagg-time"
 _LAST_TIMESTAMP = 253_402_300_799_999  # the year 9999; a producer may write any number
 _COMMIT_BYTES = 16 << 20
 _SPELLINGS = TypeAdapter(list[Text])
@@ -76,7 +76,7 @@ class Intake(Role):
 
 def _time(record: Record) -> int:
     """In epoch milliseconds. A dead letter that is sent again keeps its place in time."""
-    first = dict(record.headers).get(_TIME_HEADER) if record.headers else None
+    first = dict(record.headers).get(TIME_HEADER) if record.headers else None
     time = int(first) if first and first.isdigit() and len(first) < 20 else record.timestamp
     return min(max(time, 0), _LAST_TIMESTAMP)
 
