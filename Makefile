@@ -1,14 +1,15 @@
 # Each target sets up .venv first if it has to.
 PYTHON ?= python3
 BIN := .venv/bin
+TOOLS := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/streamagg/tools
 
-.PHONY: demo test lint kafka install
+.PHONY: demo test lint chaos kafka tools install
 
 demo: install
 	$(BIN)/streamagg demo
 
 test: install
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
 lint: install
 	$(BIN)/ruff check
@@ -16,9 +17,20 @@ lint: install
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+chaos: install
+	$(BIN)/python -m benchmarks.chaos
+
 # NODES=3 starts a cluster.
 kafka: install
 	$(BIN)/python -m services.kafka --nodes $(or $(NODES),1)
+
+# The servers and programs that tests need and Debian lacks.
+tools: $(TOOLS)/bin/weed
+
+$(TOOLS)/bin/weed:
+	@command -v micromamba >/dev/null || { echo "make tools needs micromamba" >&2; exit 1; }
+	micromamba create --yes --quiet --prefix $(TOOLS) --channel conda-forge seaweedfs=4.18 \
+		etcd=3.4 kubernetes-server=1.34 kubernetes-client=1.34 kubernetes-helm=4.2 docker-compose=5
 
 install: .venv/installed
 
