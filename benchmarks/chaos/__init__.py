@@ -1,0 +1,1 @@
+"""Injects faults into real processes on real brokers, and checks what they wrote."""

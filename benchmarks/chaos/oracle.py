@@ -1,0 +1,92 @@
+"""The checks. Each yields what is wrong, as (kind, example), and imports nothing of streamagg."""
+
+import json
+from base64 import b64decode
+from collections import Counter
+from collections.abc import Iterator
+
+from benchmarks.chaos.records import Evidence, Key, Row, key_of, last_values
+from benchmarks.chaos.recount import Tally, recount, understand
+
+Problem = tuple[str, str]
+
+_OFFSET_BITS = 47  # a journal entry's second field holds its partition and its offset
+
+
+def accounted_once(evidence: Evidence) -> Iterator[Problem]:
+    """Every input is in the journal once or, if malformed, a dead letter once with its bytes."""
+    packed = Counter(
+        divmod(entry[1], 1 << _OFFSET_BITS)
+        for record in evidence.journal
+        for entry in json.loads(record.value or b"{}").get("entries", ())
+    )
+    letters = [json.loads(record.value or b"") for record in evidence.dead_letters]
+    refused = Counter((letter["partition"], letter["offset"]) for letter in letters)
+    copies = {(x["partition"], x["offset"]): b64decode(x["value_base64"] or "") for x in letters}
+    for record in evidence.answers:
+        place = record.partition, record.offset
+        taken, dead = packed.pop(place, 0), refused.pop(place, 0)
+        example = f"{place} is in the journal {taken} times and a dead letter {dead} times"
+        if taken + dead != 1:
+            yield "input taken twice" if taken + dead else "input lost", example
+        elif bool(taken) != bool(understand(record)):
+            yield "input misjudged", example
+        elif dead and copies[place] != (record.value or b""):
+            yield "dead letter altered", f"{place} holds {copies[place]!r}"
+    for place in [*packed, *refused]:
+        yield "input invented", f"{place} was never sent"
+
+
+def votes_match(evidence: Evidence) -> Iterator[Problem]:
+    """The output topics hold the counts that the input topic gives."""
+    published = last_values(evidence.kept)
+    expected = {
+        key: row
+        for name, tally in recount(evidence.answers).items()
+        for key, row in _rows(name, tally)
+    }
+    for key in sorted(expected.keys() | published.keys()):
+        # A task or worker with nothing to its name may have a record, or none.
+        nothing: Row = {"answers": 0}
+        wanted, row = expected.get(key, nothing), published.get(key, nothing)
+        found = row and {name: _fact(row, name) for name in wanted or ["answers"]}
+        if found != wanted:
+            yield "recount differs", f"{key} has {found}, and should have {wanted}"
+
+
+def _rows(campaign: str, tally: Tally) -> Iterator[tuple[Key, Row | None]]:
+    counts = {name: tally.counts[name] for name in ("events", "answers", "votes", "skips")}
+    yield ("campaigns", campaign), counts
+    for task, votes in tally.votes.items():
+        gold = tally.gold.get(task)
+        row = {"answers": votes.total(), "majority": tally.majority(task), "gold": gold}
+        yield ("labels", campaign, task), None if task in tally.wiped and not gold else row
+    for worker in tally.workers.keys() | tally.banned:
+        row = {"answers": tally.workers[worker], "banned": worker in tally.banned}
+        yield ("workers", campaign, worker), row
+
+
+def _fact(row: Row, name: str) -> object:
+    if name == "gold":
+        return row["label"] if row.get("source") == "gold" else None
+    if name == "banned":
+        return "banned" in row.get("flags", ())
+    return row.get("counts", row).get(name)
+
+
+def versions_rise(evidence: Evidence) -> Iterator[Problem]:
+    """A subscriber sees each key's versions rise. A tombstone has none, and resets nothing."""
+    newest: dict[tuple[str, bytes | None], tuple[int, bytes]] = {}
+    for topic, record in evidence.watched:
+        if record.value is None:
+            continue
+        version = json.loads(record.value)["version"]
+        before, value = newest.get((topic, record.key), (-1, b""))
+        if version > before:
+            newest[topic, record.key] = version, record.value
+            continue
+        example = f"{key_of(topic, record)} has version {version} after {before}"
+        if version < before:
+            yield "version went back", example
+        else:
+            yield "output repeated" if value == record.value else "version reused", example

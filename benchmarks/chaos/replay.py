@@ -1,0 +1,58 @@
+"""Compares the outputs with a replay of the journal: one process, no checkpoint, no fault."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+
+import orjson
+
+from benchmarks.chaos.oracle import Problem
+from benchmarks.chaos.records import Evidence, Key, key_of, last_values
+from streamagg.core import journal
+from streamagg.core.partition import Partition
+from streamagg.core.publisher import Due
+
+Step = tuple[int, dict[Key, bytes]]
+"""A journal offset, and the JSON that it makes due. A tombstone is `null`."""
+
+
+def replay(evidence: Evidence) -> Iterator[Step]:
+    partitions: dict[int, Partition] = defaultdict(Partition)
+    for record in evidence.journal:
+        # Past this is at most a tick, written just before the aggregators stopped.
+        if record.offset < evidence.applied.get(record.partition, 0):
+            due: Due = {}
+            partitions[record.partition].apply(journal.decode(record.value), record.offset, due)
+            yield record.offset, {key: orjson.dumps(row) for key, row in due.items()}
+
+
+def replay_matches(evidence: Evidence, steps: Iterable[Step] | None = None) -> Iterator[Problem]:
+    """The topics end as the replay does, and a subscriber got its values, and no others."""
+    seen: dict[tuple[Key, int], list[bytes]] = defaultdict(list)
+    for topic, record in evidence.watched:
+        if record.value is not None:
+            seen[key_of(topic, record), orjson.loads(record.value)["version"]].append(record.value)
+    versions = set(seen)
+
+    final: dict[Key, bytes] = {}
+    owed: dict[str, dict[Key, int]] = defaultdict(dict)  # by campaign, since its last batch ended
+    for offset, due in steps or replay(evidence):
+        final |= due
+        for key, wanted in due.items():
+            owed[key[1]][key] = offset
+            for value in seen.pop((key, offset), ()):
+                if orjson.loads(value) != orjson.loads(wanted):
+                    yield "output not in the replay", f"{value!r} should be {wanted!r}"
+        # A batch holds the last value of each key, and a summary of each campaign that it changed.
+        for summary in [key for key in due if key[0] == "campaigns" and (key, offset) in versions]:
+            for key, version in owed.pop(summary[1]).items():
+                if (key, version) not in versions and final[key] != b"null":
+                    yield "output lost", f"{key} was due at {version}, and never came"
+    for key, version in seen:
+        yield "output not in the replay", f"{key} was not due at {version}"
+
+    kept = last_values(evidence.kept)
+    for key in sorted(final.keys() | kept.keys()):
+        found = kept.get(key, "nothing")
+        last = orjson.loads(final[key]) if key in final else "nothing"
+        if found != last:
+            yield "final value differs from the replay", f"{key} is {found}, not {last}"
