@@ -32,7 +32,8 @@ class LocalKafka:
     """Runs from `__enter__`, which raises `BrokerError`, to `__exit__`.
 
     Nodes listen on `port` and the ports after it, or on free ones. Without a `data_dir` the data
-    is temporary. `settings` override the brokers' properties.
+    is temporary. `settings` override the brokers' properties. `listeners` maps the names of further
+    listeners to their security protocols; their bootstrap addresses appear in `addresses`.
     """
 
     def __init__(
@@ -41,11 +42,14 @@ class LocalKafka:
         port: int | None = None,
         data_dir: Path | None = None,
         settings: Mapping[str, object] | None = None,
+        listeners: Mapping[str, str] | None = None,
     ) -> None:
         self._wanted_ports = [port + index if port else 0 for index in range(nodes)]
         self._data_dir = data_dir
         self._settings = settings or {}
+        self._protocols = {"PLAINTEXT": "PLAINTEXT", "CONTROLLER": "PLAINTEXT", **(listeners or {})}
         self._cleanup = ExitStack()
+        self.addresses: dict[str, str] = {}
         self.nodes: list[Node] = []
         self.bootstrap = ""
 
@@ -58,12 +62,16 @@ class LocalKafka:
             if (found := len(list(folder.glob("node-*")))) not in (0, count):
                 raise BrokerError(f"{folder} holds a cluster of {found}, not of {count}.")
             with ExitStack() as held:  # until the last moment, so that nobody else takes them
-                ports = [_reserve(port, held) for port in self._wanted_ports]
-                controllers = [_reserve(0, held) for _ in ports]
+                ports = {
+                    name: [
+                        _reserve(p if name == "PLAINTEXT" else 0, held) for p in self._wanted_ports
+                    ]
+                    for name in self._protocols
+                }
                 self.nodes = [
                     Node(
                         folder / f"node-{index}",
-                        {**_properties(index, ports, controllers), **self._settings},
+                        {**_properties(index, ports, self._protocols), **self._settings},
                         heap_mb=512,
                     )
                     for index in range(count)
@@ -76,7 +84,9 @@ class LocalKafka:
                 node.start()
             for node in self.nodes:
                 node.wait_until_ready()
-            self.bootstrap = ",".join(f"{HOST}:{port}" for port in ports)
+            for name, own in ports.items():
+                self.addresses[name] = ",".join(f"{HOST}:{port}" for port in own)
+            self.bootstrap = self.addresses["PLAINTEXT"]
             self._cleanup = cleanup.pop_all()
         return self
 
@@ -92,17 +102,23 @@ def _reserve(port: int, held: ExitStack) -> int:
     return int(listener.getsockname()[1])
 
 
-def _properties(index: int, ports: Sequence[int], controllers: Sequence[int]) -> dict[str, object]:
-    replicas = min(3, len(ports))
+def _properties(
+    index: int, ports: Mapping[str, Sequence[int]], protocols: Mapping[str, str]
+) -> dict[str, object]:
+    controllers = ports["CONTROLLER"]
+    replicas = min(3, len(controllers))
     in_sync = replicas // 2 + 1
-    broker = f"PLAINTEXT://{HOST}:{ports[index]}"
+    listeners = {name: f"{name}://{HOST}:{own[index]}" for name, own in ports.items()}
     voters = (f"{node}@{HOST}:{port}" for node, port in enumerate(controllers))
     return {
         **QUICK,
         "node.id": index,
         "process.roles": "broker,controller",
-        "listeners": f"{broker},CONTROLLER://{HOST}:{controllers[index]}",
-        "advertised.listeners": broker,
+        "listeners": ",".join(listeners.values()),
+        "advertised.listeners": ",".join(
+            at for name, at in listeners.items() if name != "CONTROLLER"
+        ),
+        "listener.security.protocol.map": ",".join(map(":".join, protocols.items())),
         "controller.listener.names": "CONTROLLER",
         "controller.quorum.voters": ",".join(voters),
         "default.replication.factor": replicas,

@@ -45,6 +45,7 @@ class Node:
                 raise self._failure("could not format its storage")
 
     def start(self) -> None:
+        """After `stop`, it comes back with the same data and ports."""
         with self._log.open("wb") as log:
             self._process = subprocess.Popen(
                 ["sh", "-c", LEASH, "sh", *self._java, "kafka.Kafka", str(self._config)],
@@ -72,6 +73,7 @@ class Node:
             self._process.send_signal(number)
 
     def stop(self, *, gracefully: bool = False) -> None:
+        """By kill -9, unless `gracefully`."""
         if self._process is None:
             return
         if gracefully:

@@ -4,18 +4,22 @@ from collections.abc import Mapping, Sequence
 
 from streamagg.log.base import Member, Reader, TopicInfo, TopicSettings, TopicSpec, Writer
 from streamagg.log.kafka_admin import Topics
+from streamagg.log.kafka_cluster import Cluster
 from streamagg.log.kafka_member import KafkaMember
 from streamagg.log.kafka_reader import KafkaReader
 from streamagg.log.kafka_writer import KafkaWriter
-from streamagg.log.placement import Placer, choose
+from streamagg.log.placement import Placer
 
 
 class KafkaLog:
-    """`bootstrap` is HOST:PORT, or several with commas between. Connects on first use."""
+    """`bootstrap` is HOST:PORT, or several with commas between. Connects on first use.
+
+    TLS and logins are set by STREAMAGG_KAFKA_* variables. Raises `InputError` for bad ones.
+    """
 
     def __init__(self, bootstrap: str) -> None:
-        self._bootstrap = bootstrap
-        self._topics = Topics(bootstrap)
+        self._cluster = Cluster(bootstrap)
+        self._topics = Topics(self._cluster)
 
     def ensure(self, topics: Sequence[TopicSpec]) -> None:
         self._topics.ensure(topics)
@@ -30,15 +34,15 @@ class KafkaLog:
         return self._topics.bounds(topic)
 
     def join(self, group: str, topic: str) -> Member:
-        self._topics.count_partitions(topic)  # a group would wait in silence for a missing topic
-        return KafkaMember(self._bootstrap, group, topic, Placer(self._topics.count_partitions))
+        info = self._topics.require(topic)  # a group would wait in silence for a missing topic
+        placer = Placer(self._topics.count_partitions)
+        return KafkaMember(self._cluster, group, topic, info.identity, placer)
 
     def writer(self) -> Writer:
-        return KafkaWriter(self._bootstrap, Placer(self._topics.count_partitions))
+        return KafkaWriter(self._cluster, Placer(self._topics.count_partitions))
 
     def reader(self, topic: str, partitions: Sequence[int] | None = None) -> Reader:
-        chosen = choose(topic, self._topics.count_partitions(topic), partitions)
-        return KafkaReader(self._bootstrap, topic, chosen)
+        return KafkaReader(self._cluster, topic, partitions, self._topics.require)
 
     def close(self) -> None:
         self._topics.close()

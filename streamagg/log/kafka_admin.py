@@ -19,6 +19,7 @@ from streamagg.log.base import (
     TopicSettings,
     TopicSpec,
 )
+from streamagg.log.kafka_cluster import Cluster
 
 T = TypeVar("T")
 
@@ -48,8 +49,8 @@ REFUSALS = (
 class Topics:
     """Connects on first use. Safe to share between threads."""
 
-    def __init__(self, bootstrap: str) -> None:
-        self._bootstrap = bootstrap
+    def __init__(self, cluster: Cluster) -> None:
+        self._cluster = cluster
         self._lock = threading.Lock()
         self._admin: Any = None
         self._spreading: dict[str, float] = {}  # until when each new topic may be unheard of
@@ -86,9 +87,12 @@ class Topics:
         return self._wait_for(topic, self._spreading.get(topic, 0))
 
     def count_partitions(self, topic: str) -> int:
+        return self.require(topic).partitions
+
+    def require(self, topic: str) -> TopicInfo:
         if info := self._wait_for(topic, time.monotonic() + SPREAD_SECONDS):
-            return info.partitions
-        raise LogError(f"Topic {topic} does not exist on Kafka at {self._bootstrap}.")
+            return info
+        raise LogError(f"Topic {topic} does not exist on Kafka at {self._cluster}.")
 
     def settings(self, topics: Sequence[str]) -> dict[str, TopicSettings]:
         wanted = [ConfigResource("topic", topic) for topic in topics]
@@ -146,21 +150,21 @@ class Topics:
             return None
         if error is errors.TopicAuthorizationFailedError:
             raise SetupError(
-                f"Kafka at {self._bootstrap} does not let this account see topic {topic}. "
+                f"Kafka at {self._cluster} does not let this account see topic {topic}. "
                 "Check --prefix, or grant the rights that docs/kafka.md lists."
             )
         if error is not errors.NoError:
-            raise LogError(f"Kafka at {self._bootstrap} refused topic {topic}: {error.__name__}")
-        return TopicInfo(re.sub(r"\W", "", str(found["topic_id"])), len(found["partitions"]))
+            raise LogError(f"Kafka at {self._cluster} refused topic {topic}: {error.__name__}")
+        return TopicInfo(client.identity_of(found["topic_id"]), len(found["partitions"]))
 
     def _call(self, action: str, call: Callable[[Any], T]) -> T:
-        with self._lock, client.translated(self._bootstrap, action):
+        with self._lock, self._cluster.translated(action):
             if self._admin is not None:
                 try:
                     return client.within(client.CONNECT_SECONDS, lambda: call(self._admin))
                 except (errors.KafkaError, TimeoutError):
                     self._disconnect()  # its broker may be gone, while others are not
-            self._admin = client.connect(KafkaAdminClient, self._bootstrap)
+            self._admin = self._cluster.connect(KafkaAdminClient)
             return client.within(client.CALL_SECONDS, lambda: call(self._admin))
 
     def _disconnect(self) -> None:

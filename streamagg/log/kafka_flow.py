@@ -80,7 +80,7 @@ class Flow:
         raise SetupError(
             f"Offset {offset} of {self._topic} partition {source.partition} is out of range: "
             f"{cause}. To go on without them, stop every member of the group and run: "
-            f"kafka-consumer-groups.sh --bootstrap-server {self._group.bootstrap} "
+            f"kafka-consumer-groups.sh --bootstrap-server {self._group.cluster} "
             f"--group {self._group.name} --topic {self._topic}:{source.partition} "
             f"--reset-offsets --to-{'earliest' if offset < start else 'latest'} --execute"
         )

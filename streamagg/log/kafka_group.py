@@ -11,8 +11,10 @@ from kafka import ConsumerRebalanceListener, TopicPartition
 from kafka.coordinator.assignors.cooperative_sticky import CooperativeStickyAssignor
 from kafka.structs import MemberState
 
+from streamagg.background import in_background
 from streamagg.log import kafka_client as client
 from streamagg.log.base import LogError
+from streamagg.log.kafka_cluster import Cluster
 
 SESSION_SECONDS = 10
 HEARTBEAT_SECONDS = 0.5  # also how soon a member hears of a rebalance
@@ -47,13 +49,12 @@ class Group(ConsumerRebalanceListener):  # type: ignore[misc]
     that outlasts the poll which began it. Leave the consumer alone until `settle` returns True.
     """
 
-    def __init__(self, bootstrap: str, name: str, topic: str) -> None:
-        self.bootstrap = bootstrap
+    def __init__(self, cluster: Cluster, name: str, topic: str) -> None:
+        self.cluster = cluster
         self.name = name
         self._topic = topic
         self._assignor = _Assignor()
-        self.consumer = self._assignor.consumer = client.open_consumer(
-            bootstrap,
+        self.consumer = self._assignor.consumer = cluster.consumer(
             group_id=name,
             auto_offset_reset="none",  # a reset would skip or repeat records in silence
             partition_assignment_strategy=[self._assignor],
@@ -90,12 +91,12 @@ class Group(ConsumerRebalanceListener):  # type: ignore[misc]
         if self._coordinator.coordinator_id is not None:
             self._last_contact = time.monotonic()
         elif time.monotonic() - self._last_contact > client.CALL_SECONDS:
-            raise LogError(f"Lost contact with Kafka at {self.bootstrap}.")
+            raise LogError(f"Lost contact with Kafka at {self.cluster}.")
         # A revoked partition gets its next owner only in the following rebalance. Holding that back
         # until the caller has the news keeps its commits for the partition safe until then.
         if self._rebalance is None and not self._revoked and self._coordinator.need_rejoin():
             self._check_seat()
-            self._rebalance = client.in_background(self._rejoin)
+            self._rebalance = in_background(self._rejoin)
         return self.finish_rebalance(timeout)
 
     def finish_rebalance(self, timeout: float) -> bool:

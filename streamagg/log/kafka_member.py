@@ -8,6 +8,7 @@ from kafka import TopicPartition
 
 from streamagg.log import kafka_client as client
 from streamagg.log.base import LogError, Message, Poll
+from streamagg.log.kafka_cluster import Cluster
 from streamagg.log.kafka_flow import Flow
 from streamagg.log.kafka_group import NO_OFFSET, SESSION_SECONDS, Group
 from streamagg.log.kafka_transactions import Transactions
@@ -17,13 +18,16 @@ SLICE_SECONDS = 0.25  # how often a long poll looks for news of the group
 
 
 class KafkaMember:
-    def __init__(self, bootstrap: str, group: str, topic: str, placer: Placer) -> None:
-        self._bootstrap = bootstrap
+    def __init__(
+        self, cluster: Cluster, group: str, topic: str, identity: str, placer: Placer
+    ) -> None:
+        self._cluster = cluster
         self._topic = topic
-        with client.translated(bootstrap, f"join group {group}"):
-            self._transactions = Transactions(bootstrap, group, placer)
+        self._identity = identity
+        with cluster.translated(f"join group {group}"):
+            self._transactions = Transactions(cluster, group, placer)
             try:
-                self._group = Group(bootstrap, group, topic)
+                self._group = Group(cluster, group, topic)
             except BaseException:
                 self._transactions.close()
                 raise
@@ -38,6 +42,7 @@ class KafkaMember:
         with self._failing_for_good(f"read {self._topic}"):
             while True:
                 patience = min(max(deadline - time.monotonic(), 0), SLICE_SECONDS)
+                client.check_identity(self._consumer, self._topic, self._identity)
                 if self._group.settle(patience):
                     if news := self._news():
                         return news
@@ -52,6 +57,7 @@ class KafkaMember:
             # and so do the same to the other members, without end. If the wait runs out, the
             # group is still waiting for someone, and our old generation is still good.
             self._group.finish_rebalance(SESSION_SECONDS)
+            client.check_identity(self._consumer, self._topic, self._identity)
             if self._group.seat is None:
                 raise LogError("Cannot commit before the group has accepted this member.")
             for partition in offsets:
@@ -116,7 +122,7 @@ class KafkaMember:
         if self._failure:
             raise type(self._failure)(str(self._failure))
         try:
-            with client.translated(self._bootstrap, action):
+            with self._cluster.translated(action):
                 yield
         except LogError as error:
             self._failure = error

@@ -7,6 +7,7 @@ from kafka import KafkaProducer, Serializer
 
 from streamagg.log import kafka_client as client
 from streamagg.log.base import TOPIC_MESSAGE_BYTES, Message
+from streamagg.log.kafka_cluster import Cluster
 from streamagg.log.placement import size_of
 
 MAX_OUTSTANDING_BYTES = 32 << 20
@@ -24,10 +25,9 @@ class _Nullable(Serializer):  # type: ignore[misc]
 class Producer:
     """Raises the client's own errors. After one, close it."""
 
-    def __init__(self, bootstrap: str, **settings: Any) -> None:
-        self.raw = client.connect(
+    def __init__(self, cluster: Cluster, **settings: Any) -> None:
+        self.raw = cluster.connect(
             KafkaProducer,
-            bootstrap,
             allow_auto_create_topics=False,
             enable_idempotence=True,
             metrics_enabled=False,

@@ -2,25 +2,36 @@
 
 import time
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from kafka import TopicPartition
 
 from streamagg.log import kafka_client as client
-from streamagg.log.base import LogError, Record
+from streamagg.log.base import LogError, Record, TopicInfo
+from streamagg.log.kafka_cluster import Cluster
+from streamagg.log.placement import choose
 
 POLL_RECORDS = 5000
 STALL_SECONDS = 90.0  # outlasts an abandoned transaction with Kafka's default timeout
 
 
 class KafkaReader:
-    def __init__(self, bootstrap: str, topic: str, partitions: Sequence[int]) -> None:
-        self._bootstrap = bootstrap
+    def __init__(
+        self,
+        cluster: Cluster,
+        topic: str,
+        partitions: Sequence[int] | None,
+        describe: Callable[[str], TopicInfo],
+    ) -> None:
+        self._cluster = cluster
         self._topic = topic
-        self._sources = [TopicPartition(topic, partition) for partition in partitions]
+        self._describe = describe
+        self._identity, count = describe(topic)
+        self._whole = partitions is None
+        self._sources = [TopicPartition(topic, p) for p in choose(topic, count, partitions)]
         self._unread: deque[Record] = deque()  # what an abandoned drain had fetched
-        self._consumer = client.open_consumer(bootstrap)
+        self._consumer = cluster.consumer()
         self._consumer.assign(self._sources)
 
     def poll(self, timeout: float) -> Sequence[Record]:
@@ -29,11 +40,15 @@ class KafkaReader:
         return records
 
     def drain(self) -> Iterator[Record]:
+        identity, count = self._describe(self._topic)
+        if identity != self._identity:
+            raise client.recreated(self._topic)
+        self._widen(count)
         # The read_committed end stops at the first transaction with no marker yet. That may be
         # one whose commit has just returned, or an open one with committed records behind it.
-        probe = client.open_consumer(self._bootstrap, isolation_level="read_uncommitted")
+        probe = self._cluster.consumer(isolation_level="read_uncommitted")
         try:
-            with client.translated(self._bootstrap, f"find the end of {self._topic}"):
+            with self._cluster.translated(f"find the end of {self._topic}"):
                 ends = probe.end_offsets(self._sources, client.CALL_SECONDS * 1000)
         finally:
             client.close_consumer(probe)
@@ -48,7 +63,7 @@ class KafkaReader:
         while True:
             while self._unread:
                 yield self._unread.popleft()
-            with client.translated(self._bootstrap, f"read {self._topic}"):
+            with self._cluster.translated(f"read {self._topic}"):
                 positions = {s: self._consumer.position(s, timeout_ms=1000) or 0 for s in ends}
             behind = {source: at for source, at in positions.items() if at < ends[source]}
             if not behind:
@@ -58,10 +73,18 @@ class KafkaReader:
             elif time.monotonic() > deadline:
                 raise LogError(
                     f"Reading {self._topic} stalled for {STALL_SECONDS:.0f} s: Kafka at "
-                    f"{self._bootstrap} is down, or a producer has left a transaction open."
+                    f"{self._cluster} is down, or a producer has left a transaction open."
                 )
             self._unread.extend(self._fetch(0.05))
 
     def _fetch(self, timeout: float) -> list[Record]:
-        with client.translated(self._bootstrap, f"read {self._topic}"):
-            return client.to_records(self._consumer.poll(timeout * 1000, POLL_RECORDS))
+        with self._cluster.translated(f"read {self._topic}"):
+            self._widen(len(self._consumer._cluster.partitions_for_topic(self._topic) or ()))
+            fetched = self._consumer.poll(timeout * 1000, POLL_RECORDS)
+            client.check_identity(self._consumer, self._topic, self._identity)
+            return client.to_records(fetched)
+
+    def _widen(self, count: int) -> None:
+        if self._whole and count > len(self._sources):
+            self._sources = [TopicPartition(self._topic, partition) for partition in range(count)]
+            self._consumer.assign(self._sources)

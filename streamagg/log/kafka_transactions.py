@@ -8,6 +8,7 @@ from kafka import OffsetAndMetadata
 
 from streamagg.log import kafka_client as client
 from streamagg.log.base import Message
+from streamagg.log.kafka_cluster import Cluster
 from streamagg.log.kafka_producer import Producer
 from streamagg.log.placement import Placer, size_of
 
@@ -22,8 +23,8 @@ MAX_STEPS = 90  # brokers allow 15 minutes by default
 class Transactions:
     """Never use it after a failure: the client would commit that one's offsets with the next."""
 
-    def __init__(self, bootstrap: str, group: str, placer: Placer) -> None:
-        self._bootstrap = bootstrap
+    def __init__(self, cluster: Cluster, group: str, placer: Placer) -> None:
+        self._cluster = cluster
         self._id = f"{group}-{uuid.uuid4().hex}"
         self._placer = placer
         self._open(STEP_SECONDS)
@@ -60,7 +61,7 @@ class Transactions:
     def _open(self, timeout: int) -> None:
         self._timeout = timeout
         self._producer = Producer(
-            self._bootstrap, transactional_id=self._id, transaction_timeout_ms=timeout * 1000
+            self._cluster, transactional_id=self._id, transaction_timeout_ms=timeout * 1000
         )
         try:
             self._producer.raw.init_transactions()

@@ -4,29 +4,39 @@ import time
 from contextlib import suppress
 
 from streamagg.log.base import LogError, Message
-from streamagg.log.kafka_client import translated
+from streamagg.log.kafka_cluster import Cluster
 from streamagg.log.kafka_producer import Producer
 from streamagg.log.placement import Placer
+
+RECOUNT_SECONDS = 30.0
 
 
 class KafkaWriter:
     """Once a message is lost, `send` raises until a `flush` has reported it, then works again."""
 
-    def __init__(self, bootstrap: str, placer: Placer) -> None:
-        self._bootstrap = bootstrap
+    def __init__(self, cluster: Cluster, placer: Placer) -> None:
+        self._cluster = cluster
         self._placer = placer
-        self._producer: Producer | None = Producer(bootstrap)
+        self._producer: Producer | None = Producer(cluster)
         self._failure: LogError | None = None
         self._timestamp = 0
+        self._flushed = True
+        self._counted_at = time.monotonic()
 
     def send(self, message: Message) -> None:
         if self._failure:
             raise self._failure
+        # Only after a flush, since a key that moves to another partition loses its order.
+        if self._flushed and time.monotonic() - self._counted_at > RECOUNT_SECONDS:
+            self._counted_at = time.monotonic()
+            if self._placer.recount():
+                self._disconnect()  # the client knows only the old partitions
+        self._flushed = False
         partition = self._placer.place(message)
-        self._producer = self._producer or Producer(self._bootstrap)
+        self._producer = self._producer or Producer(self._cluster)
         self._timestamp = max(self._timestamp, int(time.time() * 1000))
         try:
-            with translated(self._bootstrap, "write"):
+            with self._cluster.translated("write"):
                 self._producer.send(message, partition, self._timestamp)
         except LogError as error:
             self._failure = error
@@ -34,12 +44,13 @@ class KafkaWriter:
             raise
 
     def flush(self) -> None:
+        self._flushed = True
         failure, self._failure = self._failure, None
         if failure:
             raise failure
         if self._producer:
             try:
-                with translated(self._bootstrap, "write"):
+                with self._cluster.translated("write"):
                     self._producer.flush()
             except LogError:
                 self._disconnect()

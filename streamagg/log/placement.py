@@ -46,8 +46,15 @@ class Placer:
     """Places one producer's messages. Those with no key share a partition, and so keep order."""
 
     def __init__(self, count_partitions: Callable[[str], int]) -> None:
-        self._count_partitions = lru_cache(maxsize=None)(count_partitions)
+        self._count_partitions = count_partitions
+        self._counts: dict[str, int] = {}
         self._keyless = random.SystemRandom().getrandbits(31)
+
+    def recount(self) -> bool:
+        """Take up added partitions, and say if there were any. Keys then move."""
+        before = self._counts
+        self._counts = {topic: self._count_partitions(topic) for topic in before}
+        return self._counts != before
 
     def place(self, message: Message) -> int:
         """Raises `LogError` for a message that is too big, or has nowhere to go."""
@@ -56,7 +63,8 @@ class Placer:
             raise LogError(
                 f"A message of {size} bytes for {topic} is over the limit of {MAX_MESSAGE_BYTES}."
             )
-        count = self._count_partitions(topic)
+        if (count := self._counts.get(topic)) is None:
+            count = self._counts[topic] = self._count_partitions(topic)
         if partition is None:
             if key is None:
                 return self._keyless % count

@@ -1,0 +1,135 @@
+"""The STREAMAGG_KAFKA_* variables, and the sources of tokens. These need no broker."""
+
+import json
+import os
+import traceback
+from types import SimpleNamespace
+
+import pytest
+from kafka.net.sasl import get_sasl_mechanism
+
+from streamagg.errors import InputError
+from streamagg.log import kafka_oauth
+from streamagg.log.base import LogError, SetupError
+from streamagg.log.kafka import KafkaLog
+from streamagg.log.kafka_security import Security
+from tests.log import secured
+
+SECRET = "hush-2b9e"
+SASL = {"SECURITY_PROTOCOL": "SASL_SSL"}
+PLAIN = SASL | {"SASL_MECHANISM": "PLAIN", "USERNAME": "me", "PASSWORD": SECRET}
+OAUTH = PLAIN | {"SASL_MECHANISM": "OAUTHBEARER", "USERNAME": "client"}
+TLS = {"SECURITY_PROTOCOL": "SSL"}
+MSK = SASL | {"SASL_MECHANISM": "AWS_MSK_IAM"}
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("certificates")
+    secured.certificates(folder)
+    (folder / "empty").touch()
+    return folder
+
+
+@pytest.fixture
+def load(monkeypatch, folder):
+    def load(variables):
+        monkeypatch.chdir(folder)
+        for name, value in variables.items():
+            monkeypatch.setenv(f"STREAMAGG_KAFKA_{name}", value)
+        return Security.from_environment()
+
+    return load
+
+
+@pytest.mark.parametrize(
+    ("variables", "message"),
+    [
+        ({"SECURITY_PROTOCOL": SECRET}, "SECURITY_PROTOCOL must be one of PLAINTEXT, SSL"),
+        ({"PASSWORD": SECRET}, "PASSWORD would be ignored.*SASL_SSL"),
+        ({"CA_FILE": "ca.pem"}, "CA_FILE would be ignored.*PLAINTEXT"),
+        (SASL, "set STREAMAGG_KAFKA_SASL_MECHANISM"),
+        (SASL | {"SASL_MECHANISM": "GSSAPI"}, "must be one of PLAIN, SCRAM-SHA-256"),
+        (PLAIN | {"PASSWORD": ""}, "set STREAMAGG_KAFKA_PASSWORD"),
+        (PLAIN | {"OAUTH_SCOPE": "x"}, "OAUTH_SCOPE would be ignored"),
+        (OAUTH, "set STREAMAGG_KAFKA_OAUTH_TOKEN_URL"),
+        (OAUTH | {"OAUTH_TOKEN_FILE": "empty"}, "PASSWORD would be ignored"),
+        (OAUTH | {"OAUTH_TOKEN_URL": "http://issuer.invalid/"}, "must be an https"),
+        (OAUTH | {"OAUTH_TOKEN_URL": f"https://me:{SECRET}@issuer.invalid/"}, "no credentials"),
+        (OAUTH | {"OAUTH_TOKEN_URL": f"https://issuer.invalid:{SECRET}/"}, "must be an https"),
+        (TLS | {"CA_FILE": "empty"}, "CA_FILE holds no PEM certificate"),
+        (TLS | {"KEY_FILE": "key.pem"}, "set STREAMAGG_KAFKA_CERT_FILE"),
+        (TLS | {"CERT_FILE": "cert.pem", "KEY_FILE": SECRET}, "KEY_FILE must name a file"),
+        (TLS | {"CERT_FILE": "cert.pem"}, "a PEM certificate and its key"),
+        (TLS | {"CERT_FILE": "key.pem"}, "KEY_PASSWORD must open"),
+        (TLS | {"CERT_FILE": "key.pem", "KEY_PASSWORD": SECRET}, "KEY_PASSWORD must open"),
+        (MSK | {"SECURITY_PROTOCOL": "SASL_PLAINTEXT"}, "must be SASL_SSL"),
+        (MSK | {"PASSWORD": SECRET}, "PASSWORD would be ignored.*AWS"),
+    ],
+)
+def test_settings_that_cannot_work_are_refused(load, variables, message):
+    with pytest.raises(InputError, match=message) as raised:
+        load(variables)
+    assert SECRET not in "".join(traceback.format_exception(raised.value))
+
+
+@pytest.mark.parametrize("address", [f"me:{SECRET}@host:9092", "host:port", "host:99999", "a:1,"])
+def test_a_bad_address_is_refused_and_not_quoted(address):
+    with pytest.raises(InputError, match="must be HOST:PORT") as raised:
+        KafkaLog(address)
+    assert SECRET not in str(raised.value)
+
+
+def test_msk_signs_with_the_aws_credentials(load, monkeypatch):
+    """The client's half only: no broker outside AWS takes this mechanism."""
+    for name in [name for name in os.environ if name.startswith("AWS_")]:
+        monkeypatch.delenv(name)
+    for name, value in {
+        "ACCESS_KEY_ID": "AKIAINVENTED",
+        "SECRET_ACCESS_KEY": SECRET,
+        "DEFAULT_REGION": "eu-west-1",
+        "EC2_METADATA_DISABLED": "true",
+        "CONFIG_FILE": os.devnull,
+        "SHARED_CREDENTIALS_FILE": os.devnull,
+    }.items():
+        monkeypatch.setenv(f"AWS_{name}", value)
+    settings = load(MSK).client_settings()
+    sent = get_sasl_mechanism(settings["sasl_mechanism"])(host="b.invalid", **settings).auth_bytes()
+    name, _, region, service, _ = json.loads(sent)["x-amz-credential"].split("/")
+    assert (name, region, service) == ("AKIAINVENTED", "eu-west-1", "kafka-cluster")
+    assert SECRET.encode() not in sent
+
+
+@pytest.mark.parametrize(
+    ("fault", "kind", "message"),
+    [
+        (None, SetupError, "answered 401, invalid_client.*KAFKA_PASSWORD"),
+        ((503, SECRET), LogError, "answered 503"),
+        ((302, {}), LogError, "answered 302"),
+        ((200, {"token": SECRET}), LogError, "sent no access_token"),
+        ((200, [SECRET]), LogError, "sent no access_token"),
+    ],
+)
+def test_an_issuers_failure_is_explained_without_quoting_it(load, fault, kind, message):
+    with secured.token_issuer() as issuer:
+        issuer.fault = fault
+        tokens = load(OAUTH | {"OAUTH_TOKEN_URL": f"{issuer.url}?key={SECRET}"}).tokens()
+        with pytest.raises(LogError, match=message) as raised:
+            tokens.token()
+    assert type(raised.value) is kind
+    assert SECRET not in "".join(traceback.format_exception(raised.value))
+
+
+def test_a_token_serves_until_it_expires_while_its_issuer_is_down(load, monkeypatch):
+    now = 1000.0
+    monkeypatch.setattr(kafka_oauth, "time", SimpleNamespace(monotonic=lambda: now))
+    with secured.token_issuer() as issuer:
+        login = {"OAUTH_TOKEN_URL": issuer.url, "PASSWORD": secured.CLIENT_SECRET}
+        tokens = load(OAUTH | login).tokens()
+        assert [tokens.token()] == [tokens.token()] == issuer.issued
+    now += 0.9 * issuer.life
+    assert [tokens.token()] == issuer.issued
+    now += 0.2 * issuer.life
+    with pytest.raises(LogError, match="cannot be reached") as raised:
+        tokens.token()
+    assert not isinstance(raised.value, SetupError)
