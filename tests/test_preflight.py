@@ -3,19 +3,21 @@
 import re
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, suppress
 
 import pytest
 from kafka import KafkaAdminClient, TopicPartition
 from kafka.admin import ConfigResource
 
 from streamagg import preflight
-from streamagg.errors import FormatError
+from streamagg.core.events import Answer
+from streamagg.errors import FormatError, InputError
 from streamagg.log.base import LogError, Message, SetupError, TopicSpec
 from streamagg.log.embedded import EmbeddedLog
 from streamagg.log.kafka import KafkaLog
 from streamagg.topics import Topics
 from tests.log.driving import until, write
+from tests.roles.running import LIVE, Deployment, eventually
 
 
 @pytest.fixture
@@ -175,3 +177,30 @@ def test_a_damaged_journal_is_refused_until_all_is_rebuilt(operator, topics):
     operator.delete(topics.layout)  # forgetting does not help
     topics.create_missing(log)
     cure("holds the outputs of an earlier one")
+
+
+def test_the_cures_bring_every_label_back(operator, topics, tmp_path, monkeypatch):
+    monkeypatch.setattr("streamagg.roles.watch._EVERY_SECONDS", 0.2)
+    deployment = Deployment(operator.log, topics, tmp_path)
+    answers = [Answer(task=f"t{n // 3}", worker=f"w{n % 3}", label="ab"[n < 6]) for n in range(12)]
+    expected = {answer.task: (answer.label, 3) for answer in answers}
+
+    def labelled():
+        with suppress(InputError, LogError):  # the topic is being replaced
+            rows = deployment.rows("labels")
+            return {task: (row["label"], row["answers"]) for task, row in rows.items()} == expected
+
+    deployment.send(answers)
+    with deployment.serve(*LIVE):
+        eventually(labelled)
+        first = operator.log.describe(topics.labels)
+        operator.admin.delete_topics([topics.labels])
+        eventually(lambda: operator.log.describe(topics.labels) not in (None, first))
+        eventually(labelled)
+    operator.grow(topics.journal, 3)
+    cure = re.search(r"delete the topics (.*) and the group (\S+),", operator.verdict())
+    operator.delete(*cure[1].split(", "))
+    operator.admin.delete_groups([cure[2]])
+    operator.start()
+    with deployment.serve(*LIVE):  # with the old store
+        eventually(labelled)

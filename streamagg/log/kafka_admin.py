@@ -158,7 +158,7 @@ class Topics:
         return TopicInfo(client.identity_of(found["topic_id"]), len(found["partitions"]))
 
     def _call(self, action: str, call: Callable[[Any], T]) -> T:
-        with self._lock, self._cluster.translated(action):
+        with self._cluster.translated(action), self._lock:
             if self._admin is not None:
                 try:
                     return client.within(client.CONNECT_SECONDS, lambda: call(self._admin))

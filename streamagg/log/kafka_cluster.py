@@ -1,5 +1,6 @@
 """Connects kafka-python's clients to a cluster, and explains it when they cannot."""
 
+import os
 import re
 import time
 from collections import defaultdict
@@ -17,6 +18,7 @@ from streamagg.log import kafka_client as client
 from streamagg.log import kafka_diagnosis as diagnosis
 from streamagg.log.base import LogError, SetupError
 from streamagg.log.kafka_headers import tolerate_any_header_name
+from streamagg.log.kafka_polls import bound_polls
 from streamagg.log.kafka_security import Security
 
 METADATA_SECONDS = 5.0  # how soon a consumer hears of new partitions, or a recreated topic
@@ -40,6 +42,7 @@ class Cluster:
         self._security = Security.from_environment()
         self._tokens = self._security.tokens()
         self._last_failure = (0.0, "")
+        self._process: int | None = None
 
     def __str__(self) -> str:
         return ",".join(self._addresses)
@@ -47,6 +50,8 @@ class Cluster:
     @contextmanager
     def translated(self, action: str) -> Iterator[None]:
         """Raise any failure as `LogError`. The client raises built-in errors beside its own."""
+        if self._process not in (None, os.getpid()):  # the clients' threads did not come along
+            raise SetupError("A Kafka connection cannot cross a fork: open one in the child.")
         try:
             yield
         except LogError:
@@ -67,7 +72,6 @@ class Cluster:
     def consumer(self, **settings: Any) -> Any:
         tolerate_any_header_name()
         defaults = {
-            "allow_auto_create_topics": False,
             "auto_offset_reset": "earliest",
             "enable_auto_commit": False,
             "isolation_level": "read_committed",
@@ -77,17 +81,21 @@ class Cluster:
             "fetch_max_wait_ms": 100,
             "max_partition_fetch_bytes": 4 << 20,
         }
-        return self.connect(KafkaConsumer, **defaults | settings)
+        return bound_polls(self.connect(KafkaConsumer, **defaults | settings))
 
     def connect(self, client_class: Any, **settings: Any) -> Any:
+        self._process = os.getpid()
         settings |= self._login()
         networks: list[Any] = []
         failures: Failures = defaultdict(list)
 
         def network(**config: Any) -> Any:
             networks.append(KafkaNetClient(**config))
-            _read_last_words(networks[-1]._manager)
-            self._watch(networks[-1]._manager, failures)
+            manager = networks[-1]._manager
+            # The clients take this setting but never pass it on, and so revive deleted topics.
+            manager.cluster.config["allow_auto_create_topics"] = False
+            _read_last_words(manager)
+            self._watch(manager, failures)
             return networks[-1]
 
         opening = in_background(

@@ -10,6 +10,7 @@ from kafka.protocol.consumer import OffsetSpec
 from streamagg.log import kafka_client as client
 from streamagg.log.base import Record, SetupError
 from streamagg.log.kafka_group import Group
+from streamagg.log.kafka_polls import POLL_BYTES
 
 MEASURE_SECONDS = 1.0  # how often the ends of paused partitions are asked for
 DOUBT_SECONDS = 20.0
@@ -50,7 +51,8 @@ class Flow:
         if self._served is not None:
             records = self._read(0, limit, self.paused | {self._served})
         records = records or self._read(timeout, limit, self.paused)
-        self._served = records[-1].partition if len(records) >= limit else None
+        full = len(records) >= limit or sum(len(r.value or b"") for r in records) > POLL_BYTES / 2
+        self._served = records[-1].partition if full else None
         self._measure()
         return records
 

@@ -28,7 +28,6 @@ class Producer:
     def __init__(self, cluster: Cluster, **settings: Any) -> None:
         self.raw = cluster.connect(
             KafkaProducer,
-            allow_auto_create_topics=False,
             enable_idempotence=True,
             metrics_enabled=False,
             value_serializer=_Nullable(),

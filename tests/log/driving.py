@@ -3,6 +3,7 @@
 import time
 from contextlib import closing
 
+import confluent_kafka
 from kafka import KafkaAdminClient
 from kafka.admin import MemberToRemove
 
@@ -60,3 +61,18 @@ def evict(bootstrap, group):
     with KafkaAdminClient(bootstrap_servers=bootstrap) as admin:
         members = admin.describe_groups([group])[group]["members"]
         admin.remove_group_members(group, [MemberToRemove(m["member_id"]) for m in members])
+
+
+def foreign_producer(kafka, settings):
+    return confluent_kafka.Producer(
+        {"bootstrap.servers": kafka, "enable.metrics.push": False, **settings}
+    )
+
+
+def open_transaction(kafka, topic):
+    producer = foreign_producer(kafka, {"transactional.id": topic})
+    producer.init_transactions(30)
+    producer.begin_transaction()
+    producer.produce(topic, b"undecided")
+    assert producer.flush(30) == 0
+    return producer

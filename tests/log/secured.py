@@ -63,6 +63,8 @@ def secured_broker(folder):
         "authorizer.class.name": "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
         "super.users": "User:ANONYMOUS;User:root",
         "connection.failed.authentication.delay.ms": 0,
+        "broker.heartbeat.interval.ms": 500,  # these two let it return soon after a kill
+        "broker.session.timeout.ms": 4000,
         "ssl.keystore.type": "PEM",
         "ssl.keystore.location": folder / "broker.pem",
         "ssl.truststore.type": "PEM",

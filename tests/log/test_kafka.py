@@ -1,19 +1,28 @@
 """The Kafka log's topics and records, checked against librdkafka and under faults."""
 
 import random
+import re
 import socket
 import threading
 from contextlib import closing
 
-import confluent_kafka
 import pytest
 from kafka import KafkaAdminClient, KafkaProducer, TopicPartition
-from kafka.admin import ConfigResource
+from kafka.admin import ConfigResource, OffsetSpec
 
 from streamagg.log import kafka_client, kafka_producer, kafka_reader, kafka_transactions
-from streamagg.log.base import LogError, Message, TopicSpec
+from streamagg.log.base import LogError, Message, SetupError, TopicSpec
 from streamagg.log.kafka import KafkaLog
-from tests.log.driving import assignment, drain, read, until, values, write
+from tests.log.driving import (
+    assignment,
+    drain,
+    foreign_producer,
+    open_transaction,
+    read,
+    until,
+    values,
+    write,
+)
 
 
 @pytest.fixture
@@ -26,21 +35,6 @@ def log(kafka):
 def admin(kafka):
     with KafkaAdminClient(bootstrap_servers=kafka) as admin:
         yield admin
-
-
-def foreign_producer(kafka, settings):
-    return confluent_kafka.Producer(
-        {"bootstrap.servers": kafka, "enable.metrics.push": False, **settings}
-    )
-
-
-def open_transaction(kafka, topic):
-    producer = foreign_producer(kafka, {"transactional.id": topic})
-    producer.init_transactions(30)
-    producer.begin_transaction()
-    producer.produce(topic, b"undecided")
-    assert producer.flush(30) == 0
-    return producer
 
 
 def test_an_unreachable_broker_is_named_and_leaves_no_thread(monkeypatch):
@@ -125,8 +119,14 @@ def test_records_lost_to_retention_are_an_error_only_after_a_commit(log, admin, 
     second.commit([], {0: 3})
     second.close()
     admin.delete_records({TopicPartition(source, 0): 5})
-    with pytest.raises(LogError, match=r"Offset 3 .* out of range: retention"):
-        read(join(), 1)
+    third = join()
+    with pytest.raises(SetupError, match=r"partition 0 .* retention .* offsets 3 to 4") as raised:
+        read(third, 1)
+    third.close()
+    cure = r"--group (\S+) --topic (\S+):(\d+) --reset-offsets --to-earliest --execute"
+    group, topic, partition = re.search(cure, str(raised.value)).groups()
+    admin.reset_group_offsets(group, {TopicPartition(topic, int(partition)): OffsetSpec.EARLIEST})
+    assert values(read(join(), 1)) == [b"5"]
 
 
 def test_a_commit_that_hangs_ends_in_an_error(log, sink, join, monkeypatch):

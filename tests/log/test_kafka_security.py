@@ -2,6 +2,7 @@
 
 import logging
 import re
+import signal
 import socket
 import subprocess
 import threading
@@ -12,7 +13,7 @@ from contextlib import closing, suppress
 import pytest
 
 from services.kafka import missing_tools
-from streamagg import preflight
+from streamagg import client, preflight
 from streamagg.log import kafka_client
 from streamagg.log.base import LogError, Message, SetupError, TopicSpec
 from streamagg.log.kafka import KafkaLog
@@ -149,7 +150,7 @@ def test_a_refusal_names_cause_and_cure(connect, listener, settings, message, as
 
 
 def test_a_campaign_runs_over_tls_and_scram_with_only_the_listed_rights(
-    broker, variables, prefix, tmp_path
+    broker, connect, variables, prefix, tmp_path
 ):
     grant(broker, "app", prefix, RIGHTS)
     login = variables(SCRAM | {"username": "app"})
@@ -164,13 +165,16 @@ def test_a_campaign_runs_over_tls_and_scram_with_only_the_listed_rights(
     with output.open("w") as stream:
         serve = subprocess.Popen(command, stderr=stream, env=environment(**login), cwd=tmp_path)
 
+    watcher = connect("PLAINTEXT", {})
+
     def labelled():
         assert serve.poll() is None, output.read_text()
-        labels = table(run("export", *where, **login))
-        return sum(int(row["answers"]) for row in labels) == 60 and labels
+        labels = client.current(watcher, f"{prefix}.labels")
+        return sum(row["answers"] for row in labels.values()) == 60 or time.sleep(0.5)
 
     try:
-        labels = until(labelled)
+        until(labelled)
+        labels = table(run("export", *where, **login))
         metrics = get(re.search(r"http://127.0.0.1:\d+", output.read_text())[0] + "/metrics")[1]
     finally:
         serve.terminate()
@@ -258,6 +262,23 @@ def test_connections_that_are_cut_are_no_setup_error(connect, monkeypatch):
             connect(f"127.0.0.1:{server.getsockname()[1]}", SCRAM).describe("topic")
         server.shutdown(socket.SHUT_RDWR)
     assert len(cuts) > 3
+    assert not isinstance(raised.value, SetupError)
+
+
+def test_a_commit_to_a_frozen_broker_ends_in_an_error(broker, connect, prefix, monkeypatch):
+    log = connect("SASL", SCRAM)
+    log.ensure([TopicSpec(prefix, 1, "default")])
+    with closing(log.join(prefix, prefix)) as member:
+        assignment(member)
+        broker.nodes[0].signal(signal.SIGSTOP)
+        try:
+            with monkeypatch.context() as patch:
+                patch.setattr(kafka_client, "CALL_SECONDS", 0.5)
+                patch.setattr(kafka_client, "CLOSE_SECONDS", 0.1)
+                with pytest.raises(LogError, match="no answer") as raised:
+                    member.commit([], {0: 0})
+        finally:
+            broker.nodes[0].signal(signal.SIGCONT)
     assert not isinstance(raised.value, SetupError)
 
 
