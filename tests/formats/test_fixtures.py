@@ -1,0 +1,116 @@
+"""Every release opens the data folders that earlier ones wrote, and refuses later ones' clearly."""
+
+import json
+import shutil
+import sqlite3
+from contextlib import closing
+
+import pytest
+
+from streamagg import Answer
+from streamagg.core import journal, views
+from streamagg.errors import FormatError
+from streamagg.log.embedded import EmbeddedLog
+from streamagg.models.members import NEURAL
+from streamagg.models.methods import fit
+from streamagg.revising import votes_of
+from streamagg.roles.checkpoints import Checkpoints
+from streamagg.store import blob
+from streamagg.store.store import Store
+from streamagg.topics import Topics
+from tests.formats.write import CURRENT, FIXTURES, labels
+from tests.roles.running import Deployment, eventually, metric
+
+NEVER = 10**9
+
+
+@pytest.fixture(params=sorted(path.name for path in FIXTURES.iterdir()))
+def folder(request, tmp_path):
+    return shutil.copytree(FIXTURES / request.param, tmp_path / "data")
+
+
+@pytest.fixture
+def old(folder):
+    return Deployment(EmbeddedLog(folder), Topics(), folder / "store")
+
+
+@pytest.fixture
+def expected(folder):
+    return json.loads((folder / "labels.json").read_text())
+
+
+def identity(old):
+    return old.topics.journal_identity(old.log)
+
+
+def restore(old):
+    return Checkpoints(Store(str(old.store)), identity(old), 0).restore(NEVER)
+
+
+def test_the_formats_of_today_have_a_fixture():
+    assert CURRENT.is_dir(), "run: python -m tests.formats.write"
+
+
+def test_the_embedded_log_holds_its_labels(old, expected):
+    assert labels(old.rows("labels")) == expected
+
+
+def test_the_journal_replays_to_its_labels(old, expected):
+    kinds = {type(journal.decode(record.value)) for record in old.records(old.topics.journal)}
+    assert kinds >= {journal.Pack, journal.Tick, journal.Republish, journal.RevisionPart}
+    rows = {key[-1]: row for key, row in old.replayed().items() if key[0] == "labels"}
+    assert labels(rows) == expected
+
+
+def test_the_checkpoint_holds_its_labels(old, expected):
+    engine = restore(old).state.campaigns["default"].engine
+    rows = views.all_labels(engine, 0)
+    assert labels({row["task"]: row for row in rows}) == expected
+
+
+def test_the_roles_carry_on_from_it(old, expected):
+    with old.serve("intake", "aggregator") as service:
+        old.send([Answer(task="new", label="troglodyte")])
+        eventually(lambda: "new" in old.rows("labels"))
+        assert metric(service.url, "streamagg_restores_total", outcome="checkpoint") == 1
+    assert labels(old.rows("labels")) == expected | {"new": ["wren", 1, "online"]}
+
+
+@pytest.mark.parametrize("network", NEURAL)
+def test_each_network_starts_warm_from_the_weights(old, network):
+    weights = Store(str(old.store)).load_weights(identity(old), "default")
+    own = {k.partition("/")[2]: v for k, v in weights.items() if k.startswith(f"{network}/")}
+    votes = votes_of(restore(old).state.campaigns["default"].engine)
+    assert fit(network, votes, weights=own, device="cpu").warm
+
+
+def test_a_later_log_is_refused(old, folder):
+    with closing(sqlite3.connect(folder / "log.sqlite3")) as connection:
+        connection.execute("PRAGMA user_version = 99")
+    with pytest.raises(FormatError, match="log format 99"):
+        old.rows("labels")
+
+
+def test_a_later_journal_is_refused(old):
+    for record in old.records(old.topics.journal):
+        with pytest.raises(FormatError, match="journal format 99"):
+            journal.decode(json.dumps(json.loads(record.value) | {"format": 99}).encode())
+
+
+def test_a_later_checkpoint_halts_its_partition(old, caplog):
+    newest = restore(old).manifest
+    later = newest.meta | {"format": 99}
+    Store(str(old.store)).save_checkpoint(identity(old), 0, newest.offset, later, {}, newest.blobs)
+    with old.serve("aggregator") as service:
+        eventually(lambda: "halted: checkpoint format 99" in caplog.text)
+        assert not service.ready()
+
+
+def test_later_weights_are_passed_over_with_a_warning(old, monkeypatch, caplog):
+    store = Store(str(old.store))
+    weights = store.load_weights(identity(old), "default")
+    with monkeypatch.context() as patch:
+        patch.setattr(blob, "FORMAT_VERSION", 99)
+        store.save_weights(identity(old), "default", weights)
+    assert store.load_weights(identity(old), "default") is None
+    assert "format 99" in caplog.text
