@@ -12,6 +12,7 @@ from streamagg.core.events import Event
 from streamagg.core.fields import from_microseconds
 from streamagg.core.outputs import output_key
 from streamagg.errors import InputError
+from streamagg.files.reading import Track
 from streamagg.files.whole import latest_time, usual_spellings
 from streamagg.log.base import Headers, Log, Message, Record
 from streamagg.topics import SPELLINGS_HEADER, Topics
@@ -71,7 +72,7 @@ def update(table: Table, records: Iterable[Record]) -> None:
             table[key] = orjson.loads(record.value)
 
 
-def current(log: Log, topic: str) -> Table:
+def current(log: Log, topic: str, track: Track | None = None) -> Table:
     """The latest committed value of each key of an output topic."""
     if log.describe(topic) is None:
         raise InputError(
@@ -81,7 +82,12 @@ def current(log: Log, topic: str) -> Table:
     table: Table = {}
     reader = log.reader(topic)
     try:
-        update(table, reader.drain())
+        records: Iterable[Record] = reader.drain()
+        if track:
+            # Compaction and transactions leave gaps, so the bar may end early.
+            most = sum(end - start for start, end in log.bounds(topic).values())
+            records = track(records, f"Reading {topic}", most)
+        update(table, records)
     finally:
         reader.close()
     return table

@@ -2,8 +2,10 @@
 
 from typing import Annotated, Any
 
+from streamagg.cli import options
 from streamagg.cli.common import campaign_name, choose_campaign, note, print_csv, read_files
 from streamagg.cli.options import File, GoldFile, Workers, option
+from streamagg.cli.progress import Bars
 from streamagg.errors import InputError
 
 _METHODS = "auto, online, mv, ds, ebcc, bwa, laa-b, laa-o, laa-l, athena or athena-paper"
@@ -23,6 +25,10 @@ def aggregate(
     search: Annotated[bool, option("search", "Choose LAA's settings by validation loss.")] = False,
     workers: Workers = False,
     campaign: Annotated[str | None, option("campaign", "Which, if the file has several.")] = None,
+    question: options.Question = None,
+    columns: options.Columns = None,
+    sheet: options.Sheet = None,
+    encoding: options.Encoding = None,
 ) -> None:
     """Aggregate a file with no services, and print the labels as CSV."""
     from streamagg.models.methods import METHODS
@@ -32,19 +38,23 @@ def aggregate(
     if search and not method.startswith("laa-"):
         raise InputError("--search goes with --method laa-b, laa-o or laa-l")
     campaign = campaign_name(campaign)
-    events = read_files(file, gold, campaign)
-
-    from rich.console import Console
+    events = read_files(
+        file, gold, campaign, question=question, columns=columns, sheet=sheet, encoding=encoding
+    )
 
     from streamagg.batch import revise_once, run_online
     from streamagg.core import views
 
     name = choose_campaign(campaign, {event.campaign for event in events})
-    with Console(stderr=True).status("Estimating") as status:
-        engine = run_online(name, [event for event in events if event.campaign == name])
+    own = [event for event in events if event.campaign == name]
+    if len(own) < len(events):
+        note(f"Events of other campaigns, left out: {len(events) - len(own):,}.")
+    with Bars() as bars:
+        with bars.step("Estimating", len(own)) as advance:
+            engine = run_online(name, own, advance)
         if method != "online":
-            status.update(f"Fitting {method}")
-            revise_once(engine, method, seed, search)
+            with bars.step(f"Fitting {method}"):
+                revise_once(engine, method, seed, search)
     labels = views.all_labels(engine, 0)
     print_csv(views.all_workers(engine, 0) if workers else labels, workers)
     _report(views.summary_row(engine, len(labels), 0))

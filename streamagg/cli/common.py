@@ -5,26 +5,51 @@ from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from streamagg.errors import InputError
+from streamagg.cli.progress import Bars
+from streamagg.errors import InputError, StreamaggError
 
 if TYPE_CHECKING:
-    from streamagg.core.events import Event
+    from streamagg.core.events import Event, Gold
 
 
 def note(text: str) -> None:
     print(text, file=sys.stderr)
 
 
-def read_files(file: Path, gold: Path | None, campaign: str | None) -> "list[Event]":
+def read_files(
+    file: Path, gold: Path | None, campaign: str | None, **settled: str | None
+) -> "list[Event]":
+    """Gold, then answers. `settled` holds the options that settle how a file is read."""
     from streamagg.files.read import read_events, read_gold
+    from streamagg.files.reading import Reading
+    from streamagg.files.source import STANDARD_INPUT
 
-    events = read_events(file, campaign)
-    if gold is None:
-        return events
-    names = {event.campaign for event in events}
-    # Gold that names no campaign belongs with the answers that it came with.
-    pins = read_gold(gold, campaign or (names.pop() if len(names) == 1 else None))
+    if file == gold == STANDARD_INPUT:
+        raise InputError("standard input can hold the answers or the gold; name a file for one")
+    with Bars() as bars:
+        reading = Reading(**settled, note=note, track=bars.track)
+        try:
+            events = read_events(file, campaign, reading)
+        except MemoryError:
+            raise StreamaggError(f"{file}: too large for this memory; send it in parts") from None
+        if gold is None:
+            return events
+        names = {event.campaign for event in events}
+        # Gold that names no campaign belongs with the answers that it came with.
+        pins = read_gold(gold, campaign or (names.pop() if len(names) == 1 else None), reading)
+    _compare(gold, pins, events)
     return [*pins, *events]
+
+
+def _compare(gold: Path, pins: "list[Gold]", events: "list[Event]") -> None:
+    """A spreadsheet that made 7 of 007 in one file only would part the gold from its answers."""
+    from streamagg.files.columns import quoted
+
+    for field, spelling in (("task", str), ("label", str.casefold)):
+        answered = {spelling(getattr(event, field, None) or "") for event in events}
+        texts = dict.fromkeys(getattr(pin, field) or "" for pin in pins)
+        if alone := [text for text in texts if text and spelling(text) not in answered]:
+            note(f"{gold}: {field}s that no answer in the other file has: {quoted(alone)}")
 
 
 def choose_campaign(wanted: str | None, known: Collection[str]) -> str:
@@ -59,3 +84,4 @@ def print_csv(rows: Iterable[Mapping[str, Any]], workers: bool) -> None:
     from streamagg.files.write import write_labels, write_workers
 
     (write_workers if workers else write_labels)(rows, sys.stdout)
+    sys.stdout.flush()  # a closed pipe or a full disk shows here, and not as the program exits

@@ -6,6 +6,7 @@ from typing import Annotated
 from streamagg.cli import options
 from streamagg.cli.common import campaign_name, choose_campaign, note, print_csv
 from streamagg.cli.options import option
+from streamagg.cli.progress import Bars
 from streamagg.errors import InputError
 from streamagg.topics import DEFAULT_PREFIX, Topics
 
@@ -23,10 +24,10 @@ def export(
     topics = Topics(prefix)
     if not kafka and not data_dir.is_dir():
         raise InputError(f"there is no embedded log in {data_dir}; give --data-dir or --kafka")
-    with closing(options.open_log(kafka, data_dir)) as log:
+    with closing(options.open_log(kafka, data_dir)) as log, Bars() as bars:
         summaries = {row["campaign"]: row for row in current(log, topics.campaigns).values()}
         name = choose_campaign(campaign_name(campaign), summaries)
-        rows = current(log, topics.workers if workers else topics.labels).values()
+        rows = current(log, topics.workers if workers else topics.labels, bars.track).values()
     print_csv((row for row in rows if row["campaign"] == name), workers)
     if name not in summaries:
         note("Nothing is published yet. Is `streamagg serve` running?")

@@ -22,7 +22,20 @@ def positive(value: float | None) -> float | None:
     return value
 
 
-File = Annotated[Path, typer.Argument(help="A CSV, TSV or JSON Lines file.", show_default=False)]
+_FILE = (
+    "CSV, TSV, JSON Lines, JSON, Parquet or xlsx, or an export of Label Studio, MTurk, Toloka, "
+    "Zooniverse or Appen. It may be gzipped or zipped, and - is standard input."
+)
+File = Annotated[Path, typer.Argument(help=_FILE, show_default=False)]
+Encoding = Annotated[str | None, option("encoding", "Of a file that is not UTF-8, such as cp1251.")]
+Sheet = Annotated[str | None, option("sheet", "Which, if a workbook has several.")]
+Question = Annotated[
+    str | None,
+    option("question", "Which, if there are several. NAME=CHOICE asks if that one was ticked."),
+]
+Columns = Annotated[
+    str | None, option("columns", "Where the fields are, as in task=Image,worker=Who,label=Bird.")
+]
 GoldFile = Annotated[Path | None, option("gold", "A file of true labels: task, label.")]
 Workers = Annotated[bool, option("workers", "Print workers instead of labels.")]
 Kafka = Annotated[

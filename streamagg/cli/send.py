@@ -6,6 +6,7 @@ from typing import Annotated
 from streamagg.cli import options
 from streamagg.cli.common import campaign_name, note, read_files
 from streamagg.cli.options import option, positive
+from streamagg.cli.progress import Bars
 from streamagg.topics import DEFAULT_PREFIX, Topics
 
 
@@ -14,22 +15,36 @@ def send(
     campaign: Annotated[str | None, option("campaign", "For events that name none.")] = None,
     gold: options.GoldFile = None,
     rate: Annotated[float | None, option("rate", "Events a second.", callback=positive)] = None,
+    question: options.Question = None,
+    columns: options.Columns = None,
+    sheet: options.Sheet = None,
+    encoding: options.Encoding = None,
     kafka: options.Kafka = None,
     prefix: options.Prefix = DEFAULT_PREFIX,
     data_dir: options.DataDir = options.DEFAULT_DATA_DIR,
 ) -> None:
     """Produce a file's events. Nothing is sent unless the whole file is valid."""
-    from rich.console import Console
-    from rich.progress import Progress
-
     from streamagg import client
+    from streamagg.core.events import Answer
 
     topics = Topics(prefix)
-    events = read_files(file, gold, campaign_name(campaign))
-    console = Console(stderr=True)
-    progress = Progress(console=console, transient=True, disable=not console.is_terminal)
-    with closing(options.open_log(kafka, data_dir)) as log, progress:
+    events = read_files(
+        file,
+        gold,
+        campaign_name(campaign),
+        question=question,
+        columns=columns,
+        sheet=sheet,
+        encoding=encoding,
+    )
+    with closing(options.open_log(kafka, data_dir)) as log, Bars() as bars:
         topics.create_missing(log)
-        bar = progress.add_task("Sending", total=len(events))
-        client.send(log, topics, events, rate, lambda: progress.advance(bar))
+        try:
+            with bars.step("Sending", len(events)) as advance:
+                client.send(log, topics, events, rate, lambda: advance(1))
+        except KeyboardInterrupt:
+            note("Interrupted: the first of the events may have been sent.")
+            raise
     note(f"Sent {len(events):,} events to {topics.answers}.")
+    if bare := sum(isinstance(e, Answer) and not (e.worker or e.id) for e in events):
+        note(f"{bare:,} answers have no worker and no id, and would count twice if sent again.")

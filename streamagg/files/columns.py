@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from difflib import get_close_matches
 from functools import lru_cache
 
@@ -18,7 +19,7 @@ def _groups(*groups: str) -> list[frozenset[str]]:
 _PEOPLE = ("worker", "annotator", "rater", "labeler", "labeller", "coder", "judge", "user")
 _TRUTH = "gold goldlabel truth truelabel groundtruth correctlabel correctanswer"
 _SHARED = {
-    "task": _groups("task", "taskid", "item itemid questionid", "question"),
+    "task": _groups("task", "taskid", "item itemid", "questionid", "question"),
     "time": _groups("time", "timestamp datetime submittedat createdat"),
     "campaign": _groups("campaign", "campaignid campaignname"),
 }
@@ -37,6 +38,8 @@ ANSWER_COLUMNS: Spellings = {
 # Beside `truth`, a `label` may well be a prediction, so neither outranks the other.
 GOLD_COLUMNS: Spellings = {**_SHARED, "label": _groups(f"label {_TRUTH}", "answer")}
 
+_REQUIRED = ("task", "label", "gold")
+_NAMEABLE = ("task", "worker", "label", "id", "time", "campaign", "type", "gold")
 _LOOKALIKES = {
     "worker": (*_PEOPLE, "contributor", "participant", "reviewer", "turker"),
     "campaign": ("campaign",),
@@ -44,13 +47,6 @@ _LOOKALIKES = {
 }
 # Near to one of those, but no misspelling of it.
 _WORDS = {"label", "labels", "labeled", "labelled", "code", "rate", "review", "annotation"}
-_PLATFORMS = {
-    "an MTurk": {"hitid", "assignmentid"},
-    "a Toloka": {"assignment:workerid"},
-    "a Zooniverse": {"classificationid", "subjectids"},
-    "an Appen": {"unitid", "workerid", "tainted"},
-    "a Label Studio": {"annotationid", "annotator", "leadtime"},
-}
 _SEPARATORS = re.compile(r"[\s_.\-\u200b\ufeff]+")
 
 
@@ -58,34 +54,93 @@ def plain(name: str) -> str:
     return _SEPARATORS.sub("", name).casefold()
 
 
-def is_header(cells: Sequence[str], spellings: Spellings) -> bool:
-    names = {plain(cell) for cell in cells}
-    return all(any(names & group for group in spellings[field]) for field in ("task", "label"))
+@dataclass(frozen=True)
+class Columns:
+    """The fields to look for, and the columns that --columns gives them."""
 
+    spellings: Spellings
+    named: Mapping[str, Sequence[str]]
+    """No names for a field that is to be left out."""
 
-def match_columns(header: Sequence[str], spellings: Spellings) -> dict[str, int]:
-    """The position of each field that the header has. Raises `InputError` rather than guess."""
-    names = [plain(cell) for cell in header]
-    columns = {}
-    for field, groups in spellings.items():
-        for group in groups:
-            found = [i for i, name in enumerate(names) if name in group]
-            if len(found) > 1:
+    @classmethod
+    def of_answers(cls, option: str | None) -> "Columns":
+        return cls(ANSWER_COLUMNS, {k: v for k, v in _parse(option).items() if k != "gold"})
+
+    @classmethod
+    def of_gold(cls, option: str | None) -> "Columns":
+        named = _parse(option)
+        # The gold file may name its tasks as the answers do, or in the usual way.
+        tasks = [*(frozenset([plain(name)]) for name in named.get("task", ())), *_SHARED["task"]]
+        label = {"label": named["gold"]} if "gold" in named else {}
+        return cls({**GOLD_COLUMNS, "task": tasks}, label)
+
+    @property
+    def gold(self) -> bool:
+        return "worker" not in self.spellings
+
+    def has(self, field: str, header: Sequence[str]) -> bool:
+        if field in self.named:
+            return any(positions(name, header) for name in self.named[field])
+        names = set(map(plain, header))
+        return any(names & group for group in self.spellings[field])
+
+    def given(self, field: str, header: Sequence[str]) -> list[int]:
+        found: dict[int, None] = {}
+        for name in self.named.get(field, ()):
+            if not (own := positions(name, header)):
+                raise InputError(f"--columns names {name!r:.60}, but there are {quoted(header)}")
+            found.update(dict.fromkeys(own))
+        return list(found)
+
+    def match(self, header: Sequence[str]) -> dict[str, int]:
+        """The position of each field that the header has. Raises `InputError` rather than guess."""
+        found = {field: self.given(field, header) for field in self.named}
+        taken = {i for own in found.values() for i in own}
+        names = ["" if i in taken else plain(cell) for i, cell in enumerate(header)]
+        for field, groups in self.spellings.items():
+            matches = ([i for i, name in enumerate(names) if name in group] for group in groups)
+            found.setdefault(field, next(filter(None, matches), []))
+        for field, own in found.items():
+            if len(own) > 1:
                 raise InputError(
-                    f"columns {quoted(header[i] for i in found)} could each be the {field}; "
-                    "rename or delete all but one"
+                    f"columns {quoted(header[i] for i in own)} could each be the {field}; "
+                    f"rename all but one, or pick one with --columns {self.key(field)}=NAME"
                 )
-            if found:
-                columns[field] = found[0]
-                break
-    others = [cell for i, cell in enumerate(header) if i not in columns.values()]
-    for field in spellings:
-        if field not in columns and (name := lookalike(field, others)):
+        columns = {field: own[0] for field, own in found.items() if own}
+        others = [cell for i, cell in enumerate(header) if i not in columns.values()]
+        for field in (f for f in self.spellings if f not in columns and f not in self.named):
+            if name := lookalike(field, others):
+                raise InputError(
+                    f"there is no {field} column, but {name!r:.60} looks like one; rename it to "
+                    f"{field}, or give --columns {f'{field}={name}'!r:.80} "
+                    f"(or {field}= to have it ignored)"
+                )
+        return columns
+
+    def key(self, field: str) -> str:
+        return "gold" if self.gold and field == "label" else field
+
+
+def _parse(option: str | None) -> dict[str, list[str]]:
+    named: dict[str, list[str]] = {}
+    for pair in re.split(r",(?=\s*\w+\s*=)", option) if option else ():
+        field, equals, name = (part.strip() for part in pair.partition("="))
+        if not equals or field not in _NAMEABLE or (not name and field in _REQUIRED):
             raise InputError(
-                f"there is no {field} column, but {name!r:.60} looks like one; "
-                f"rename it to {field}, or add an empty {field} column to have it ignored"
+                "--columns takes pairs such as task=Image,worker=Who, "
+                f"for {', '.join(_NAMEABLE)}; not {pair!r:.60}"
             )
-    return columns
+        named.setdefault(field, []).extend([name] if name else [])
+    return named
+
+
+def positions(name: str, header: Sequence[str]) -> list[int]:
+    """Where a name that the user gave stands. One that ends in * is any that starts so."""
+    if exact := [i for i, cell in enumerate(header) if cell == name]:
+        return exact
+    if name.endswith("*"):
+        return [i for i, cell in enumerate(header) if plain(cell).startswith(plain(name[:-1]))]
+    return [i for i, cell in enumerate(header) if plain(cell) == plain(name)]
 
 
 def lookalike(field: str, names: Iterable[str]) -> str | None:
@@ -102,11 +157,6 @@ def _resembles(field: str, name: str) -> bool:
     return name not in _WORDS and bool(get_close_matches(name, words, n=1, cutoff=0.8))
 
 
-def platform(cells: Sequence[str]) -> str | None:
-    """The labeling platform whose export has this header, with its article."""
-    names = {plain(cell) for cell in cells}
-    return next((name for name, marks in _PLATFORMS.items() if marks <= names), None)
-
-
 def quoted(names: Iterable[str]) -> str:
-    return ", ".join(f"{name.strip()!r:.40}" for name in names)
+    shown = [f"{name.strip()!r:.60}" for name in names if name]
+    return ", ".join(shown[:20]) + (f" and {len(shown) - 20:,} more" if len(shown) > 20 else "")

@@ -1,83 +1,78 @@
-"""Finds a table's header and delimiter, below any title rows."""
+"""Finds a table's header, below any title rows."""
 
-import csv
-import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from streamagg.errors import InputError
-from streamagg.files.columns import Spellings, is_header, match_columns, platform
-from streamagg.files.text import LineError
+from streamagg.files.columns import Columns, plain, quoted
+from streamagg.files.platforms.recognise import platform
+from streamagg.files.reading import LineError
 
-_SEARCHED_LINES = 50
-_DELIMITERS = ",\t;|"
-_JSON = re.compile(r'\s*(\{\s*("|$)|\[\s*([\[{\]]|$))')
-_DECLARED = re.compile(r'"?sep=([^"\r\n])', re.IGNORECASE)
+SEARCHED_LINES = 50
 
 
 @dataclass(frozen=True)
-class Header:
+class Candidate:
     line: int
-    delimiter: str
     names: list[str]
-    """Up to the last column that has a name."""
-    columns: dict[str, int]
+    delimiter: str = ""
+
+    @classmethod
+    def of(cls, line: int, cells: Sequence[str], delimiter: str = "") -> "Candidate":
+        names = [cell.strip() for cell in cells]
+        while names and not names[-1]:
+            names.pop()
+        return cls(line, names, delimiter)
 
 
-def find_header(lines: list[str], spellings: Spellings) -> Header:
-    """The first line that names a task and a label column, under any delimiter."""
-    top = [(n, line) for n, line in enumerate(lines[:_SEARCHED_LINES], 1) if line.strip()]
-    if not top:
-        raise InputError(f"the first {_SEARCHED_LINES} lines are blank; put the header on top")
-    if _JSON.match(top[0][1]):
-        raise InputError(
-            "this is JSON, and JSON documents such as platform exports are not supported; "
-            "write one event a line, in a file whose name ends in .jsonl"
-        )
-    declared = _DECLARED.match(top[0][1])
-    delimiters = (declared[1] if declared else "") + _DELIMITERS
-    for number, line in top:
-        for delimiter in delimiters:
-            names = _cells(line, delimiter)
-            if is_header(names, spellings):
-                while not names[-1]:
-                    names.pop()
-                try:
-                    header = Header(number, delimiter, names, match_columns(names, spellings))
-                except InputError as error:
-                    raise LineError(number, str(error)) from None
-                _check_titles(lines, header)
+def is_header(names: Sequence[str], columns: Columns) -> bool:
+    return bool(platform(names)) or (columns.has("task", names) and columns.has("label", names))
+
+
+def may_be_wide(names: Sequence[str], columns: Columns) -> bool:
+    """Whether the header could have one column for each worker."""
+    return not columns.gold and columns.has("task", names) and sum(map(bool, names)) > 2
+
+
+def find_header(candidates: Sequence[Candidate], columns: Columns) -> Candidate:
+    """The first row that names a task and a label, or else a task and workers."""
+    candidates = [candidate for candidate in candidates if candidate.names]
+    if not candidates:
+        raise InputError(f"the first {SEARCHED_LINES} lines are blank; put the header on top")
+    for fits in (is_header, may_be_wide):
+        for header in candidates:
+            if fits(header.names, columns):
+                _check_titles(candidates, header, columns)
                 return header
-    widest = max(top[:5], key=lambda item: max(map(item[1].count, delimiters)))
-    raise LineError(*_why_no_header(top[0], widest))
+    widest = max(candidates, key=lambda candidate: sum(map(bool, candidate.names)))
+    raise LineError(widest.line, why_no_header(widest.names, columns))
 
 
-def _cells(line: str, delimiter: str) -> list[str]:
-    cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
-    return [cell.strip() for cell in cells]
+def why_no_header(names: Sequence[str], columns: Columns) -> str:
+    missing = [field for field in ("task", "label") if not columns.has(field, names)]
+    pairs = ",".join(f"{columns.key(field)}=NAME" for field in missing)
+    return (
+        f"no header with a task and a label column was found, only {quoted(names)}; "
+        f"name the columns task and label, or give --columns {pairs}"
+    )
 
 
-def _check_titles(lines: list[str], header: Header) -> None:
+def _check_titles(candidates: Sequence[Candidate], header: Candidate, columns: Columns) -> None:
     # Sorting a sheet can move its header down among the rows.
-    needed = (header.columns["task"], header.columns["label"])
-    for number, line in enumerate(lines[: header.line - 1], 1):
-        cells = _cells(line, header.delimiter)
-        if len(cells) > max(needed) and all(cells[i] for i in needed) and line[0] != "#":
+    needed = [
+        i
+        for i, name in enumerate(header.names)
+        if columns.has("task", [name]) or columns.has("label", [name])
+    ]
+    if len(needed) < 2:
+        needed = [i for i, name in enumerate(header.names) if plain(name)][:3]
+    for above in candidates:
+        cells = above.names
+        if above.line >= header.line or above.delimiter != header.delimiter:
+            continue
+        if len(cells) > max(needed) and all(cells[i] for i in needed) and cells[0][:1] != "#":
             raise LineError(
-                number,
+                above.line,
                 f"this looks like a row of data, but the header is on line {header.line}; "
                 "move the header to the top, or delete this line",
             )
-
-
-def _why_no_header(first: tuple[int, str], widest: tuple[int, str]) -> tuple[int, str]:
-    for number, line in (first, widest):
-        for delimiter in _DELIMITERS:
-            if name := platform(_cells(line, delimiter)):
-                return number, (
-                    f"this is {name} export, which is not supported; "
-                    "make a table of it with the columns task, worker and label"
-                )
-    return widest[0], (
-        f"no header with a task and a label column was found in {widest[1].strip()!r:.120}; "
-        "name the columns task and label, and separate them with commas, semicolons or tabs"
-    )

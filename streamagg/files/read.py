@@ -1,50 +1,140 @@
-"""Events from CSV, TSV and JSON Lines files."""
+"""Events from a user's file, in any format that is read."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from streamagg.core.events import EVENT_TYPES, Event, Gold, parse_json, to_event
+from streamagg.core.events import Event, Gold, to_event
 from streamagg.core.fields import optional_text
 from streamagg.errors import InputError
-from streamagg.files.columns import ANSWER_COLUMNS, GOLD_COLUMNS, lookalike
-from streamagg.files.table import table_rows
-from streamagg.files.text import LineError, read_lines
+from streamagg.files import records
+from streamagg.files.columns import Columns
+from streamagg.files.delimited import delimited_table
+from streamagg.files.header import is_header, may_be_wide, why_no_header
+from streamagg.files.long import long_rows
+from streamagg.files.platforms import label_studio_export
+from streamagg.files.platforms.recognise import platform
+from streamagg.files.reading import LineError, Reading, Rows
+from streamagg.files.source import STANDARD_INPUT, load
+from streamagg.files.table import Table
+from streamagg.files.text import is_unicode, read_lines
+from streamagg.files.wide import wide_rows
 
-_JSON_LINES = (".jsonl", ".ndjson")
-_Rows = Iterator[tuple[int, dict[str, Any]]]
+_PLAINLY = Reading()
+_NOT_GOLD = "this is an export of {}; give it as the file of answers, and its gold is read too"
 
 
-def read_events(path: Path, campaign: str | None = None) -> list[Event]:
+def read_events(
+    path: Path, campaign: str | None = None, reading: Reading = _PLAINLY
+) -> list[Event]:
     """A file's events in row order. `campaign` fills in for rows that name none.
 
     Raises `InputError`, naming the file and the line, at the first fault.
     """
     campaign = _campaign_name(campaign)
-    with _naming(path):
-        rows = _json_answers(path) if _is_json_lines(path) else _table_answers(path)
-        return [_event(line, fields, campaign) for line, fields in rows]
+    with _opened(path, Columns.of_answers(reading.columns), reading) as file:
+        return [_event(line, fields, campaign) for line, fields in file.rows()]
 
 
-def read_gold(path: Path, campaign: str | None = None) -> list[Gold]:
+def read_gold(path: Path, campaign: str | None = None, reading: Reading = _PLAINLY) -> list[Gold]:
     """Like `read_events`, for a file of true labels."""
     campaign = _campaign_name(campaign)
     golds: list[Gold] = []
     seen: dict[object, tuple[int, str]] = {}
-    with _naming(path):
-        is_log = _is_json_lines(path)
-        rows: _Rows = (
-            _json_rows(path) if is_log else table_rows(read_lines(path), GOLD_COLUMNS, str(path))
-        )
-        for line, fields in rows:
+    with _opened(path, Columns.of_gold(reading.columns), replace(reading, sheet=None)) as file:
+        for line, fields in file.rows():
             gold = _event(line, {**fields, "type": fields.get("type") or "gold"}, campaign)
             if not isinstance(gold, Gold):
                 raise LineError(line, f"type: {gold.type} is not gold; move it to the answers file")
-            if not is_log:
+            if file.is_table:
                 _refuse_conflict(line, gold, seen)
             golds.append(gold)
     return golds
+
+
+@dataclass
+class _File:
+    path: Path
+    columns: Columns
+    reading: Reading
+    unit: str = "line"
+    is_table: bool = False
+    notes: list[str] = field(default_factory=list)
+
+    def rows(self) -> Rows:
+        reading = replace(self.reading, note=self.notes.append)
+        kind, data = load(self.path)
+        if kind == "workbook":
+            from streamagg.files.workbook import workbook_table
+
+            self.unit = "row"
+            return self._of_table(workbook_table(data, self.columns, reading), reading)
+        if kind == "parquet":
+            from streamagg.files.parquet import parquet_table
+
+            self.unit = "row"
+            return self._of_table(parquet_table(data, reading), reading)
+        # One --encoding serves both files, and the gold may well have been saved otherwise.
+        own = self.columns.gold and is_unicode(data)
+        lines = read_lines(data, replace(reading, encoding=None) if own else reading)
+        del data
+        if not records.is_json(lines):
+            return self._of_table(delimited_table(lines, self.columns, reading), reading)
+        if records.is_json_lines(lines):
+            return self._of_records(records.json_lines(lines, reading), reading)
+        items = records.json_document(lines)
+        self.unit = "item"
+        return self._of_records(records.numbered(items), reading)
+
+    def _of_records(self, items: records.Records, reading: Reading) -> Rows:
+        columns = self.columns
+        if label_studio_export.holds_tasks(items):
+            if columns.gold:
+                raise InputError(_NOT_GOLD.format(label_studio_export.NAME))
+            return label_studio_export.task_rows(items, reading)
+        names = list(dict.fromkeys(key for _, item in items for key in item))
+        if platform(names):
+            return self._of_table(records.as_table(items, names, export=True), reading)
+        wide = "type" not in names and may_be_wide(names, columns) and self._is_wide(names)
+        if (wide and not columns.has("worker", names)) or (reading.question and not columns.gold):
+            return self._of_table(records.as_table(items, names), reading)
+        return reading.track(records.event_rows(items, columns), "Checking", len(items))
+
+    def _of_table(self, table: Table, reading: Reading) -> Rows:
+        self.is_table, columns = True, self.columns
+        if export := platform(table.names):
+            if columns.gold:
+                raise InputError(_NOT_GOLD.format(export.NAME))
+            rows: Rows = export.rows(table, columns, reading)
+        elif not (is_header(table.names, columns) or may_be_wide(table.names, columns)):
+            raise InputError(why_no_header(table.names, columns))
+        elif not columns.gold and self._is_wide(table.names):
+            return reading.track(wide_rows(table, columns, reading), "Checking", None)
+        else:
+            rows = long_rows(table, columns, reading)
+        return reading.track(rows, "Checking", len(table.rows))
+
+    def _is_wide(self, names: list[str]) -> bool:
+        return len(self.columns.given("label", names)) > 1 or not self.columns.has("label", names)
+
+    def placed(self, message: str) -> str:
+        name = "standard input" if self.path == STANDARD_INPUT else self.path
+        message = message.removeprefix("line 0: ")  # a header that stands on no line
+        return f"{name}: " + re.sub(r"\bline(?= \d)|(?<=delete this )line", self.unit, message)
+
+
+@contextmanager
+def _opened(path: Path, columns: Columns, reading: Reading) -> Iterator[_File]:
+    file = _File(path, columns, reading)
+    try:
+        yield file
+    except InputError as error:
+        raise InputError(file.placed(str(error))) from None
+    for note in file.notes:
+        reading.note(file.placed(note))
 
 
 def _refuse_conflict(line: int, gold: Gold, seen: dict[object, tuple[int, str]]) -> None:
@@ -57,44 +147,6 @@ def _refuse_conflict(line: int, gold: Gold, seen: dict[object, tuple[int, str]])
             f"task {gold.task!r:.60} has the gold label {label!r:.60} here and {earlier!r:.60} "
             f"on line {first}; keep one of the two",
         )
-
-
-def _table_answers(path: Path) -> _Rows:
-    for line, fields in table_rows(read_lines(path), ANSWER_COLUMNS, str(path)):
-        if "type" in fields:
-            kind = fields.pop("type").lower()
-            if kind in EVENT_TYPES and kind != "answer":
-                raise LineError(
-                    line,
-                    f"a table holds only answers, and this row's type is {kind}; "
-                    "use a .jsonl file for other events, or rename the type column",
-                )
-        yield line, fields
-
-
-def _json_answers(path: Path) -> _Rows:
-    for line, fields in _json_rows(path):
-        anonymous = "worker" not in fields and fields.get("type") in (None, "answer")
-        if anonymous and (name := lookalike("worker", fields)):
-            raise LineError(
-                line,
-                f"there is no worker field, but {name!r:.60} looks like one; "
-                'rename it to worker, or add "worker": null for an anonymous answer',
-            )
-        yield line, fields
-
-
-def _json_rows(path: Path) -> _Rows:
-    for line, text in enumerate(read_lines(path), 1):
-        if text := text.strip():
-            try:
-                fields = parse_json(text.encode())
-                if not isinstance(fields, dict):
-                    raise InputError("this is not a JSON object")
-            except InputError as error:
-                cause = str(error).replace("line 1 column", "column")
-                raise LineError(line, f"{cause}; write one event on each line") from None
-            yield line, fields
 
 
 def _event(line: int, fields: dict[str, Any], campaign: str | None) -> Event:
@@ -113,15 +165,3 @@ def _campaign_name(campaign: str | None) -> str | None:
         return optional_text(campaign)
     except ValueError as error:
         raise InputError(f"campaign: {error}") from None
-
-
-def _is_json_lines(path: Path) -> bool:
-    return path.suffix.lower() in _JSON_LINES
-
-
-@contextmanager
-def _naming(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None

@@ -1,49 +1,30 @@
-"""A user's file as lines of text."""
+"""Bytes as lines of text."""
 
+import codecs
 import io
 import json
-from pathlib import Path
+import re
+from itertools import islice
 
 from streamagg.errors import InputError
+from streamagg.files.reading import LineError, Reading, check_size
 
-_SAVE_AS_CSV = "save it as CSV"
-_UNPACK = "unpack it first"
-_SIGNATURES = {
-    b"PAR1\x15": ("a Parquet file", _SAVE_AS_CSV),
-    b"PK\x03\x04": ("a workbook or a zip archive", f"{_SAVE_AS_CSV}, or {_UNPACK}"),
-    b"\xd0\xcf\x11\xe0": ("an Excel workbook", _SAVE_AS_CSV),
-    b"\x1f\x8b": ("a gzip file", _UNPACK),
-    b"\x28\xb5\x2f\xfd": ("a Zstandard file", _UNPACK),
-}
-
-
-class LineError(InputError):
-    """A fault on one line of the file being read, counted from 1."""
-
-    def __init__(self, line: int, message: str) -> None:
-        super().__init__(f"line {line}: {message}")
+_MARKS = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+_WINDOWS = ["cp1252", "cp1250", "cp1251", "cp1253", "cp1254", "cp1255", "cp1256", "cp1257"]
+_WINDOWS += ["cp874", "cp932", "gb18030", "cp949", "cp950"]
+_WORD = re.compile(rb"[A-Za-z]{0,20}[\x80-\xff][A-Za-z\x80-\xff]{0,40}")
+# An accent or two among plain letters, or ordinary punctuation. Other scripts rarely pass for it.
+_ACCENT = "[À-ÏÑ-ÖØ-Üß-ïñ-öø-üœ]"
+_WESTERN = re.compile(
+    rf"[\u2018“«¿¡]?(?:à|é|(?=.*[A-Za-z])(?:[A-Za-z]|{_ACCENT}{{1,2}}(?!{_ACCENT})|(?<=\w)\u2019)+)"
+    r"[\u2019”»…]?|[\u2013—€£«»]|°[CF]?|[A-Za-z]*(?:\xa0[A-Za-z]*)+"
+)
 
 
-def read_lines(path: Path) -> list[str]:
+def read_lines(data: bytes, reading: Reading) -> list[str]:
     """The lines with their ends, which may be LF, CRLF or CR."""
-    if str(path) in ("-", "/dev/stdin"):
-        raise InputError("standard input is not supported; save it to a file and name that")
-    try:
-        data = path.read_bytes()
-    except OSError as error:
-        raise InputError(f"cannot be read: {error.strerror}; check the path") from error
-    for signature, (kind, cure) in _SIGNATURES.items():
-        if data.startswith(signature):
-            raise InputError(f"this is {kind}, which is not supported; {cure}")
-    try:
-        text = data.decode(json.detect_encoding(data))
-    except UnicodeDecodeError as error:
-        before = error.object[: error.start].decode(error.encoding, "replace")
-        raise LineError(
-            len(_split(f"{before}.")),
-            f"byte 0x{error.object[error.start]:02x} is not valid {error.encoding.upper()}; "
-            'save the file as UTF-8 (in Excel, "CSV UTF-8")',
-        ) from None
+    text = _decode(data, reading)
+    check_size(max(text.count("\n"), text.count("\r")), max(map(text.count, ",;\t|")))
     if "\0" in text:
         raise LineError(
             len(_split(text[: text.index("\0") + 1])),
@@ -53,6 +34,48 @@ def read_lines(path: Path) -> list[str]:
         raise InputError("the file is empty; check the export that made it")
     # Files joined end to end keep their byte order marks.
     return [line.lstrip("\ufeff") for line in _split(text)]
+
+
+def is_unicode(data: bytes) -> bool:
+    try:
+        data.decode(json.detect_encoding(data))
+    except UnicodeDecodeError:
+        return False
+    return True
+
+
+def _decode(data: bytes, reading: Reading) -> str:
+    named = None if data.startswith(_MARKS) else reading.encoding
+    encoding = named or json.detect_encoding(data)
+    try:
+        return data.decode(encoding)
+    except UnicodeDecodeError as error:
+        line = len(_split(error.object[: error.start].decode(encoding, "replace") + "."))
+        fault = f"byte 0x{error.object[error.start]:02x} is not valid {encoding.upper()}"
+    except (LookupError, UnicodeError):
+        raise InputError(f"--encoding {named!r:.40} is not one such as cp1252 or utf-16") from None
+    cure = 'name the encoding with --encoding, or save the file as UTF-8 (in Excel, "CSV UTF-8")'
+    if named or encoding != "utf-8":
+        raise LineError(line, f"{fault}; {cure}")
+    words = list(dict.fromkeys(word[0] for word in islice(_WORD.finditer(data), 100_000)))
+    western = [word.decode("cp1252", "replace") for word in words]
+    if all(map(_WESTERN.fullmatch, western)) and "\ufffd" not in (
+        text := data.decode("cp1252", "replace")
+    ):
+        reading.note(
+            f"it is not UTF-8, so it was read as Windows-1252, with {western[0]!r} on line {line}; "
+            "if that is misspelt, give --encoding"
+        )
+        return text
+    raise LineError(line, f"{fault}; {cure}{_suggestions(words)}")
+
+
+def _suggestions(words: list[bytes]) -> str:
+    from charset_normalizer import from_bytes
+
+    matches = from_bytes(b" ".join(words[:200]), cp_isolation=_WINDOWS)
+    offers = [f"{match.encoding} gives {str(match)[:20]!r}" for match in list(matches)[:4]]
+    return f": {', '.join(offers)}" if offers else ""
 
 
 def _split(text: str) -> list[str]:

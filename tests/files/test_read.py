@@ -1,7 +1,6 @@
 import gzip
 import re
 from datetime import UTC, datetime
-from pathlib import Path
 
 import pytest
 
@@ -18,21 +17,13 @@ ANSWERS = [
 HEAD = "task,worker,label\n"
 
 
-@pytest.fixture
-def save(tmp_path):
-    def save(content, name="in.csv"):
-        path = tmp_path / name
-        path.write_bytes(content if isinstance(content, bytes) else content.encode())
-        return path
-
-    return save
-
-
 SAME = {
     "clean": CLEAN,
     "bom": CLEAN.encode("utf-8-sig"),
     "utf-16": CLEAN.replace(",", "\t").encode("utf-16"),
     "utf-16 without bom": CLEAN.encode("utf-16-be"),
+    "windows-1252": CLEAN.encode("cp1252"),
+    "gzip": gzip.compress(CLEAN.encode(), mtime=0),
     "decomposed": CLEAN.replace("é", "e\u0301"),
     "crlf": CLEAN.replace("\n", "\r\n"),
     "cr": CLEAN.replace("\n", "\r"),
@@ -69,22 +60,37 @@ REFUSED = {
     "misspelt campaign": ("task,label,campain\nt,x,c\n", "rename it to campaign"),
     "two labels": ("task,label,Label\nt,x,y\n", "'label', 'Label' could each be the label"),
     "two workers": ("task,rater,user,label\nt,a,b,x\n", "could each be the worker"),
-    "no header": ("t,w,x\n", "line 1: no header .*'t,w,x'"),
+    "no header": ("t,w,x\n", "line 1: no header .*'t', 'w', 'x'.*--columns task=NAME"),
     "single quotes": ("'task','label'\n't','x'\n", "no header"),
     "sorted header": ("a,w,x\n" + HEAD + "z,w,x\n", "line 1: .* header is on line 2"),
     "second table": (CLEAN + "task,label,worker\nt,x,w\n", "line 5: a second header"),
     "totals": (CLEAN + "Total,,3\n", "line 5: .*totals"),
     "other event": ("type,task,label\nretract,t,x\n", "line 2: .*type is retract"),
-    "ambiguous date": ("task,label,time\nt,x,01/02/2026\n", "line 2: time: must be ISO 8601"),
-    "windows-1252": (CLEAN.encode("cp1252"), "line 2: byte 0xe9 .*CSV UTF-8"),
+    "ambiguous date": ("task,label,time\nt,x,01/02/2026\n", "line 2: time: .*--columns time="),
+    "two date orders": ("task,label,time\nt,x,13/02/2026\nt,x,02/13/2026\n", "line 3: .*line 2"),
+    "no year": ("task,label,time\nt,x,09:30\n", "line 2: time: '09:30' cannot be read"),
+    "unknown zone": ("task,label,time\nt,x,1 May 2026 9:30 IST\n", "line 2: time: .*cannot"),
+    "mixed encodings": (CLEAN.encode() + "t,Zoë,x".encode("cp1252"), "line 5: .*--encoding"),
+    "rounded id": (HEAD + "t,w,x\n1.23E+15,w,x\n", "line 3: 'task' is 1.23E.15, .*lost"),
+    "rounded id, comma": ("task;label\n1,23457E+11;x\n", "line 2: 'task' .*lost"),
+    "rounded by pandas": (HEAD + "t,9007199254740994.0,x\n", "line 2: 'worker' .*lost"),
+    "error cell": (HEAD + "t,w,#N/A\n", "line 2: 'label' is the spreadsheet error"),
+    "units": (HEAD + "-,-,-\nt,w,x\n", "line 2: .*units"),
+    "two questions": ("task,question,label\nt,a,x\nt,b,y\n", "line 3: .*--question: 'a', 'b'"),
+    "no label": ("task,worker,bird\nt,w,x\n", "line 1: .*'bird'.*--columns label=NAME"),
+    "not workers": ("task,text,note\nt,a,b\n", "line 1: there is no label column"),
+    "truth as a worker": ("task,ann,bo,truth\nt,x,x,x\n", "one column for each worker"),
+    "one worker twice": ("task,ann,ann\nt,x,x\n", "two columns are called 'ann'"),
+    "wide totals": ("task,ann,bo\nt,1,1\nTotal,1,1\n", "line 3: .*totals"),
     "nul": (CLEAN + "\0\0", "line 5: a NUL"),
     "empty": ("\n", "is empty"),
-    "gzip": (gzip.compress(CLEAN.encode(), mtime=0), "gzip file"),
-    "xlsx": (b"PK\x03\x04\x14\0", "workbook"),
+    "cut gzip": (gzip.compress(CLEAN.encode(), mtime=0)[:-9], "cannot be unpacked"),
+    "cut zip": (b"PK\x03\x04\x14\0", "cannot be unpacked"),
+    "xls": (b"\xd0\xcf\x11\xe0", "save it as plain .xlsx"),
     "parquet": (b"PAR1\x15\x04", "Parquet"),
-    "json": ('[{"task": "t", "label": "x"}]', "this is JSON"),
-    "mturk": ("HITId,AssignmentId,WorkerId,Answer.x\n1,2,3,4\n", "MTurk export"),
-    "toloka": ("INPUT:a\tOUTPUT:b\tASSIGNMENT:worker_id\n1\t2\t3\n", "Toloka export"),
+    "cut json": ('[{"task": "t",\n"label": "x"}', "not JSON: .* line 2"),
+    "json item": ('[{"task": "t", "label": "x"}, 5]', "item 2: this is not a JSON object"),
+    "json choices": ('[{"task": "t", "label": ["x", "y"]}]', "item 1: label: must be text"),
 }
 
 
@@ -98,8 +104,8 @@ def test_a_doubtful_table_is_refused_with_its_place_and_cause(save, content, mes
 def test_what_is_not_a_file_is_refused(tmp_path):
     with pytest.raises(InputError, match=r"gone\.csv: cannot be read"):
         read_events(tmp_path / "gone.csv")
-    with pytest.raises(InputError, match="standard input"):
-        read_events(Path("-"))
+    with pytest.raises(InputError, match="Is a directory"):
+        read_events(tmp_path)
 
 
 def test_optional_columns_and_the_fallback_campaign(save):
@@ -153,10 +159,10 @@ def test_json_lines_hold_any_event(save, name, encoding):
 @pytest.mark.parametrize(
     ("line", "message"),
     [
-        ('{"task":"t"', "not UTF-8 JSON"),
+        ('{"task":"t"', "not JSON"),
         ("[]", "this is not a JSON object"),
         ('{"task":"t"}', "label: is missing"),
-        ('{"task":"t","label":"x","workerId":"w"}', "there is no worker field, but 'workerId'"),
+        ('{"task":"t","label":"x","wroker":"w"}', "there is no worker field, but 'wroker'"),
     ],
 )
 def test_a_bad_json_line_is_named(save, line, message):

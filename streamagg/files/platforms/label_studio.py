@@ -56,7 +56,7 @@ def fields_of(
     annotation: Mapping[str, Any], task: object, question: Question
 ) -> list[dict[str, Any]]:
     cancelled = annotation.get("was_cancelled")
-    label = None if cancelled else question.label(_choices(annotation, question.name))
+    label = None if cancelled else question.label(choices(annotation, question.name))
     worker = annotation.get("completed_by")
     if isinstance(worker, Mapping):
         worker = worker.get("email") if worker.get("id") is None else worker["id"]
@@ -84,8 +84,8 @@ def _is_class(value: Mapping[str, Any]) -> bool:
     return any(key in value for key in _CLASSES) and not any(key in value for key in _REGION)
 
 
-def _choices(annotation: Mapping[str, Any], question: str) -> list[object]:
-    choices: list[object] = []
+def choices(annotation: Mapping[str, Any], question: str) -> list[object]:
+    found: list[object] = []
     for name, value in _results(annotation):
         if name != question:
             continue
@@ -97,5 +97,5 @@ def _choices(annotation: Mapping[str, Any], question: str) -> list[object]:
             )
         for item in value[kind] if isinstance(value[kind], list) else [value[kind]]:
             # A taxonomy's choice is its path from the root.
-            choices.append("/".join(map(str, item)) if isinstance(item, list) else item)
-    return choices
+            found.append("/".join(map(str, item)) if isinstance(item, list) else item)
+    return found

@@ -1,0 +1,53 @@
+"""Progress bars on standard error, when that is a terminal."""
+
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from typing import Any, Self
+
+_STEP = 500  # items between updates
+
+
+class Bars:
+    """Each bar goes away when its step ends. Notes printed meanwhile stand above it."""
+
+    def __init__(self) -> None:
+        from rich.console import Console
+        from rich.progress import Progress, TimeElapsedColumn
+
+        self._shown = sys.stderr is not None and sys.stderr.isatty()
+        self._progress = Progress(
+            *Progress.get_default_columns(),
+            TimeElapsedColumn(),
+            console=Console(stderr=True),
+            transient=True,
+            redirect_stdout=False,
+        )
+
+    def __enter__(self) -> Self:
+        if self._shown:
+            self._progress.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._shown:
+            self._progress.stop()
+
+    @contextmanager
+    def step(self, name: str, total: int | None = None) -> Iterator[Callable[[int], None]]:
+        """Yields the function that advances the bar."""
+        bar = self._progress.add_task(name, total=total)
+        try:
+            yield lambda count: self._progress.advance(bar, count)
+        finally:
+            self._progress.remove_task(bar)
+
+    def track(self, items: Iterable[Any], name: str, total: int | None) -> Iterable[Any]:
+        return self._counted(items, name, total) if self._shown else items
+
+    def _counted(self, items: Iterable[Any], name: str, total: int | None) -> Iterator[Any]:
+        with self.step(name, total) as advance:
+            for count, item in enumerate(items, 1):
+                yield item
+                if count % _STEP == 0:
+                    advance(_STEP)

@@ -1,0 +1,118 @@
+"""A table with one answer, or one gold label, in each row."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+from streamagg.core.events import EVENT_TYPES
+from streamagg.errors import InputError
+from streamagg.files.cells import texts
+from streamagg.files.columns import Columns, plain, quoted
+from streamagg.files.reading import LineError, Reading, Rows
+from streamagg.files.table import Table
+from streamagg.files.times import times
+
+_TOTALS = {"total", "totals", "subtotal", "grand total"}
+_WORD = re.compile(r"[^\W\d]")
+_RULE = re.compile(r"[-=: ]*|\(.*\)|\[.*\]")
+
+
+def long_rows(table: Table, columns: Columns, reading: Reading) -> Rows:
+    """Blank optional fields are left out."""
+    found = matched(table, columns)
+    check_rows(table, columns, found)
+    if "type" in found:
+        _check_types(table, found.pop("type"))
+    table = _one_question(table, found, columns, reading)
+    values: dict[str, Sequence[Any]] = {
+        field: times(table, i, reading) if field == "time" else texts(table, i, reading, field)
+        for field, i in found.items()
+    }
+    if not columns.gold and "worker" not in columns.named:
+        _note_anonymity(table, found, values, reading)
+    for line, *cells in zip(table.lines, *values.values(), strict=True):
+        given = {field: cell for field, cell in zip(values, cells, strict=True) if cell}
+        yield line, {"task": "", "label": "", **given}
+
+
+def matched(table: Table, columns: Columns) -> dict[str, int]:
+    try:
+        return columns.match(table.names)
+    except InputError as error:
+        raise LineError(table.line, str(error)) from None
+
+
+def check_rows(table: Table, columns: Columns, found: dict[str, int]) -> None:
+    """Refuses rows that are no data: a second header, units, totals."""
+    names = {plain(name) for name in table.names}
+    known = {name for groups in columns.spellings.values() for group in groups for name in group}
+    titles = {name.casefold() for name in table.names} | {"task"}
+    task, worker = found["task"], found.get("worker")
+    if table.rows and all(_RULE.fullmatch(cell.strip()) for cell in table.rows[0]):
+        raise LineError(table.lines[0], "this looks like a rule or a row of units; delete it")
+    for line, cells in zip(table.lines, table.rows, strict=True):
+        # A row may have the task "task" and the label "label", but then its other cells are data.
+        if cells[task].strip().casefold() in titles:
+            heads = columns.has("task", cells) and columns.has("label", cells)
+            if heads and {plain(cell) for cell in cells} <= known | names:
+                raise LineError(line, "a second header has other columns; keep one table in a file")
+        # With a count in every cell it cannot be told from data, but a totals row has gaps.
+        if cells[0][:12].strip(" :").casefold() in _TOTALS:
+            gap = "label" not in found or (worker is not None and not cells[worker].strip())
+            if gap and not _WORD.search("".join(cells[1:])):
+                raise LineError(line, "this looks like a row of totals, not an answer; delete it")
+
+
+def _check_types(table: Table, position: int) -> None:
+    for line, cell in zip(table.lines, table.column(position), strict=True):
+        if cell.lower() in EVENT_TYPES and cell.lower() != "answer":
+            raise LineError(
+                line,
+                f"a table holds only answers, and this row's type is {cell.lower()}; "
+                "use JSON Lines for other events, or give --columns type= to ignore the column",
+            )
+
+
+def _one_question(table: Table, found: dict[str, int], columns: Columns, reading: Reading) -> Table:
+    """Answers to several questions about a task would replace one another."""
+    spare = [i for i in map(table.find, ("question_id", "question")) if i not in found.values()]
+    position = next((i for i in spare if i is not None), None)
+    if position is None:
+        if reading.question is not None and not columns.gold:
+            raise InputError(
+                "--question needs a question column; pick labels with --columns label="
+            )
+        return table
+    asked = table.column(position)
+    if reading.question is None:
+        first: dict[str, str] = {}
+        for line, task, name in zip(table.lines, table.column(found["task"]), asked, strict=True):
+            if name and first.setdefault(task, name) != name:
+                names = quoted(dict.fromkeys(asked))
+                raise LineError(
+                    line, f"a task has several questions; pick one with --question: {names}"
+                )
+        return table
+    kept = [i for i, name in enumerate(asked) if name == reading.question.strip()]
+    if not kept:
+        raise InputError(f"--question takes {quoted(dict.fromkeys(asked))}")
+    if len(kept) < len(asked):
+        reading.note(f"rows for other questions, left out: {len(asked) - len(kept):,}")
+    lines, rows = [table.lines[i] for i in kept], [table.rows[i] for i in kept]
+    return Table(table.line, table.names, lines, rows)
+
+
+def _note_anonymity(
+    table: Table, found: dict[str, int], values: dict[str, Sequence[Any]], reading: Reading
+) -> None:
+    if "worker" in values:
+        if blanks := values["worker"].count(""):
+            line = table.lines[values["worker"].index("")]
+            reading.note(
+                f"rows with no worker, each an anonymous vote: {blanks:,}, from line {line}"
+            )
+    elif others := [name for i, name in enumerate(table.names) if name and i not in found.values()]:
+        reading.note(
+            "there is no worker column, so every answer is anonymous; "
+            f"if one of {quoted(others)} says who answered, give --columns worker=NAME"
+        )

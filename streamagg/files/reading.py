@@ -1,0 +1,58 @@
+"""What the caller of a reader may settle, and the limits on a file."""
+
+import logging
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Any
+
+from streamagg.errors import InputError
+
+MAX_BYTES = 1 << 30
+MAX_WORKBOOK_BYTES = 256 << 20
+MAX_ROWS = 10_000_000
+MAX_CELLS = 100_000_000
+
+Track = Callable[[Iterable[Any], str, int | None], Iterable[Any]]
+"""Passes items through, given the step's name and their number, and shows the progress."""
+Rows = Iterable[tuple[int, dict[str, Any]]]
+"""The fields of events, each with the line that it came from."""
+
+
+def _warn(text: str) -> None:
+    logging.getLogger("streamagg.files").warning("%s", text)
+
+
+def _untracked(items: Iterable[Any], step: str, total: int | None) -> Iterable[Any]:
+    return items
+
+
+@dataclass(frozen=True)
+class Reading:
+    """The first four are the command's options of the same names."""
+
+    encoding: str | None = None
+    sheet: str | None = None
+    question: str | None = None
+    columns: str | None = None
+    note: Callable[[str], None] = _warn
+    track: Track = _untracked
+
+
+class LineError(InputError):
+    """A fault on one line of the file being read, counted from 1."""
+
+    def __init__(self, line: int, message: str) -> None:
+        super().__init__(f"line {line}: {message}")
+
+
+def check_size(rows: int, cells: int = 0) -> None:
+    for count, limit, what in ((rows, MAX_ROWS, "rows"), (cells, MAX_CELLS, "cells")):
+        if count > limit:
+            raise InputError(f"it has more than the limit of {limit:,} {what}; send it in parts")
+
+
+def check_bytes(count: int, limit: int) -> None:
+    if count > limit:
+        raise InputError(
+            f"it holds more than the limit of {limit >> 20:,} MiB, unpacked; send it in parts"
+        )
