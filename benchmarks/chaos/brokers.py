@@ -1,4 +1,4 @@
-"""What the brokers say, asked through librdkafka: a client that streamagg does not use."""
+"""What the brokers say of the topics, asked through librdkafka, which streamagg does not use."""
 
 import threading
 import time
@@ -10,8 +10,6 @@ from typing import Any, NamedTuple
 from confluent_kafka import (
     OFFSET_BEGINNING,
     Consumer,
-    ConsumerGroupState,
-    ConsumerGroupTopicPartitions,
     ElectionType,
     KafkaError,
     KafkaException,
@@ -39,7 +37,7 @@ class Placement(NamedTuple):
 
 
 class Brokers:
-    """Topics and groups go by the names after the prefix. With no answer, the result is empty."""
+    """Topics go by the names after the prefix. With no answer, the result is empty."""
 
     def __init__(self, bootstrap: str, prefix: str, partitions: int) -> None:
         self.bootstrap, self.prefix, self.partitions = bootstrap, prefix, partitions
@@ -47,22 +45,6 @@ class Brokers:
 
     def full(self, name: str) -> str:
         return f"{self.prefix}.{name}"
-
-    def owners(self, role: str) -> dict[str, set[int]]:
-        """Each process's partitions, if the group is not rebalancing."""
-        group = self._ask(self._admin.describe_consumer_groups, [self.full(role)])
-        if group is None or group.state != ConsumerGroupState.STABLE:
-            return {}
-        return {
-            member.client_id: {source.partition for source in member.assignment.topic_partitions}
-            for member in group.members
-        }
-
-    def committed(self, role: str) -> dict[int, int]:
-        request = [ConsumerGroupTopicPartitions(self.full(role))]
-        found = self._ask(self._admin.list_consumer_group_offsets, request)
-        sources = found.topic_partitions if found else []
-        return {source.partition: source.offset for source in sources if not source.error}
 
     def ends(self, topic: str) -> dict[int, int]:
         """The offset after the last record of each partition, committed or not."""

@@ -13,6 +13,7 @@ from signal import SIGTERM
 from benchmarks.chaos import oracle, stream
 from benchmarks.chaos.brokers import Brokers, Follower
 from benchmarks.chaos.faults import FAULTS
+from benchmarks.chaos.groups import Groups
 from benchmarks.chaos.lanes import Lanes
 from benchmarks.chaos.records import OUTPUTS, Evidence, Record, last_values
 from benchmarks.chaos.replay import replay_matches
@@ -68,6 +69,7 @@ def run(
     watched: list[tuple[str, Record]] = []
     with ExitStack() as cleanup:
         fleet = cleanup.enter_context(closing(Fleet(folder, flags, store.variables, plan.mutation)))
+        groups = cleanup.enter_context(closing(Groups(bootstrap, brokers.prefix)))
         start(fleet, plan.replicas)
         replication = {
             (placement.replicas, int(brokers.setting(topic, "min.insync.replicas")))
@@ -83,7 +85,7 @@ def run(
         feeder = stream.Feeder(bootstrap, brokers.full("answers"), values, plan.rate)
         cleanup.callback(feeder.stop)
 
-        stage = Stage(brokers, nodes, store, fleet, feeder)
+        stage = Stage(brokers, groups, nodes, store, fleet, feeder)
         lanes = Lanes(stage, plan.seed, say)
         until("the first labels", lambda: watched)
         lanes.run(plan.kinds, plan.faults, plan.events)
@@ -96,6 +98,7 @@ def run(
         feeder.stop(60)
         fleet.close()
         watcher.finish()
+        applied = until("the aggregators' offsets", lambda: groups.committed("aggregator"))
 
     evidence = Evidence(
         answers=brokers.read("answers"),
@@ -103,7 +106,7 @@ def run(
         dead_letters=brokers.read("dead-letters"),
         watched=watched,
         kept=[(topic, record) for topic in OUTPUTS for record in brokers.read(topic)],
-        applied=until("the aggregators' offsets", lambda: brokers.committed("aggregator")),
+        applied=applied,
     )
     say("judging")
     problems["stuck"], problems["crashed"] = lanes.stuck, fleet.crashes
