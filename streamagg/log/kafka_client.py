@@ -52,6 +52,8 @@ def quietly(call: Callable[[], object]) -> None:
 def cause_of(error: BaseException) -> str:
     if isinstance(error, errors.SaslAuthenticationFailedError):
         return "the login failed"  # the broker's words may quote a token
+    if isinstance(error, AttributeError) and error.name == "get_frozen_credentials":
+        return "found no AWS credentials for AWS_MSK_IAM"
     return str(error) or type(error).__name__
 
 

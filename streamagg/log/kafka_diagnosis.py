@@ -26,10 +26,9 @@ def refusal(error: BaseException, security: Security) -> str | None:
             else:
                 cure = f"Set {variable('ca_file')} to the certificate of its authority."
             return f"its certificate is not trusted ({cause.verify_message.rstrip('.')}). {cure}"
-        reason = (getattr(cause, "reason", None) or "") if isinstance(cause, ssl.SSLError) else ""
-        if "ALERT" in reason and ("CERTIFICATE" in reason or "UNKNOWN_CA" in reason):
+        if isinstance(cause, ssl.SSLError) and _wants_certificate(cause):
             return (
-                f"it wants a client certificate that it trusts ({reason}). "
+                f"it wants a client certificate that it trusts ({cause.reason}). "
                 f"Set {variable('cert_file')} and {variable('key_file')} to one."
             )
     if isinstance(error, errors.UnsupportedSaslMechanismError):
@@ -42,6 +41,11 @@ def refusal(error: BaseException, security: Security) -> str | None:
     if isinstance(error, errors.SaslAuthenticationFailedError) and "Too many" not in str(error):
         return f"it refused the {security.sasl_mechanism} credentials. {_login_cure(security)}"
     return None
+
+
+def _wants_certificate(error: ssl.SSLError) -> bool:
+    reason = getattr(error, "reason", None) or ""
+    return "ALERT" in reason and ("CERTIFICATE" in reason or "UNKNOWN_CA" in reason)
 
 
 def _login_cure(security: Security) -> str:
@@ -58,7 +62,7 @@ def _login_cure(security: Security) -> str:
 def mismatch(host: str, port: int, security: Security) -> str | None:
     """The cause and the cure, if the port answers in another protocol than ours."""
     for tls in (security.tls, not security.tls):
-        sasl = _probe(host, port, tls)
+        sasl = _probe(host, port, tls, security.sasl)
         if sasl is None:
             continue
         if (tls, sasl) == (security.tls, security.sasl):
@@ -71,7 +75,7 @@ def mismatch(host: str, port: int, security: Security) -> str | None:
     return None
 
 
-def _probe(host: str, port: int, tls: bool) -> bool | None:
+def _probe(host: str, port: int, tls: bool, guess: bool) -> bool | None:
     """Whether the port asks for SASL, or None if it gives no Kafka answer. Sends no secret."""
     try:
         with ExitStack() as stack:
@@ -83,7 +87,7 @@ def _probe(host: str, port: int, tls: bool) -> bool | None:
             link.sendall(_SASL_HANDSHAKE)
             _, correlation, code = struct.unpack(">iih", link.recv(4096)[:10])
     except ssl.SSLError as error:  # mutual TLS turns us away before Kafka can answer
-        return False if "ALERT" in (error.reason or "") and "CERTIFICATE" in error.reason else None
+        return guess if _wants_certificate(error) else None
     except (OSError, struct.error):
         return None
     answers = {errors.UnsupportedSaslMechanismError: True, errors.IllegalSaslStateError: False}

@@ -32,7 +32,7 @@ class Flow:
         self._ends: dict[int, int] = {}
         self._measuring: Any = None
         self._measured_at = 0.0
-        self._doubts: dict[tuple[int, int], float] = {}
+        self._doubts: dict[int, tuple[float, float]] = {}  # when they began, and were last fed
 
     def reassign(self, revoked: Collection[int], assigned: Mapping[int, int]) -> None:
         for partition in revoked:
@@ -74,8 +74,11 @@ class Flow:
         if offset < start:
             cause = f"retention has deleted offsets {offset} to {start - 1} before they were read"
         else:
-            since = self._doubts.setdefault((source.partition, offset), time.monotonic())
-            if time.monotonic() - since < DOUBT_SECONDS:
+            now = time.monotonic()
+            since, last = self._doubts.get(source.partition, (now, now))
+            since = since if now - last < DOUBT_SECONDS else now
+            self._doubts[source.partition] = since, now
+            if now - since < DOUBT_SECONDS:
                 self._consumer._client.cluster.request_update()
                 return
             cause = "the topic was created again, or Kafka has lost its newest records"

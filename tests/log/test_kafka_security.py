@@ -67,7 +67,10 @@ def variables(broker, issuer):
 
 
 @pytest.fixture
-def connect(broker, variables):
+def connect(broker, variables, monkeypatch):
+    monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+    for name in ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"):
+        monkeypatch.setenv(name, "invented")
     logs = []
 
     def open_log(listener, settings):
@@ -139,6 +142,7 @@ def test_every_kind_of_client_logs_in(connect, prefix, listener, settings, asser
         ("CLEAR", {}, "speaks SASL_PLAINTEXT, not PLAINTEXT"),
         ("PLAINTEXT", SCRAM, "speaks PLAINTEXT, not SASL_SSL"),
         ("PLAINTEXT", CLEAR, "speaks PLAINTEXT, not SASL_PLAINTEXT"),
+        ("SASL", SASL | {"sasl_mechanism": "AWS_MSK_IAM"}, "does not offer AWS_MSK_IAM"),
     ],
 )
 def test_a_refusal_names_cause_and_cure(connect, listener, settings, message, assert_discreet):

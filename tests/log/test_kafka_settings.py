@@ -9,7 +9,7 @@ import pytest
 from kafka.net.sasl import get_sasl_mechanism
 
 from streamagg.errors import InputError
-from streamagg.log import kafka_oauth
+from streamagg.log import kafka_client, kafka_oauth
 from streamagg.log.base import LogError, SetupError
 from streamagg.log.kafka import KafkaLog
 from streamagg.log.kafka_security import Security
@@ -93,11 +93,18 @@ def test_msk_signs_with_the_aws_credentials(load, monkeypatch):
         "SHARED_CREDENTIALS_FILE": os.devnull,
     }.items():
         monkeypatch.setenv(f"AWS_{name}", value)
+    monkeypatch.setenv("BOTO_CONFIG", os.devnull)
     settings = load(MSK).client_settings()
-    sent = get_sasl_mechanism(settings["sasl_mechanism"])(host="b.invalid", **settings).auth_bytes()
+    login = get_sasl_mechanism(settings["sasl_mechanism"])(host="b.invalid", **settings)
+    sent = login.auth_bytes()
     name, _, region, service, _ = json.loads(sent)["x-amz-credential"].split("/")
     assert (name, region, service) == ("AKIAINVENTED", "eu-west-1", "kafka-cluster")
     assert SECRET.encode() not in sent
+    monkeypatch.delenv("AWS_ACCESS_KEY_ID")
+    monkeypatch.delenv("AWS_SECRET_ACCESS_KEY")
+    with pytest.raises(AttributeError) as raised:
+        login.auth_bytes()
+    assert "no AWS credentials" in kafka_client.cause_of(raised.value)
 
 
 @pytest.mark.parametrize(
