@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import threading
+import time
 from collections import deque
 from collections.abc import Sequence
 from concurrent.futures import Future
@@ -16,7 +17,7 @@ WAIT_SECONDS = 10.0
 MAX_WAITING_BYTES = 64 << 20
 _BOOKKEEPING_BYTES = 256
 _LARGE_BYTES = 256 << 10
-_PAUSE_SECONDS = 0.5
+_RETRY_SECONDS = 1.0
 _logger = logging.getLogger(__name__)
 
 
@@ -32,11 +33,13 @@ class _Parcel:
 
 
 class Outbox:
-    def __init__(self, log: Log, stopping: threading.Event) -> None:
-        self._log, self._stopping = log, stopping
+    def __init__(self, log: Log) -> None:
+        self._log = log
         self._writer: Writer | None = None
         self._changed = threading.Condition()
         self._waiting: deque[_Parcel] = deque()
+        self._retries: deque[_Parcel] = deque()
+        self._retry_at = 0.0
         self._bytes = 0
         self._closed = False
 
@@ -44,7 +47,7 @@ class Outbox:
         """Return once all are durable, or raise a `Refusal` that says what is known.
 
         `insist` keeps trying after that, for a sender that never will. The messages must then be
-        harmless to repeat.
+        harmless to repeat, and to write late.
         """
         if not messages:
             return
@@ -61,7 +64,7 @@ class Outbox:
         failure = outcome.result() if outcome.done() else f"no answer in {WAIT_SECONDS:g} s"
         if failure is None:
             return
-        if parcel.insist:
+        if insist:
             fate = "the gateway keeps trying"
         elif self._withdraw(parcel):
             fate = "nothing was written"
@@ -75,11 +78,11 @@ class Outbox:
             self._writer = self._log.writer()  # connecting would eat a webhook's one second
         try:
             while group := self._take():
-                failure = self._flush(group)
-                self._settle(group, failure)
-                if failure:
+                if failure := self._flush(group):
                     _logger.warning("gateway: %s", failure)
-                    self._stopping.wait(_PAUSE_SECONDS)
+                self._settle(group, failure)
+                if failure and self._closed:
+                    break
         finally:
             if self._writer:
                 self._writer.close()
@@ -95,8 +98,16 @@ class Outbox:
 
     def _take(self) -> list[_Parcel]:
         with self._changed:
-            self._changed.wait_for(lambda: self._waiting or self._closed)
-            group = [self._waiting.popleft()] if self._waiting else []
+            while True:
+                # A retry goes alone, so that one that can never be written fails nothing else.
+                if self._retries and time.monotonic() >= self._retry_at:
+                    return [self._retries.popleft()]
+                if self._waiting:
+                    break
+                if self._closed and not self._retries:
+                    return []
+                self._changed.wait(self._retry_at - time.monotonic() if self._retries else None)
+            group = [self._waiting.popleft()]
             while self._waiting and not group[0].large and not self._waiting[0].large:
                 group.append(self._waiting.popleft())
             return group
@@ -118,12 +129,12 @@ class Outbox:
 
     def _settle(self, group: list[_Parcel], failure: str | None) -> None:
         with self._changed:
-            for parcel in reversed(group):
-                if failure and parcel.insist and not parcel.large and not self._closed:
-                    self._waiting.appendleft(parcel)
+            for parcel in group:
+                if failure and parcel.insist:
+                    self._retries.append(parcel)
+                    self._retry_at = time.monotonic() + _RETRY_SECONDS
                 else:
                     self._bytes -= parcel.size
-                    parcel.insist = False
                 if not parcel.outcome.done():
                     parcel.outcome.set_result(failure)
 

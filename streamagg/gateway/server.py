@@ -46,7 +46,7 @@ class Gateway:
         hub, recent = Hub(stopping), RecentAnswers()
         streams.set_function(hub.__len__)
         self._outputs = Outputs(topics, hub)
-        self._outbox = Outbox(log, stopping)
+        self._outbox = Outbox(log)
         self._replays = Replays(log, topics.journal, max_memory)
         routers = [
             routes_in.routes(topics, self._outbox, recent),

@@ -1,6 +1,8 @@
 """Answers /metrics, /healthz and /readyz: through the gateway, or on a small server of its own."""
 
+import logging
 import socket
+import sys
 import threading
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -11,6 +13,8 @@ from prometheus_client import CollectorRegistry
 from prometheus_client.exposition import choose_encoder
 
 from streamagg.errors import InputError
+
+_logger = logging.getLogger(__name__)
 
 
 class Checked(Protocol):
@@ -67,6 +71,11 @@ class ProbeServer(ThreadingHTTPServer):
     def close(self) -> None:
         self.shutdown()
         self.server_close()
+
+    def handle_error(self, request: Any, client_address: Any) -> None:
+        # A scraper that gave up is no news, and the default prints past the log's format.
+        if not isinstance(sys.exception(), ConnectionError | TimeoutError):
+            _logger.exception("a probe failed")
 
 
 class _Handler(BaseHTTPRequestHandler):

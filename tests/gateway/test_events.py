@@ -1,6 +1,9 @@
 """Writing through the gateway."""
 
 import json
+import re
+import subprocess
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -91,15 +94,15 @@ class Faulty:
         self._log = log
         self.open, self.flushing = threading.Event(), threading.Event()
         self.open.set()
-        self.flushes, self.losing, self.unreadable = [], set(), False
+        self.flushes, self.losing, self.denied, self.unreadable = [], set(), None, None
 
     def __getattr__(self, name):
         return getattr(self._log, name)
 
-    def reader(self, *arguments):
-        if self.unreadable:
+    def reader(self, topic, *partitions):
+        if topic == self.unreadable:
             raise LogError("the broker is away")
-        return self._log.reader(*arguments)
+        return self._log.reader(topic, *partitions)
 
     def writer(self):
         return _FaultyWriter(self, self._log.writer())
@@ -119,7 +122,7 @@ class _FaultyWriter:
         self._log.flushes.append(len(held))
         self._log.flushing.set()
         assert self._log.open.wait(120)
-        if number in self._log.losing:
+        if number in self._log.losing or self._log.denied in {m.topic for m in held}:
             raise LogError("the broker is away")
         for message in held:
             self._writer.send(message)
@@ -128,7 +131,7 @@ class _FaultyWriter:
 
 @pytest.fixture
 def faulty(embedded, monkeypatch):
-    monkeypatch.setattr(outbox, "_PAUSE_SECONDS", 0.01)
+    monkeypatch.setattr(outbox, "_RETRY_SECONDS", 0.01)
     embedded.log = Faulty(embedded.log)
     return embedded
 
@@ -183,13 +186,36 @@ def test_a_webhook_is_kept_until_the_log_is_back(faulty):
         assert event["type"] == "retract"
 
 
+def test_a_webhook_that_is_never_taken_holds_up_nothing(faulty):
+    faulty.log.denied = faulty.topics.dead_letters
+    with running(faulty, "gateway") as service, Api(service.url) as api:
+        assert api.http.post("/v1/webhooks/label-studio", json={}).status_code == 503
+        assert {post(api, task).status_code for task in range(20)} == {200}
+
+
+def test_sigterm_ends_a_process_with_an_open_stream(tmp_path):
+    command = [sys.executable, "-m", "streamagg", "serve", "--roles", "gateway", "--port", "0"]
+    with subprocess.Popen([*command, "--data-dir", tmp_path], stderr=subprocess.PIPE) as process:
+        try:
+            found = filter(None, (re.search(rb"http://[\d.:]+", line) for line in process.stderr))
+            with Api(next(found)[0].decode()) as api:
+                api.get("campaigns")
+                with api.stream() as events:
+                    process.terminate()
+                    list(events)  # raises if the stream is cut off instead of ended
+            assert process.wait(120) == 0
+            assert b"Traceback" not in process.stderr.read()
+        finally:
+            process.kill()
+
+
 def test_not_ready_until_it_has_read_the_outputs(faulty):
-    faulty.log.unreadable = True
+    faulty.log.unreadable = faulty.topics.labels
     with faulty.serve("gateway") as service, Api(service.url) as api:
         assert get(f"{api.url}/readyz") == (503, "failing: gateway\n")
         assert get(f"{api.url}/healthz") == (200, "ok\n")
         response = api.http.get("/v1/campaigns")
         assert (response.status_code, response.headers["retry-after"]) == (503, "1")
-        faulty.log.unreadable = False
+        faulty.log.unreadable = None
         assert api.get("campaigns") == {"total": 0, "items": []}
         assert get(f"{api.url}/readyz") == (200, "ok\n")
