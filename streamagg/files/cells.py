@@ -24,6 +24,7 @@ _EXACT_BELOW = 1e15  # a spreadsheet keeps 15 digits
 _ROUNDED_FROM = 11  # the exponent at which a spreadsheet starts to show, and save, fewer
 _EXPONENT = re.compile(r"-?[1-9](?:[.,](\d+))?[eE]\+(\d{2,3})", re.ASCII)
 _FLOAT = re.compile(r"-?(0|[1-9]\d*)\.(0|\d*[1-9])", re.ASCII)
+_NEGATIVE = re.compile(r"^\(([\d.]+)\)$|^([\d.]+)-$")
 _DECORATION = re.compile(r"\.0*$|(?<=\d)[, ](?=\d{3})|[\u200b\ufeff]")
 
 
@@ -72,7 +73,9 @@ def mended(
             f"{name!r:.60} holds numbers, so {cell} on line {line(cell)} is {changed[cell]}"
         )
     changed |= {cell: restore(cell) for cell in distinct if cell[0] == "'"}
-    if field and (twins := _twins((c for c in distinct if c not in changed), field)):
+    if field not in ("", "id") and (
+        twins := _twins((c for c in distinct if c not in changed), field)
+    ):
         first, second = (f"{cell!r:.60} on line {line(cell)}" for cell in twins)
         reading.note(f"{first} and {second} count as two {field}s; if they are one, spell it so")
     return [changed.get(cell, cell) for cell in cells] if changed else cells
@@ -100,6 +103,8 @@ def _twins(distinct: Iterable[str], field: str) -> tuple[str, str] | None:
     seen: dict[str, str] = {}
     for cell in distinct:
         text = unicodedata.normalize("NFKC", cell).replace("\u2212", "-")
+        if text[-1] in ")-":
+            text = _NEGATIVE.sub(r"-\1\2", text)
         first = seen.setdefault(_DECORATION.sub("", " ".join(text.split())).casefold(), cell)
         if first is not cell:
             pair = [unicodedata.normalize("NFC", text) for text in (first, cell)]

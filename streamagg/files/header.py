@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from streamagg.errors import InputError
 from streamagg.files.columns import Columns, plain, quoted
 from streamagg.files.platforms.recognise import platform
-from streamagg.files.reading import LineError
+from streamagg.files.reading import MAX_COLUMNS, LineError
 
 SEARCHED_LINES = 50
 
@@ -19,7 +19,7 @@ class Candidate:
 
     @classmethod
     def of(cls, line: int, cells: Sequence[str], delimiter: str = "") -> "Candidate":
-        names = [cell.strip() for cell in cells]
+        names = [cell.strip() for cell in cells[: MAX_COLUMNS + 1]]
         while names and not names[-1]:
             names.pop()
         return cls(line, names, delimiter)

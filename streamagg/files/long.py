@@ -30,6 +30,8 @@ def long_rows(table: Table, columns: Columns, reading: Reading) -> Rows:
     }
     if not columns.gold and "worker" not in columns.named:
         _note_anonymity(table, found, values, reading)
+    if "id" in values and "worker" in values:
+        _note_shared_ids(table, values, reading)
     for line, *cells in zip(table.lines, *values.values(), strict=True):
         given = {field: cell for field, cell in zip(values, cells, strict=True) if cell}
         yield line, {"task": "", "label": "", **given}
@@ -116,3 +118,16 @@ def _note_anonymity(
             "there is no worker column, so every answer is anonymous; "
             f"if one of {quoted(others)} says who answered, give --columns worker=NAME"
         )
+
+
+def _note_shared_ids(table: Table, values: dict[str, Sequence[Any]], reading: Reading) -> None:
+    """A column called id may well number the tasks, and then each would keep one vote."""
+    owners: dict[tuple[str, str], str] = {}
+    rows = zip(table.lines, values["task"], values["id"], values["worker"], strict=True)
+    for line, task, answer_id, worker in rows:
+        if answer_id and owners.setdefault((task, answer_id), worker) != worker:
+            reading.note(
+                f"line {line} has an earlier row's task and id, so it replaces another worker's "
+                "answer; if these are not ids of answers, give --columns id="
+            )
+            return

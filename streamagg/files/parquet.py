@@ -15,7 +15,7 @@ from streamagg.files.table import Record, Table
 def parquet_table(data: bytes, reading: Reading) -> Table:
     try:
         about = pq.read_metadata(pa.BufferReader(data))
-        check_size(about.num_rows, about.num_rows * about.num_columns)
+        check_size(about.num_rows, about.num_rows * about.num_columns, about.num_columns)
         groups = map(about.row_group, range(about.num_row_groups))
         check_bytes(sum(group.total_byte_size for group in groups), MAX_BYTES)
         schema = about.schema.to_arrow_schema()
@@ -23,7 +23,7 @@ def parquet_table(data: bytes, reading: Reading) -> Table:
         # Read as a dictionary, a long text that is repeated takes its room only once.
         file = pq.ParquetFile(pa.BufferReader(data), read_dictionary=flat)
         records = reading.track(_records(file, schema.names, flat), "Reading", about.num_rows)
-        return Table.of(0, [name.strip() for name in schema.names] or [""], records)
+        return Table.of(0, [name.strip() for name in schema.names], records)
     except InputError:
         raise
     except (pa.ArrowException, OSError, ValueError, KeyError, OverflowError) as error:

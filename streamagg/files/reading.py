@@ -10,6 +10,7 @@ from streamagg.errors import InputError
 MAX_BYTES = 1 << 30
 MAX_WORKBOOK_BYTES = 256 << 20
 MAX_ROWS = 10_000_000
+MAX_COLUMNS = 16_384
 MAX_CELLS = 100_000_000
 
 Track = Callable[[Iterable[Any], str, int | None], Iterable[Any]]
@@ -45,8 +46,9 @@ class LineError(InputError):
         super().__init__(f"line {line}: {message}")
 
 
-def check_size(rows: int, cells: int = 0) -> None:
-    for count, limit, what in ((rows, MAX_ROWS, "rows"), (cells, MAX_CELLS, "cells")):
+def check_size(rows: int, cells: int = 0, columns: int = 0) -> None:
+    sizes = (rows, MAX_ROWS, "rows"), (cells, MAX_CELLS, "cells"), (columns, MAX_COLUMNS, "columns")
+    for count, limit, what in sizes:
         if count > limit:
             raise InputError(f"it has more than the limit of {limit:,} {what}; send it in parts")
 

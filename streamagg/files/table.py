@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from streamagg.files.columns import plain
-from streamagg.files.reading import LineError
+from streamagg.files.reading import LineError, check_size
 
 Record = tuple[int, list[str]]
 """A row's first line, and its cells."""
@@ -21,12 +21,15 @@ class Table:
     @classmethod
     def of(cls, line: int, names: Sequence[str], records: Iterable[Record]) -> "Table":
         """Pads short rows, and passes over blank ones and the header where files were joined."""
+        check_size(0, columns=len(names))
+        names = names or [""]
         table = cls(line, list(names), [], [])
         width, expected = len(names), [plain(name) for name in names]
         first = next((i for i, name in enumerate(names) if name), 0)
         starts = names[first][:1].lower() + names[first][:1].upper()
-        for number, cells in records:
+        for count, (number, cells) in enumerate(records):
             if len(cells) != width:
+                check_size(0, count * width)
                 if "".join(cells[width:]).strip():
                     raise LineError(
                         number,
@@ -35,7 +38,8 @@ class Table:
                     )
                 cells = cells[:width] + [""] * (width - len(cells))
             if cells[first].lstrip()[:1] in starts and (
-                not "".join(cells).strip()
+                # A data frame numbers its rows, the blank ones too, in a column with no name.
+                not "".join(cells[1:] if first and cells[0].isdigit() else cells).strip()
                 or (plain(cells[first]) == expected[first] and [*map(plain, cells)] == expected)
             ):
                 continue

@@ -7,6 +7,7 @@ import re
 from itertools import islice
 
 from streamagg.errors import InputError
+from streamagg.files.columns import quoted
 from streamagg.files.reading import LineError, Reading, check_size
 
 _MARKS = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
@@ -63,8 +64,8 @@ def _decode(data: bytes, reading: Reading) -> str:
         text := data.decode("cp1252", "replace")
     ):
         reading.note(
-            f"it is not UTF-8, so it was read as Windows-1252, with {western[0]!r} on line {line}; "
-            "if that is misspelt, give --encoding"
+            f"it is not UTF-8, so it was read as Windows-1252, with {quoted(western[:5])} from "
+            f"line {line}; if that is misspelt, give --encoding"
         )
         return text
     raise LineError(line, f"{fault}; {cure}{_suggestions(words)}")

@@ -23,7 +23,7 @@ def times(
     lines = dict(zip(reversed(cells), reversed(table.lines), strict=True))
     distinct = [cell for cell in dict.fromkeys(cells) if cell]
     if distinct and all(map(_SERIAL.fullmatch, distinct)):
-        days = {c: _DAY_ZERO + timedelta(days=float(c.replace(",", "."))) for c in distinct}
+        days = {c: _of_day_number(c) for c in distinct}
         reading.note(
             f"times are spreadsheet day numbers, so {distinct[0]} is {days[distinct[0]]:%Y-%m-%d}"
         )
@@ -40,6 +40,10 @@ def times(
         except (ValueError, ArithmeticError, KeyError):
             raise LineError(line, f"time: {cell!r:.60} cannot be read; {_CURE}") from None
     return [read.get(cell) for cell in cells]
+
+
+def _of_day_number(cell: str) -> datetime:
+    return _DAY_ZERO + timedelta(milliseconds=round(float(cell.replace(",", ".")) * 86_400_000))
 
 
 def _day_first(cells: dict[str, int], month_first: bool) -> bool:
@@ -72,7 +76,9 @@ def _spelt_out(cell: str, day_first: bool) -> datetime:
     def zone(name: str | None, offset: int | None) -> int:
         return 3600 * _HOURS[name] if offset is None else offset
 
-    time = parse(cell[:100], default=datetime(1, 1, 1), dayfirst=day_first, tzinfos=zone)
+    if len(cell) > 100:
+        raise ValueError("too long")
+    time: datetime = parse(cell, default=datetime(1, 1, 1), dayfirst=day_first, tzinfos=zone)
     if time.year < 1900:
         raise ValueError("no year")
     return time.astimezone(UTC)

@@ -17,6 +17,8 @@ _NUMBERING = re.compile(r"\d+$|(?<=[ _-])[A-Za-z]$")
 
 def wide_rows(table: Table, columns: Columns, reading: Reading) -> Rows:
     """A blank cell is no answer. The columns are those named as labels, or else all the rest."""
+    if "label" in columns.named and columns.has("worker", table.names):
+        raise LineError(table.line, "there is a worker column, so --columns takes only one label")
     rest = {field: names for field, names in columns.named.items() if field != "label"}
     found = matched(table, Columns(columns.spellings, {"worker": [], **rest, "label": []}))
     workers = [i for i in columns.given("label", table.names) if i not in found.values()]
@@ -68,6 +70,6 @@ def _check_guess(table: Table, workers: list[int], columns: Columns) -> None:
             return
     raise LineError(
         table.line,
-        f"there is no label column among {quoted(names)}; name it with --columns label=NAME, or "
+        f"there is no label column among {quoted(table.names)}; name it with --columns label=NAME, or "
         "name one column for each worker, as in --columns label=ann,label=bo or 'label=rater*'",
     )

@@ -34,7 +34,6 @@ def workbook_table(data: bytes, columns: Columns, reading: Reading) -> Table:
     except Exception as error:  # damage can surface anywhere in openpyxl, as any type
         raise InputError(f"this workbook cannot be read ({error!s:.80}); save it again") from None
     header = find_header([Candidate.of(*record) for record in records[:SEARCHED_LINES]], columns)
-    check_size(0, len(records) * len(header.names))
     return Table.of(header.line, header.names, records[header.line :])
 
 

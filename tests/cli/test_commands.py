@@ -1,7 +1,13 @@
 """The commands that need no services, and their errors."""
 
+import gzip
+import os
+import pty
 import re
+import signal
 import socket
+import subprocess
+from contextlib import suppress
 
 import pytest
 
@@ -10,7 +16,7 @@ from streamagg.core import views
 from streamagg.core.events import to_event
 from streamagg.models.methods import METHODS
 from streamagg.simulate import simulate
-from tests.cli.commands import run, table, write_answers
+from tests.cli.commands import COMMAND, environment, run, table, write_answers
 
 CROWD = simulate({"expert": 3, "ordinary": 6, "spammer": 5}, 300, 5, "wxyz")
 
@@ -21,11 +27,16 @@ def answers(tmp_path):
 
 
 def test_demo_shows_revisions_and_beats_the_majority_vote(tmp_path):
-    done = run("demo", "--tasks", 400, cwd=tmp_path)
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        port = taken.getsockname()[1]
+        done = run("demo", "--tasks", 400, "--port", port, cwd=tmp_path)
+    assert f"Port {port} cannot be used" in done.stderr
+    assert re.search(r"dashboard: http://127.0.0.1:\d+/", done.stderr)
     last = re.search(r"After (\d+) revisions.*streamagg (\S+), majority vote (\S+)", done.stdout)
     assert int(last[1]) >= 2
     assert float(last[2]) > float(last[3]) + 0.05
-    assert "2,000 of 2,000 answers" in done.stderr
+    bought = re.search(r"bought (\S+) of 2,800 answers", done.stdout)
+    assert 1200 < int(bought[1].replace(",", "")) < 2800
     assert not list(tmp_path.iterdir())
 
 
@@ -91,6 +102,7 @@ def test_every_method_keeps_the_contract_on_tiny_files(method):
         (["send", "answers.csv", "--rate", "0"], "above 0"),
         (["send", "answers.csv", "--prefix", "a b"], "the prefix 'a b'"),
         (["aggregate", "answers.csv", "--search"], "--search goes with"),
+        (["send", "-", "--gold", "-"], "name a file for one"),
         (["export"], "no embedded log"),
         (["serve", "--roles", "intake,baker"], "'baker'"),
         (["serve", "--store", "nope://x"], "nope"),
@@ -111,3 +123,47 @@ def test_a_busy_port_and_a_dead_broker_are_named(answers):
         assert f"127.0.0.1:{port}" in done.stderr
         taken.listen()
         assert "--port" in run("serve", "--port", port, status=2, cwd=answers.parent).stderr
+
+
+def start(*arguments, **streams):
+    return subprocess.Popen([*COMMAND, *map(str, arguments)], env=environment(), **streams)
+
+
+def test_standard_input_with_the_options_that_settle_a_file(tmp_path):
+    gold = tmp_path / "gold.csv"
+    gold.write_text("Photo,truth\n7,Чиж\n", encoding="utf-8")
+    text = "Photo;question;Who;label\n007;bird;a;Чиж\n007;age;a;2\n"
+    options = ["--encoding=cp1251", "--columns=task=Photo,worker=Who", "--question=bird"]
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    process = start("aggregate", "-", "--gold", gold, "--method=online", *options, **pipes)
+    out, err = (data.decode() for data in process.communicate(gzip.compress(text.encode("cp1251"))))
+    assert [line.split(",")[:2] for line in out.split()[1:]] == [["007", "Чиж"], ["7", "Чиж"]]
+    assert "standard input: rows for other questions, left out: 1" in err
+    assert "tasks that no answer in the other file has: '7'" in err
+    assert "\x1b" not in err
+
+
+def test_a_closed_pipe_ends_a_command_in_silence(answers):
+    process = start(
+        "aggregate", answers, "--method=online", stdout=subprocess.PIPE, stderr=subprocess.PIPE
+    )
+    process.stdout.close()
+    assert (process.stderr.read(), process.wait()) == (b"", 1)
+
+
+def test_a_terminal_shows_progress_and_ctrl_c_leaves_no_traceback(answers, monkeypatch):
+    monkeypatch.setenv("TERM", "xterm")
+    screen, terminal = pty.openpty()
+    process = start("send", answers, "--rate=20", "--data-dir", answers.parent, stderr=terminal)
+    os.close(terminal)
+    shown = b""
+    while not re.search(rb"Sending.* [1-9]%", shown):
+        shown += os.read(screen, 4096)
+    process.send_signal(signal.SIGINT)
+    with suppress(OSError):  # how Linux ends a terminal's output
+        while more := os.read(screen, 4096):
+            shown += more
+    os.close(screen)
+    assert process.wait() == 130
+    assert b"may have been sent" in shown
+    assert b"Traceback" not in shown

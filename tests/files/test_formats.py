@@ -3,6 +3,7 @@
 import gzip
 import io
 import json
+import re
 import zipfile
 from datetime import UTC, date, datetime
 
@@ -100,7 +101,8 @@ def test_only_a_whole_column_of_floats_is_taken_for_numbers(save, caplog):
 
 
 @pytest.mark.parametrize(
-    ("first", "second"), [("1", "1.0"), ("bo", "Bo"), ("-1", "\u22121"), ("a b", "a\xa0b")]
+    ("first", "second"),
+    [("1", "1.0"), ("bo", "Bo"), ("-1", "(1)"), ("-1", "\u22121"), ("a b", "a\xa0b")],
 )
 def test_spellings_that_look_alike_stay_apart_and_are_pointed_out(save, caplog, first, second):
     path = save(f"task,worker,label\nt,{first},x\nt,{second},X\n")
@@ -131,7 +133,7 @@ def test_another_windows_encoding_is_asked_for(save, word, encoding):
 
 def test_windows_1252_is_never_assumed_in_silence(save, caplog):
     assert votes(save("task,label\nt,Größe\n".encode("cp1252"))) == [("t", None, "Größe")]
-    assert "'Größe' on line 2; if that is misspelt, give --encoding" in caplog.text
+    assert "'Größe' from line 2; if that is misspelt, give --encoding" in caplog.text
 
 
 @pytest.mark.parametrize(
@@ -158,6 +160,11 @@ def test_columns_can_be_named_in_tables_json_and_gold(save):
     assert (gold.task, gold.label) == ("1", "y")
 
 
+def test_an_id_that_two_workers_share_is_pointed_out(save, caplog):
+    votes(save("id,task,worker,label\n1,t,a,x\n1,t,b,x\n"))
+    assert "line 3 has an earlier row's task and id" in caplog.text
+
+
 def test_a_question_column_is_chosen_from(save, caplog):
     path = save("task,question,worker,label\nt,bird,w,x\nt,age,w,y\n")
     assert votes(path, question="age") == [("t", "w", "y")]
@@ -174,6 +181,8 @@ def test_one_column_for_each_worker(save, caplog):
 
     path = save("task,text,ann,bo\nt,Dawn,1,1.0\nu,Dusk,0,\n")
     assert votes(path, columns="label=ann,label=bo") == expected
+    with pytest.raises(InputError, match="there is a worker column"):
+        votes(save("task,worker,q1,q2\nt,w,x,y\n"), columns="label=q*")
     assert len(votes(save("item,Rater A,Rater B\nt,x,y\n"))) == 2
     assert len(votes(save("item,text,r1,r2,r3\nt,Dawn,x,y,z\n"), columns="label=r*")) == 3
 
@@ -205,6 +214,16 @@ def test_a_cell_that_has_lost_its_value_is_refused(save, row, message):
         votes(save(workbook(s=[HEAD, [], row])))
 
 
+def test_a_formula_reads_as_its_saved_value(save):
+    with zipfile.ZipFile(
+        io.BytesIO(workbook(s=[HEAD, ["t", "a", "=1"], ["t", "b", "=2"]]))
+    ) as book:
+        parts = {name: book.read(name).decode("latin-1") for name in book.namelist()}
+    sheet = parts["xl/worksheets/sheet1.xml"].replace('r="C3"', 'r="C3" t="str"')
+    parts["xl/worksheets/sheet1.xml"] = re.sub(r"<v ?/>|<v></v>", "<v>1</v>", sheet, count=1)
+    assert votes(save(zipped(parts))) == [("t", "a", "1"), ("t", "b", None)]
+
+
 def test_the_sheet_is_the_only_one_that_fits_or_is_asked_for(save, caplog):
     march, gold = [HEAD, ["t", "w", "x"]], [["task", "truth"], ["t", "y"]]
     path = save(workbook(Notes=[["Birds"]], March=march, Gold=gold))
@@ -234,9 +253,12 @@ BOMBS = {
     "zip": lambda: zipped({"a.csv": "a" * (3 << 20)}),
     "workbook": lambda: zipped({"[Content_Types].xml": "a" * (3 << 20)}),
     "rows": lambda: "task,label\n" + "t,x\n" * 2000,
-    "cells": lambda: "task,label\n" + "," * 20_000,
+    "cells": lambda: "task,label\n" + "," * 30_000,
+    "columns": lambda: "task,label" + ",a" * 16_383,
     "parquet": lambda: written(pd.DataFrame({"task": [1] * 2000, "label": 1}).to_parquet),
-    "far cell": lambda: workbook(lambda sheet: sheet.cell(2, 16_384, "x"), s=[HEAD]),
+    "far cell": lambda: workbook(
+        lambda sheet: [sheet.cell(n, 16_384, "x") for n in (2, 3)], s=[HEAD]
+    ),
 }
 
 
@@ -245,6 +267,6 @@ def test_a_file_past_a_limit_is_refused(save, monkeypatch, name):
     monkeypatch.setattr(source, "MAX_BYTES", 2 << 20)
     monkeypatch.setattr(source, "MAX_WORKBOOK_BYTES", 2 << 20)
     monkeypatch.setattr(reading, "MAX_ROWS", 1000)
-    monkeypatch.setattr(reading, "MAX_CELLS", 10_000)
+    monkeypatch.setattr(reading, "MAX_CELLS", 20_000)
     with pytest.raises(InputError, match="more than the limit of"):
         read_events(save(BOMBS[name]()))
