@@ -84,6 +84,16 @@ def test_only_the_trainer_asks_for_a_gpu():
     assert "nvidia" not in json.dumps([rendered, render()])
 
 
+@pytest.mark.parametrize(("examples", "one_node"), [([], True), (["gpu"], False), (["s3"], False)])
+def test_pods_tied_to_one_node_have_no_budget_that_would_block_its_drain(examples, one_node):
+    objects = render(*examples)
+    tied = {role for role, pod in pods(objects).items() if "affinity" in pod}
+    assert tied == ({"aggregator", "trainer"} if one_node else set())
+    assert (
+        set(of_kind(objects, "PodDisruptionBudget")) == {"intake", "aggregator", "gateway"} - tied
+    )
+
+
 def test_an_empty_list_of_peers_admits_nobody():
     policies = of_kind(render(networkPolicy={"clients": [], "scrapers": []}), "NetworkPolicy")
     (policy,) = policies.values()

@@ -1,6 +1,11 @@
 {{- if .Values.disruptionBudget.enabled }}
 {{- /* None for trainers: an evicted job is read again, and nothing live waits for it. */}}
-{{- range $role := list "intake" "aggregator" "gateway" }}
+{{- $roles := list "intake" "gateway" }}
+{{- /* Aggregators that share one node can only leave it together, so a budget would block a drain. */}}
+{{- if or .Values.store.url (eq .Values.store.volume.accessMode "ReadWriteMany") }}
+{{- $roles = append $roles "aggregator" }}
+{{- end }}
+{{- range $role := $roles }}
 ---
 apiVersion: policy/v1
 kind: PodDisruptionBudget
