@@ -20,7 +20,7 @@ class Remembering:
     def __init__(self, log: Log, topics: Topics, group: str, topic: str) -> None:
         if (info := log.describe(topic)) is None:
             raise LogError(f"the topic {topic} does not exist")
-        self._log, self._topic = log, topics.positions
+        self._log, self._source, self._topic = log, topic, topics.positions
         self._group, self._identity = group, info.identity  # a recreated topic starts afresh
         self._member: Member = log.join(group, topic)
         member = self._member
@@ -32,9 +32,13 @@ class Remembering:
         poll = self._member.poll(timeout, limit)
         if not poll.unplaced:
             return poll
+        bounds = self._log.bounds(self._source)
+        used = [partition for partition in poll.unplaced if bounds.get(partition, (0, 0))[1]]
+        if not used:  # the usual case, which must not wait for other roles' open transactions
+            return poll
         with closing(self._log.reader(self._topic)) as reader:
             copies = {record.key: record.value for record in reader.drain()}
-        found = {p: int(copies.get(self._key(p)) or 0) for p in poll.unplaced}
+        found = {p: int(copies.get(self._key(p)) or 0) for p in used}
         for partition, offset in found.items():
             if offset:
                 _logger.warning(
