@@ -41,6 +41,12 @@ class Lanes:
             finally:
                 self._failed.set()
 
+    def give_up(self, reason: str) -> None:
+        self._say(f"stuck: {reason}")
+        self.stuck.append(reason)
+        self._stage.fleet.dump_stacks()
+        self._failed.set()
+
     def _lane(self, lane: str, deck: list[str], enough: Callable[[], bool]) -> None:
         rng = random.Random(f"{self._seed} {lane}")
         while True:
@@ -54,8 +60,7 @@ class Lanes:
                     if not hit and name not in self.hits:
                         raise StuckError(f"missed {_TRIES} times")
                 except StuckError as error:
-                    self.stuck.append(f"{name}: {error}")
-                    self._failed.set()
+                    self.give_up(f"{name}: {error}")
                 except BaseException:
                     self._failed.set()
                     raise

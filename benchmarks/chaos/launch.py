@@ -6,6 +6,7 @@ A trap is set by writing "WINDOW SIGNAL" to FOLDER/NAME.trap. The process sends 
 when it next reaches the window. While FOLDER/slow exists, restores are slow.
 """
 
+import faulthandler
 import json
 import os
 import signal
@@ -112,6 +113,7 @@ def _end_with_the_harness() -> None:
 def main() -> None:
     from streamagg.cli.main import main as streamagg
 
+    faulthandler.register(signal.SIGUSR1)
     folder, name, mutation = sys.argv[1:4]
     del sys.argv[1:4]
     threading.Thread(target=_end_with_the_harness, daemon=True).start()

@@ -11,7 +11,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from http.client import HTTPConnection, HTTPException
 from pathlib import Path
-from signal import SIGKILL, SIGSTOP, SIGTERM, Signals
+from signal import SIGKILL, SIGSTOP, SIGTERM, SIGUSR1, Signals
 
 import psutil
 
@@ -136,6 +136,12 @@ class Fleet:
                     self.add(replica.role)
                 replica.close()
             return [replica for replica in self._replicas if replica.role == role]
+
+    def dump_stacks(self) -> None:
+        """Into their logs, to show where they are stuck."""
+        with self._lock:
+            for replica in self._replicas:
+                replica.signal(SIGUSR1)
 
     def close(self) -> None:
         with self._lock:

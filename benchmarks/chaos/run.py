@@ -94,7 +94,7 @@ def run(
             if not lanes.stuck:
                 _drain(stage)
         except StuckError as error:
-            lanes.stuck.append(str(error))
+            lanes.give_up(str(error))
         feeder.stop(60)
         fleet.close()
         watcher.finish()
@@ -114,7 +114,8 @@ def run(
         problems["input topic differs"].append(f"{len(evidence.answers)} of {feeder.sent} sent")
     if plan.replicas.get("trainer") and not revisions(evidence):
         problems["nothing retrained"].append("the journal holds no revision")
-    for check in CHECKS:
+    # A run that is stuck has not drained, and what it has yet to do would all look lost.
+    for check in [oracle.versions_rise] if lanes.stuck else CHECKS:
         for kind, example in check(evidence):
             problems[kind].append(example)
     return Outcome(lanes, evidence, {k: v for k, v in problems.items() if v}, replication)
