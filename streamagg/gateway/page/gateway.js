@@ -1,0 +1,136 @@
+// Every request that the page makes.
+
+import { toast } from "./dom.js";
+import { emit, on, state } from "./state.js";
+
+const RETRY_MS = 1000;
+const SILENCE_MS = 40000; // the gateway pings every 15 s
+
+const pause = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
+
+export let token = remembered();
+
+function remembered() {
+  try {
+    return sessionStorage.getItem("token");
+  } catch {
+    return null; // storage is turned off
+  }
+}
+
+export function setToken(value) {
+  token = value;
+  try {
+    sessionStorage.setItem("token", value);
+  } catch {
+    // It then lasts until the page is reloaded.
+  }
+}
+
+function address(route, query) {
+  const given = Object.entries({ campaign: state.campaign, ...query });
+  return `v1/${route}?${new URLSearchParams(given.filter(([, v]) => v != null && v !== ""))}`;
+}
+
+/** A refusal is thrown with its `status`. A failure to connect has none. */
+async function request(url, { headers, ...options } = {}) {
+  const sent = token;
+  if (sent) headers = { ...headers, Authorization: `Bearer ${sent}` };
+  const response = await fetch(url, { headers, cache: "no-store", ...options });
+  if (response.ok) return response;
+  if (response.status === 401 && sent === token) emit("locked");
+  const body = await response.json().catch(() => ({}));
+  const error = new Error(body.error ?? `The gateway answered ${response.status}.`);
+  throw Object.assign(error, { status: response.status });
+}
+
+/**
+ * Keep a view current. `ask` gives [route, query], or nothing while there is nothing to show.
+ * The function returned loads it now, and drops the answer to any older question.
+ */
+export function watch(ask, show, fail = () => {}) {
+  let running = null;
+  let again = false;
+
+  async function load() {
+    running?.abort();
+    running = null;
+    const question = ask();
+    if (!question) return;
+    const own = (running = new AbortController());
+    const started = performance.now();
+    again = false;
+    const [answer, error] = await request(address(...question), { signal: own.signal })
+      .then((response) => response.json())
+      .then(
+        (answer) => [answer],
+        (error) => [null, error],
+      );
+    if (own !== running) return;
+    if (!error) queueMicrotask(() => show(answer));
+    else if (error.status) queueMicrotask(() => fail(error));
+    if (error && [undefined, 502, 503, 504].includes(error.status)) again = true;
+    // Resting as long as the answer took gives a busy gateway time for other work.
+    await pause(error ? RETRY_MS : performance.now() - started);
+    if (own !== running) return;
+    running = null;
+    if (again) load();
+  }
+
+  on("refresh", () => (running ? (again = true) : load()));
+  on("campaign", () => queueMicrotask(load)); // once every view has dropped its choices
+  return load;
+}
+
+/** Follow the campaign's changes until `signal` aborts, telling `report` how the link stands. */
+export async function follow(signal, report) {
+  while (!signal.aborted) {
+    const silence = new AbortController();
+    let timer = setTimeout(() => silence.abort(), SILENCE_MS);
+    try {
+      const options = { signal: AbortSignal.any([signal, silence.signal]) };
+      const response = await request(address("stream", { rows: false }), options);
+      const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
+      for (let text = "", chunk; !(chunk = await reader.read()).done;) {
+        clearTimeout(timer);
+        timer = setTimeout(() => silence.abort(), SILENCE_MS);
+        const frames = (text + chunk.value).split("\n\n");
+        text = frames.pop();
+        report("live");
+        if (frames.some((frame) => /^event: refresh$/m.test(frame))) emit("refresh");
+      }
+      report("lost");
+    } catch (error) {
+      if (!signal.aborted) report(error.status === 503 ? "starting" : "lost");
+    }
+    clearTimeout(timer);
+    await pause(RETRY_MS);
+  }
+}
+
+export async function send(event, confirmation) {
+  try {
+    const body = JSON.stringify({ ...event, campaign: state.campaign });
+    const headers = { "Content-Type": "application/json" };
+    await request("v1/events", { method: "POST", headers, body });
+    toast(confirmation);
+  } catch (error) {
+    toast(`Not confirmed: ${reason(error)}`, true);
+  }
+}
+
+export async function download(what) {
+  const link = document.createElement("a");
+  link.download = `${state.campaign.slice(0, 100)}-${what}.csv`;
+  toast(`Preparing the ${what}…`);
+  try {
+    link.href = URL.createObjectURL(await (await request(address(`${what}.csv`))).blob());
+    link.click();
+    toast(`The ${what} are downloaded.`);
+    setTimeout(() => URL.revokeObjectURL(link.href), 60000);
+  } catch (error) {
+    toast(`Not downloaded: ${reason(error)}`, true);
+  }
+}
+
+const reason = (error) => (error.status ? error.message : "the gateway cannot be reached.");

@@ -1,0 +1,146 @@
+// Progress, savings, the confidence histogram and the tasks by label.
+
+import { $, arrows, h, render } from "./dom.js";
+import { watch } from "./gateway.js";
+import { bar, blank, count, percent, plural } from "./parts.js";
+import { emit, on, state } from "./state.js";
+
+const CLASSES_SHOWN = 5;
+const IDLE = {
+  skips: "skipped",
+  banned_votes: "banned",
+  superseded: "replaced",
+  outside_classes: "outside the classes",
+};
+const short = new Intl.NumberFormat("en", { notation: "compact" });
+const budget = $("#budget");
+let last = null;
+let range = null;
+
+const load = watch(
+  () =>
+    state.campaign && [
+      "overview",
+      { budget: budget.validity.valid ? budget.valueAsNumber || null : null },
+    ],
+  (overview) => {
+    last = overview;
+    state.summary = overview.summary;
+    emit("summary", overview.summary);
+    tiles(overview);
+    histogram(overview);
+    classes(overview);
+  },
+);
+
+const figure = (title, value, ...beside) => [
+  h("h2", title),
+  h("p.figure", value, " ", h("small", beside)),
+];
+
+function tiles({ summary: { counts, revision, settings }, savings }) {
+  const parts = [
+    ["done", "done"],
+    ["needs_more", "need more"],
+    ["escalate", "to escalate"],
+  ];
+  const share = counts.tasks ? counts.done / counts.tasks : 0;
+  render(
+    $("#progress"),
+    figure("Tasks done", percent(share), `of ${count(counts.tasks)}`),
+    h(
+      "div.stack",
+      parts.map(([tone]) => h("span", { "data-tone": tone, vars: { size: counts[tone] } })),
+    ),
+    h(
+      "p.legend",
+      parts.map(([tone, text]) =>
+        h("span", { "data-tone": tone }, `${count(counts[tone])} ${text}`),
+      ),
+    ),
+  );
+
+  const idle = Object.entries(IDLE).filter(([field]) => counts[field]);
+  render(
+    $("#answers"),
+    figure("Answers", count(counts.answers), `from ${plural(counts.workers, "worker")}`),
+    h(
+      "p.detail",
+      [
+        `${(counts.votes / (counts.tasks || 1)).toFixed(1)} votes per task`,
+        ...idle.map(([field, text]) => `${count(counts[field])} ${text}`),
+      ].join(" · "),
+    ),
+  );
+
+  budget.placeholder = settings.max_answers ?? "?";
+  const saved =
+    savings.saved === null
+      ? ["–", "enter a budget"]
+      : [count(savings.saved), `answers, ${percent(savings.share ?? 0)}`];
+  render($("#saved"), figure("Saved by stopping early", ...saved));
+
+  render(
+    $("#revised"),
+    figure("Revisions", count(counts.revisions)),
+    h(
+      "p.detail",
+      revision
+        ? `The last changed ${plural(revision.changed, "label")}`
+        : "Online estimates so far",
+    ),
+  );
+}
+
+function histogram({ histogram: bins, summary }) {
+  const most = Math.max(1, ...bins);
+  const target = summary.settings.target_confidence;
+  const bars = bins.map((tasks, place) => {
+    const [low, high] = [place / bins.length, (place + 1) / bins.length];
+    const chosen = range?.low === low;
+    const title = `${percent(low)} to ${percent(high)}: ${plural(tasks, "task")}`;
+    const options = {
+      title,
+      "aria-label": title,
+      "aria-pressed": chosen,
+      "data-tone": low >= target ? "done" : "needs_more",
+      tabindex: chosen || (!range && high === 1) ? 0 : -1,
+      vars: { share: tasks / most, least: tasks ? "2px" : "0px" },
+      onclick: () => emit("range", chosen ? null : { low, high }),
+    };
+    return h("button", options, h("span", tasks > 0 && short.format(tasks)));
+  });
+  render(
+    $("#histogram"),
+    h("div.columns", bars, h("span.target", { vars: { at: target } }, `target ${percent(target)}`)),
+    h(
+      "div.axis",
+      [0, 0.25, 0.5, 0.75, 1].map((at) => h("span", percent(at))),
+    ),
+  );
+}
+
+function classes({ labels, summary }) {
+  const sorted = Object.entries(labels).sort(([a, m], [b, n]) => n - m || a.localeCompare(b));
+  const rest = sorted.slice(CLASSES_SHOWN).reduce((sum, [, tasks]) => sum + tasks, 0);
+  const all = summary.classes.length;
+  const others = rest ? ` · ${plural(rest, "task")} in the others` : "";
+  $("#class-count").textContent = `${count(all)} ${all === 1 ? "class" : "classes"}${others}`;
+  render(
+    $("#classes"),
+    sorted
+      .slice(0, CLASSES_SHOWN)
+      .map(([text, tasks]) => bar(text, tasks / sorted[0][1], count(tasks))),
+    !sorted.length && blank("No task has a label yet."),
+  );
+}
+
+budget.addEventListener("input", load);
+arrows($("#histogram"), "ArrowLeft", "ArrowRight");
+on("range", (chosen) => {
+  range = chosen;
+  if (last) histogram(last);
+});
+on("campaign", () => {
+  [last, range, budget.value] = [null, null, ""];
+});

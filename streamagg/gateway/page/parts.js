@@ -1,0 +1,58 @@
+// Small pieces that several views show.
+
+import { h } from "./dom.js";
+import { on } from "./state.js";
+
+const COLOURS = 8;
+const STATUSES = { needs_more: "Needs more", done: "Done", escalate: "Escalate" };
+
+export const count = (number) => number.toLocaleString("en");
+export const plural = (number, noun) => `${count(number)} ${noun}${number === 1 ? "" : "s"}`;
+
+/** Rounding must not pass an estimate off as certain. */
+export function percent(share) {
+  const whole = Math.round(share * 100);
+  if (whole === 100 && share < 1) return ">99%";
+  return whole === 0 && share > 0 ? "<1%" : `${whole}%`;
+}
+
+/** An id or a label, on one line. Paths and URLs differ at their end, so they lose their start. */
+export const name = (text) =>
+  h(/\/.*\//.test(text) ? "span.name.path" : "span.name", { title: text }, h("bdi", text));
+
+let places = new Map();
+on("summary", ({ classes }) => (places = new Map(classes.map((label, place) => [label, place]))));
+
+export const colour = (place) => (place < COLOURS ? `var(--class-${place})` : "var(--faint)");
+export const classColour = (label) => colour(places.get(label));
+
+export function label(text, none = "no label") {
+  if (text === null) return h("span.hint", none);
+  return h("span.label", { vars: { colour: classColour(text) } }, name(text));
+}
+
+export function status({ status, source }) {
+  if (source === "gold") return h("span.tag", { "data-tone": "gold" }, "Gold");
+  return h("span.tag", { "data-tone": status }, STATUSES[status] ?? status);
+}
+
+export const flags = (list) => list.map((flag) => h("span.tag", { "data-tone": flag }, flag));
+
+export const meter = (share, colour) => h("span.meter", { vars: { share, colour } });
+
+export const bar = (text, share, figure) =>
+  h("div", { key: text }, label(text), meter(share, classColour(text)), h("span.number", figure));
+
+export const link = (text, onclick) => h("button.link", { type: "button", onclick }, name(text));
+
+export const heading = (kind, title, ...beside) =>
+  h("header", h("h2", h("span.kind", `${kind} `), title), h("div.controls", beside));
+
+export const blank = (text) => h("p.blank", { key: "blank" }, text);
+
+export const trouble = (error) => (error.status === 503 ? "Reading the history…" : error.message);
+
+export function reveal(panel) {
+  panel.focus({ preventScroll: true });
+  panel.scrollIntoView({ block: "nearest" });
+}

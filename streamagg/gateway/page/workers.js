@@ -1,0 +1,127 @@
+// Workers, one worker's confusion matrix, and bans.
+
+import { $, h, render, shorten } from "./dom.js";
+import { send, watch } from "./gateway.js";
+import { filter, list } from "./list.js";
+import * as parts from "./parts.js";
+import { emit, on, state } from "./state.js";
+
+const { blank, count, link, name, percent, plural } = parts;
+const NUMBERED_CLASSES = 8;
+const ban = $("#ban");
+let chosen = null;
+let banned = false;
+
+const table = list($("#workers"), {
+  size: 8,
+  ask: () => state.campaign && ["workers", { sort: "accuracy", ...filter($("#worker-filter")) }],
+  key: (worker) => worker.worker,
+  cells: (worker) => [
+    h("td", link(worker.worker)),
+    h("td", interval(worker)),
+    h("td.number.minor", count(worker.answers)),
+    h("td.flags", parts.flags(worker.flags)),
+  ],
+  empty: "No worker matches.",
+  chosen: () => chosen,
+  choose: (worker) => emit("worker", worker.worker),
+  loaded: ([first]) => chosen === null && first && choose(first.worker),
+});
+
+function interval({ accuracy, interval: [low, high] }) {
+  const text = `${percent(low)} to ${percent(high)}`;
+  const options = {
+    role: "img",
+    title: text,
+    "aria-label": text,
+    vars: { low, high, at: accuracy },
+  };
+  return h("div.gauge", h("span.number", percent(accuracy)), h("span.interval", options));
+}
+
+const load = watch(
+  () => chosen !== null && ["confusion", { worker: chosen }],
+  draw,
+  (error) => wait(parts.trouble(error)),
+);
+
+function choose(worker) {
+  if (worker === chosen) return;
+  chosen = worker;
+  // Until the new worker is drawn, the button would ban another than the one shown.
+  $("#banning").inert = true;
+  load();
+}
+
+function wait(text) {
+  render($("#confusion"), chosen !== null && parts.heading("Worker", name(chosen)), blank(text));
+  offerBan(table.find(chosen)); // a ban needs no history
+}
+
+function draw(confusion) {
+  const worker = confusion.reliability;
+  render(
+    $("#confusion"),
+    parts.heading("Worker", name(chosen), parts.flags(worker.flags)),
+    h("p.detail", facts(worker)),
+    worker.answers ? heatMap(confusion) : blank("They have no votes."),
+  );
+  offerBan(worker);
+}
+
+function offerBan(worker) {
+  $("#banning").hidden = !worker;
+  $("#banning").inert = false;
+  if (!worker) return;
+  banned = worker.flags.includes("banned");
+  ban.textContent = banned ? "Unban" : "Ban";
+  ban.className = banned ? "" : "danger";
+  $("#ban-effect").textContent = banned
+    ? "Their votes do not count."
+    : "A ban takes their votes out, and can be undone.";
+}
+
+function facts({ accuracy, interval: [low, high], answers, gold_answers, gold_accuracy }) {
+  const gold = gold_answers ? `, and ${percent(gold_accuracy)} on ${count(gold_answers)} gold` : "";
+  return `${percent(accuracy)} right (${percent(low)} to ${percent(high)}) over ${plural(answers, "answer")}${gold}`;
+}
+
+function heatMap({ classes, counts, rates, left_out }) {
+  const numbered = classes.length <= NUMBERED_CLASSES;
+  const brief = classes.map((text) => shorten(text, 30));
+  const cell = (rate, truth, said) => {
+    const votes = `${percent(rate)}, about ${plural(Math.round(counts[truth][said]), "vote")}`;
+    const options = { title: `${brief[truth]}, said ${brief[said]}: ${votes}`, vars: { rate } };
+    const kind = `td.${truth === said ? "right" : "wrong"}${rate > 0.6 ? ".deep" : ""}`;
+    return h(kind, options, numbered ? percent(rate) : h("span.unseen", percent(rate)));
+  };
+  const rows = rates.map((row, truth) =>
+    h(
+      "tr",
+      h("th", { scope: "row" }, name(classes[truth])),
+      row.map((rate, said) => cell(rate, truth, said)),
+    ),
+  );
+  const columns = classes.map((text) => h("th", { scope: "col" }, name(text)));
+  const more = left_out ? ` Classes left out: ${count(left_out)}.` : "";
+  return h(
+    numbered ? "table.heat" : "table.heat.dense",
+    h("caption.hint", `Rows are the estimated truth, and columns what they said.${more}`),
+    h("thead", h("tr", h("td"), columns)),
+    h("tbody", rows),
+  );
+}
+
+ban.addEventListener("click", () => {
+  const type = banned ? "unban" : "ban";
+  send({ type, worker: chosen }, `${shorten(chosen)} is ${type}ned.`);
+});
+on("worker", (worker) => {
+  choose(worker);
+  table.draw();
+  parts.reveal($("#worker"));
+});
+on("campaign", () => {
+  chosen = null;
+  wait("Choose a worker to see their mistakes.");
+});
