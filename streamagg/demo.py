@@ -1,17 +1,21 @@
 """A simulated live campaign through the real roles, on an embedded log in a temporary folder."""
 
+import os
+import socket
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterable
-from contextlib import closing
+from collections.abc import Callable, Iterator
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
 
 from rich.console import Console
 from rich.table import Table
+from rich.text import Text
 
 from streamagg import client
+from streamagg.core.events import Answer, Configure
 from streamagg.core.policy import Policy
 from streamagg.errors import StreamaggError
 from streamagg.log.base import Log
@@ -23,43 +27,75 @@ from streamagg.topics import Topics
 
 _CROWD = {"expert": 3, "ordinary": 8, "spammer": 5, "bot": 2, "adversary": 1, "drifter": 1}
 _CLASSES = ("finch", "robin", "sparrow", "wren")
-_PER_TASK = 5
+_CAMPAIGN = "birds"
+_FIRST_ANSWERS, _BUDGET = 3, 7
 _STEPS = 10
-_STEP_SECONDS = 1.5
+_STEP_SECONDS = 1.2
 _PATIENCE_SECONDS = 900
 
 
-def run(tasks: int, seed: int) -> None:
-    simulation, topics = simulate(_CROWD, tasks, _PER_TASK, _CLASSES, seed, "birds"), Topics()
+def run(tasks: int, seed: int, port: int, stay: bool) -> None:
+    """With `stay`, it goes on serving the dashboard until Ctrl-C."""
+    simulation, topics = simulate(_CROWD, tasks, _BUDGET, _CLASSES, seed, _CAMPAIGN), Topics()
     crowd = ", ".join(f"{count} {kind}" for kind, count in _CROWD.items())
-    _say(f"{tasks:,} bird photos, {_PER_TASK} answers each. The crowd: {crowd}.")
+    _say(f"{tasks:,} bird photos, each answered until it is done, {_BUDGET} times at most.")
+    _say(f"The crowd: {crowd}.")
     with tempfile.TemporaryDirectory() as folder, closing(EmbeddedLog(Path(folder))) as log:
         topics.create_missing(log, partitions=1)
-        options = Options(store=f"{folder}/store", policy=Policy(quiet=2))
+        options = Options(store=f"{folder}/store", port=_usable(port), policy=Policy(quiet=2))
         with Service(log, topics, options) as service:
-            _say(f"Starting; the first run compiles for a while. Metrics: {service.url}/metrics")
+            _say(f"Watch it live on the dashboard: {service.url}/")
+            _say("Starting; the first run compiles for a while.")
             with closing(_Watcher(log, topics, service, simulation)) as watcher:
                 watcher.until(service.ready)
                 _stream(log, topics, simulation, watcher)
                 watcher.show(Console())
+            if stay:
+                _say(f"\nTry gold or a ban on the dashboard, at {service.url}/. Ctrl-C ends it.")
+                with suppress(KeyboardInterrupt):
+                    service.stopping.wait()
+
+
+def _usable(port: int) -> int:
+    try:
+        socket.create_server((Options.host, port)).close()
+    except OSError as error:
+        _say(f"Port {port} cannot be used ({os.strerror(error.errno or 0)}); taking a free one.")
+        return 0
+    return port
 
 
 def _stream(log: Log, topics: Topics, simulation: Simulation, watcher: "_Watcher") -> None:
-    answers = simulation.answers
-    for step in range(1, _STEPS + 1):
-        start, end = (len(answers) * n // _STEPS for n in (step - 1, step))
-        client.send(log, topics, answers[start:end], (end - start) / _STEP_SECONDS, watcher.glance)
-        watcher.until(lambda: watcher.summary["counts"]["answers"] == end)  # noqa: B023
-        _say(f"{end:>7,} of {len(answers):,} answers   {watcher.scores()}")
+    client.send(log, topics, [Configure(campaign=_CAMPAIGN, max_answers=_BUDGET)])
+    rate = len(simulation.truth) * (_FIRST_ANSWERS + 1) / (_STEPS * _STEP_SECONDS)
+    sent = 0
+    for step, answers in enumerate(_orders(simulation, watcher.needs_more), 1):
+        client.send(log, topics, answers, rate, watcher.glance)
+        sent += len(answers)
+        watcher.until(lambda: watcher.summary["counts"]["answers"] >= sent)  # noqa: B023
+        if step <= _STEPS:
+            done = watcher.summary["counts"]["done"]
+            _say(f"{sent:>7,} answers, {done:>6,} tasks done   {watcher.scores()}")
         if step == _STEPS // 2 and not watcher.summary["revision"]:
             _say("The crowd takes a break while the first models train.")
             watcher.until(lambda: watcher.summary["revision"] is not None)
     _say("All answers are in. One more revision follows.")
     watcher.until(
-        lambda: (
-            watcher.summary["revision"]["answers"] == len(answers) and watcher.summary["settled"]
-        )
+        lambda: watcher.summary["revision"]["answers"] >= sent and watcher.summary["settled"]
     )
+
+
+def _orders(simulation: Simulation, needs_more: Callable[[str], bool]) -> Iterator[list[Answer]]:
+    """Each step opens more tasks, and buys one more answer for each open one that needs it."""
+    unsold: dict[str, list[Answer]] = {}
+    for answer in simulation.answers:
+        unsold.setdefault(answer.task, []).append(answer)
+    names = list(unsold)
+    for step in range(_STEPS + _BUDGET - _FIRST_ANSWERS):
+        start, end = (len(names) * n // _STEPS for n in (step, step + 1))
+        wanted = [task for task in names[:start] if unsold[task] and needs_more(task)]
+        wanted += [task for task in names[start:end] for _ in range(_FIRST_ANSWERS)]
+        yield [unsold[task].pop(0) for task in wanted]
 
 
 class _Watcher:
@@ -78,7 +114,10 @@ class _Watcher:
     @property
     def summary(self) -> dict[str, Any]:
         nothing = {"counts": {"answers": 0, "revisions": 0}, "revision": None}
-        return next(iter(self._campaigns.values()), nothing)
+        return self._campaigns.get((_CAMPAIGN,), nothing)
+
+    def needs_more(self, task: str) -> bool:
+        return self._labels.get((_CAMPAIGN, task), {}).get("status") == "needs_more"
 
     def until(self, reached: Callable[[], bool]) -> None:
         deadline = time.monotonic() + _PATIENCE_SECONDS
@@ -112,8 +151,7 @@ class _Watcher:
             )
 
     def scores(self) -> str:
-        rows = self._labels.values()
-        ours, vote = self._accuracy(rows, "label"), self._accuracy(rows, "majority")
+        ours, vote = self._accuracy("label"), self._accuracy("majority")
         return f"accuracy: streamagg {ours:.3f}, majority vote {vote:.3f}"
 
     def show(self, console: Console) -> None:
@@ -121,18 +159,23 @@ class _Watcher:
         for row in sorted(self._workers.values(), key=lambda row: -row["accuracy"]):
             low, high = row["interval"]
             numbers = str(row["answers"]), f"{row['accuracy']:.2f}", f"{low:.2f} to {high:.2f}"
-            table.add_row(row["worker"], *numbers, " ".join(row["flags"]))
+            table.add_row(Text(row["worker"]), *numbers, " ".join(row["flags"]))
         console.print(table)
         counts = self.summary["counts"]
-        print(f"\n{counts['done']:,} of {counts['tasks']:,} tasks are done; the rest need more.")
+        budget = _BUDGET * len(self._truth)
+        print(
+            f"\n{counts['done']:,} of {counts['tasks']:,} tasks are done. Stopping early, it "
+            f"bought {counts['answers']:,} of {budget:,} answers."
+        )
         print(f"After {self._revisions} revisions, {self.scores()}")
 
     def close(self) -> None:
         for reader in self._readers:
             reader.close()
 
-    def _accuracy(self, rows: Iterable[dict[str, Any]], field: str) -> float:
-        right = [row[field] == self._truth[row["task"]] for row in rows]
+    def _accuracy(self, field: str) -> float:
+        rows = ((self._labels.get((_CAMPAIGN, task)), truth) for task, truth in self._truth.items())
+        right = [row[field] == truth for row, truth in rows if row]
         return sum(right) / len(right)
 
 
