@@ -110,10 +110,12 @@ def _compare(log: Log, topics: Topics, found: Mapping[str, TopicInfo]) -> None:
             f"and versions would go back. {_start_over(topics)}"
         )
     elif journal.partitions != first.partitions:
-        raise SetupError(
-            f"The journal {topics.journal} has {journal.partitions} partitions and began with "
-            f"{first.partitions}, so campaigns would be split in two. {_start_over(topics)}"
+        _logger.warning(
+            "The journal %s has %d partitions and began with %d. Campaigns cannot move, so the new "
+            "ones stay empty. For more, start a deployment with another --prefix and --partitions.",
+            *(topics.journal, journal.partitions, first.partitions),
         )
+        found = {**found, topics.journal: first}
     for name in topics.outputs:
         if name in recorded and found[name].partitions != recorded[name].partitions:
             raise SetupError(

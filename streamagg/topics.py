@@ -58,8 +58,15 @@ class Topics:
     def recorded(self, log: Log) -> dict[str, TopicInfo]:
         return layout.read(log, self.layout)
 
+    def journal_partitions(self, log: Log) -> int:
+        """The count that places campaigns. Partitions that were added later are never used."""
+        return (self.recorded(log).get(self.journal) or self._journal(log)).partitions
+
     def journal_identity(self, log: Log) -> str:
+        return self._journal(log).identity
+
+    def _journal(self, log: Log) -> TopicInfo:
         info = log.describe(self.journal)
         if info is None:
             raise LogError(f"the topic {self.journal} does not exist")
-        return info.identity
+        return info

@@ -23,8 +23,9 @@ from streamagg.gateway.history import History
 from streamagg.gateway.offers import Offers
 from streamagg.gateway.outputs import POLL_SECONDS
 from streamagg.gateway.refusals import Refusal
-from streamagg.log.base import Log, LogError, Record
+from streamagg.log.base import Log, Record
 from streamagg.log.placement import murmur2
+from streamagg.topics import Topics
 
 IDLE_SECONDS = 3600.0
 _WAIT_SECONDS = 2.0
@@ -41,13 +42,15 @@ class Replayed(NamedTuple):
 class Replay:
     """Follows one campaign on a thread of its own. `afford` may refuse it more memory."""
 
-    def __init__(self, log: Log, topic: str, campaign: str, afford: Callable[[str], None]) -> None:
+    def __init__(
+        self, log: Log, topics: Topics, campaign: str, afford: Callable[[str], None]
+    ) -> None:
         self.used_at = self.ended_at = time.monotonic()
         self.size = 0  # bytes, estimated
         self.failure: Exception | None = None
         self._afford = afford
         self.ended = threading.Event()
-        self._log, self._topic, self._campaign = log, topic, campaign
+        self._log, self._topics, self._campaign = log, topics, campaign
         self._key = output_key(campaign)
         self._lock = threading.Lock()
         self._caught_up = threading.Event()
@@ -90,11 +93,8 @@ class Replay:
                 self._partition, self._history = Partition(), History()
 
     def _follow(self) -> None:
-        info = self._log.describe(self._topic)
-        if info is None:
-            raise LogError(f"the topic {self._topic} does not exist")
-        number = murmur2(self._key) % info.partitions
-        with closing(self._log.reader(self._topic, [number])) as reader:
+        number = murmur2(self._key) % self._topics.journal_partitions(self._log)
+        with closing(self._log.reader(self._topics.journal, [number])) as reader:
             for record in reader.drain():
                 if self.ended.is_set():
                     return

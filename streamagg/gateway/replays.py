@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from streamagg.gateway.refusals import Refusal
 from streamagg.gateway.replay import Replay, Replayed
 from streamagg.log.base import Log
+from streamagg.topics import Topics
 
 MAX_REPLAYS = 16
 BUSY_SECONDS = 60.0  # a replay that was used this lately does not make room for another
@@ -15,8 +16,8 @@ _TOO_LARGE_SECONDS = 300.0  # or each new request would replay up to the limit a
 
 
 class Replays:
-    def __init__(self, log: Log, topic: str, max_bytes: int) -> None:
-        self._log, self._topic, self._max_bytes = log, topic, max_bytes
+    def __init__(self, log: Log, topics: Topics, max_bytes: int) -> None:
+        self._log, self._topics, self._max_bytes = log, topics, max_bytes
         self._lock = threading.Lock()
         self._open: dict[str, Replay] = {}
 
@@ -28,7 +29,7 @@ class Replays:
             if campaign not in self._open:
                 if len(self._open) >= MAX_REPLAYS and not self._drop_idlest(campaign):
                     raise Refusal(503, f"this gateway already follows {MAX_REPLAYS} campaigns")
-                self._open[campaign] = Replay(self._log, self._topic, campaign, self._afford)
+                self._open[campaign] = Replay(self._log, self._topics, campaign, self._afford)
             replay = self._open[campaign]
             replay.used_at = time.monotonic()
         with replay.read() as replayed:

@@ -47,7 +47,7 @@ class Gateway:
         streams.set_function(hub.__len__)
         self._outputs = Outputs(topics, hub)
         self._outbox = Outbox(log)
-        self._replays = Replays(log, topics.journal, max_memory)
+        self._replays = Replays(log, topics, max_memory)
         routers = [
             routes_in.routes(topics, self._outbox, recent),
             routes_out.routes(self._outputs, hub),

@@ -10,7 +10,8 @@ from streamagg.core.events import MAX_CLASSES, Text, parse_event
 from streamagg.core.outputs import output_key
 from streamagg.dead_letters import TIME_HEADER
 from streamagg.errors import InputError
-from streamagg.log.base import Member, Message, Poll, Record
+from streamagg.log.base import Log, Member, Message, Poll, Record
+from streamagg.log.placement import murmur2
 from streamagg.roles.letters import dead_letter
 from streamagg.roles.loop import Role
 from streamagg.roles.metrics import Metrics
@@ -26,9 +27,10 @@ class Intake(Role):
     name = "intake"
     batch = 5000
 
-    def __init__(self, topics: Topics, metrics: Metrics, max_campaigns: int) -> None:
+    def __init__(self, log: Log, topics: Topics, metrics: Metrics, max_campaigns: int) -> None:
         self.topic = topics.answers
         self._topics, self._max_campaigns = topics, max_campaigns
+        self._partitions = topics.journal_partitions(log)
         self._accepted = metrics.records.labels("accepted")
         self._refused = metrics.records.labels("dead_letter")
 
@@ -60,8 +62,9 @@ class Intake(Role):
             entries[event.campaign].append(journal.to_entry(event, time * 1000, origin))
             sent.setdefault(event.campaign, max(record.timestamp, 0))
         packs = [
-            Message(self._topics.journal, output_key(campaign), pack)
+            Message(self._topics.journal, key, pack, murmur2(key) % self._partitions)
             for campaign, own in entries.items()
+            for key in [output_key(campaign)]
             for pack in journal.encode_packs(
                 campaign, own, sent=sent[campaign], max_campaigns=self._max_campaigns
             )

@@ -37,7 +37,7 @@ class Service:
         watch.check()
         roles: list[Role] = []
         if "intake" in options.roles:
-            roles.append(Intake(topics, metrics, options.max_campaigns))
+            roles.append(Intake(log, topics, metrics, options.max_campaigns))
         if "aggregator" in options.roles:
             roles.append(Aggregator(log, topics, store, metrics, options, watch.outputs))
         if "trainer" in options.roles:

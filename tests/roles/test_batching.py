@@ -55,5 +55,6 @@ def test_any_record_timestamp_can_be_applied(deployment, timestamp):
     record = Record(0, 0, timestamp, None, b'{"task": "t", "label": "x"}')
     with closing(deployment.log.join("intake", deployment.topics.answers)) as member:
         assert member.poll(1, 1).assigned
-        Intake(deployment.topics, Metrics(), 10).step(member, Poll([], {}, [record]))
+        intake = Intake(deployment.log, deployment.topics, Metrics(), 10)
+        intake.step(member, Poll([], {}, [record]))
     assert deployment.replayed()["labels", "default", "t"]["label"] == "x"

@@ -7,6 +7,7 @@ from contextlib import closing
 
 import pytest
 from kafka import KafkaAdminClient
+from kafka.admin import ConfigResource
 
 from streamagg import Answer, DeadLetter, Retract
 from streamagg.core import journal
@@ -140,14 +141,32 @@ def test_a_deleted_output_topic_is_filled_again(deployment, kafka, monkeypatch):
 
 
 @pytest.mark.parametrize("log", ["kafka"], indirect=True)
-def test_a_journal_that_gains_partitions_stops_the_roles(deployment, kafka, monkeypatch):
-    monkeypatch.setattr(watch, "_EVERY_SECONDS", 0.5)
+def test_a_journal_that_gains_partitions_keeps_its_campaigns_whole(deployment, kafka, caplog):
+    answers = [Answer(campaign=f"c{number}", task="t", label="x") for number in range(8)]
+    with closing(KafkaAdminClient(bootstrap_servers=kafka)) as admin:
+        for sent, partitions in [(1, 3), (2, 4)]:
+            with deployment.serve(*LIVE):
+                deployment.send(answers)
+                for answer in answers:
+                    assert deployment.settled(sent, answer.campaign)["counts"]["votes"] == sent
+            admin.create_partitions({deployment.topics.journal: partitions})
+            eventually(
+                lambda n=partitions: len(deployment.log.bounds(deployment.topics.journal)) == n
+            )
+    assert "has 3 partitions and began with 2" in caplog.text
 
-    def grow_while_serving():
+
+@pytest.mark.parametrize("log", ["kafka"], indirect=True)
+def test_a_journal_that_starts_to_expire_stops_the_roles(deployment, kafka, monkeypatch):
+    monkeypatch.setattr(watch, "_EVERY_SECONDS", 0.5)
+    change = ConfigResource("topic", deployment.topics.journal, {"retention.ms": "86400000"})
+
+    def alter_while_serving():
         with deployment.serve("intake") as service:
+            eventually(service.ready)
             with closing(KafkaAdminClient(bootstrap_servers=kafka)) as admin:
-                admin.create_partitions({deployment.topics.journal: 3})
+                admin.alter_configs([change])
             eventually(service.stopping.is_set)
 
-    with pytest.raises(SetupError, match="3 partitions"):
-        grow_while_serving()
+    with pytest.raises(SetupError, match="can expire"):
+        alter_while_serving()
