@@ -59,10 +59,13 @@ def check_rows(table: Table, columns: Columns, found: dict[str, int]) -> None:
             if heads and {plain(cell) for cell in cells} <= known | names:
                 raise LineError(line, "a second header has other columns; keep one table in a file")
         # With a count in every cell it cannot be told from data, but a totals row has gaps.
-        if cells[0][:12].strip(" :").casefold() in _TOTALS:
-            gap = "label" not in found or (worker is not None and not cells[worker].strip())
-            if gap and not _WORD.search("".join(cells[1:])):
-                raise LineError(line, "this looks like a row of totals, not an answer; delete it")
+        if "label" not in found or (worker is not None and not cells[worker].strip()):
+            refuse_total(line, cells)
+
+
+def refuse_total(line: int, cells: list[str]) -> None:
+    if cells[0][:12].strip(" :").casefold() in _TOTALS and not _WORD.search("".join(cells[1:])):
+        raise LineError(line, "this looks like a row of totals, not an answer; delete it")
 
 
 def _check_types(table: Table, position: int) -> None:

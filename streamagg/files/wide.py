@@ -70,6 +70,7 @@ def _check_guess(table: Table, workers: list[int], columns: Columns) -> None:
             return
     raise LineError(
         table.line,
-        f"there is no label column among {quoted(table.names)}; name it with --columns label=NAME, or "
-        "name one column for each worker, as in --columns label=ann,label=bo or 'label=rater*'",
+        f"there is no label column among {quoted(table.names)}; "
+        "name it with --columns label=NAME, "
+        "or name one column for each worker, as in --columns label=ann,label=bo or 'label=rater*'",
     )

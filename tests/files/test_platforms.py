@@ -237,3 +237,26 @@ def test_several_questions_or_choices_are_named_and_never_guessed(save, content,
     with pytest.raises(InputError, match="no question is called 'other'"):
         brief(save(content), question="other")
     assert brief(save(content), question=question) == events
+
+
+def test_rows_with_no_id_get_their_own(save):
+    head = "INPUT:a\tOUTPUT:b\tASSIGNMENT:status\n"
+    path = save(head + "t\tx\tREJECTED\n" + "t\tx\tAPPROVED\n" * 2)
+    events = read_events(path, None, Reading(columns="worker="))
+    assert len({event.id for event in events}) == 3
+    assert read_events(path, None, Reading(columns="worker=")) == events
+
+
+@pytest.mark.parametrize(
+    ("name", "change", "message"),
+    [
+        ("appen.csv", lambda text: text + "Total,,,9,,,,9,,,,\n", "line 6: .*totals"),
+        ("appen.csv", lambda text: text.replace(",true,0.9", ",yes?,0.9"), "line 4: _tainted"),
+        ("toloka.tsv", lambda text: text.replace("2026-03-01T", "01/03/2026 "), "day or the month"),
+        ("mturk.csv", lambda text: text.replace("taskAnswers", "form"), "line 2: .*not a class"),
+        ("mturk.csv", lambda text: text.replace("Rejected", "Refused"), "line 4: the status"),
+    ],
+)
+def test_a_doubtful_export_is_refused(save, name, change, message):
+    with pytest.raises(InputError, match=message):
+        brief(save(change((EXPORTS / name).read_text())))

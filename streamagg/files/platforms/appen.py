@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from streamagg.files.cells import texts
 from streamagg.files.columns import Columns
-from streamagg.files.platforms.export import Export, Ledger, key, on_line
+from streamagg.files.platforms.export import Export, Ledger, on_line
 from streamagg.files.platforms.questions import choose
 from streamagg.files.reading import Reading, Rows
 from streamagg.files.table import Table
@@ -38,12 +38,12 @@ def rows(table: Table, columns: Columns, reading: Reading) -> Rows:
         own("_id"),
         export.flags("_tainted"),
         export.flags("_golden") if "_golden" in names else [True] * len(table.rows),
-        export.times("_created_at"),
+        export.times("_created_at", month_first=True),
         texts(table, names.get(question.name.lower()), reading, "label"),
         own(f"{question.name.lower()}_gold"),
         strict=True,
     ):
-        answer_id = f"appen:{judgment or key(worker, task)}"
+        answer_id = f"appen:{judgment or ledger.made_id(worker, task, time)}"
         with on_line(line):
             if golden and truth and question.choice:
                 ledger.gold(line, task, question.label(truth.splitlines()), time)

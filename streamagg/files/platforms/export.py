@@ -13,6 +13,7 @@ from streamagg.core.fields import MAX_TEXT, fold
 from streamagg.errors import InputError
 from streamagg.files.cells import texts
 from streamagg.files.columns import Columns, plain, quoted
+from streamagg.files.long import refuse_total
 from streamagg.files.platforms.questions import Question
 from streamagg.files.reading import LineError, Reading, Rows
 from streamagg.files.table import Table
@@ -28,6 +29,8 @@ class Export:
                 f"in an export, --columns takes task, worker and time, not {min(unused)}; "
                 "pick the label with --question"
             )
+        for line, cells in zip(table.lines, table.rows, strict=True):
+            refuse_total(line, cells)
         self.table, self.columns, self.reading = table, columns, reading
 
     def raw(self, name: str) -> list[str]:
@@ -36,8 +39,8 @@ class Export:
     def texts(self, name: str, field: str = "") -> list[str]:
         return texts(self.table, self._position(field, [name]), self.reading, field)
 
-    def times(self, *names: str) -> list[datetime | None]:
-        return times(self.table, self._position("time", names), self.reading, month_first=True)
+    def times(self, *names: str, month_first: bool = False) -> list[datetime | None]:
+        return times(self.table, self._position("time", names), self.reading, month_first)
 
     def flags(self, name: str) -> list[bool]:
         cells = [cell.lower().removesuffix(".0") for cell in self.raw(name)]
@@ -79,6 +82,13 @@ class Ledger:
         self._gold: dict[object, dict[str, tuple[int, dict[str, Any]]]] = {}
         self._retracted: set[str] = set()
         self._counts: Counter[str] = Counter()
+        self._made: Counter[str] = Counter()
+
+    def made_id(self, *parts: object) -> str:
+        """For a row that has none: the same in every export, and for no other row."""
+        text = key(*map(str, parts))
+        self._made[text] += 1
+        return f"{text} | {self._made[text]}"
 
     def answer(self, line: int, **fields: Any) -> None:
         self._rows.append((line, fields))
@@ -134,11 +144,12 @@ def parsed(cell: str, name: str) -> Any:
 
 
 def listed(cell: str) -> list[Any]:
-    """A cell's choices, where several are written as a JSON list."""
+    """A cell's choices, which may be written as JSON."""
     try:
-        return list(from_json(cell)) if cell.startswith("[") else [cell]
+        value = from_json(cell) if cell.startswith(("[", '{"')) else cell
     except ValueError:
         return [cell]
+    return value if isinstance(value, list) else [value]
 
 
 def key(*parts: str) -> str:

@@ -7,7 +7,7 @@ from streamagg.errors import InputError
 from streamagg.files.cells import texts
 from streamagg.files.columns import Columns, plain
 from streamagg.files.platforms import label_studio
-from streamagg.files.platforms.export import Export, Ledger, has_all, listed, on_line, parsed
+from streamagg.files.platforms.export import Export, Ledger, has_all, listed, on_line
 from streamagg.files.platforms.questions import choose
 from streamagg.files.reading import Reading, Rows
 from streamagg.files.table import Table
@@ -93,7 +93,7 @@ def rows(table: Table, columns: Columns, reading: Reading) -> Rows:
 
 
 def _choices(cell: str) -> list[Any]:
-    values = [parsed(cell, "an answer")] if cell.startswith('{"') else listed(cell)
+    values = listed(cell)
     if not all(isinstance(value, dict) for value in values):
         return values
     results = [{"from_name": "this column", "value": value} for value in values]

@@ -7,8 +7,8 @@ from typing import Any
 
 from streamagg.errors import InputError
 from streamagg.files.cells import texts
-from streamagg.files.columns import Columns
-from streamagg.files.platforms.export import Export, Ledger, has_all, key, on_line, parsed
+from streamagg.files.columns import Columns, plain
+from streamagg.files.platforms.export import Export, Ledger, has_all, listed, on_line, parsed
 from streamagg.files.platforms.questions import choose
 from streamagg.files.reading import Reading, Rows
 from streamagg.files.table import Table
@@ -51,6 +51,7 @@ def rows(table: Table, columns: Columns, reading: Reading) -> Rows:
         slots = dict(sorted(series[question.name].items()))
     tasks = {number: _tasks(export, number, inputs) for number in slots}
 
+    hits = export.raw("HITId")
     ledger = Ledger(NAME, question, reading)
     for row, (line, worker, assignment, status, marked, time, own) in enumerate(
         zip(
@@ -64,7 +65,7 @@ def rows(table: Table, columns: Columns, reading: Reading) -> Rows:
             strict=True,
         )
     ):
-        answer_id = f"mturk:{assignment or key(worker, *(ids[row] for ids in tasks.values()))}"
+        answer_id = f"mturk:{assignment or ledger.made_id(worker, hits[row], time)}"
         if status == "rejected" or (marked and status != "approved"):
             ledger.reject(line, answer_id, "rejected")
             continue
@@ -111,15 +112,20 @@ def _answers(export: Export) -> list[dict[str, Any]]:
         name, _, part = column.partition(".")
         cells = texts(table, i, export.reading)
         for line, own, cell in zip(table.lines, answers, cells, strict=True):
-            if name.lower() == "taskanswers":
+            if plain(name) == "taskanswers":
                 with on_line(line):
                     own.update(_form(parsed(cell or "[]", "Answer.taskAnswers")))
             elif not part:
-                own[name] = [] if cell == "{}" else cell.split("|")
+                own[name] = [] if cell == "{}" else _several(cell)
             elif isinstance(parts := own.setdefault(name, {}), dict):
                 named = part.lower() in ("label", "labels")
                 parts[part] = cell.split("|") if named else _TICKS.get(cell.lower(), cell or False)
     return answers
+
+
+def _several(cell: str) -> list[Any]:
+    values = listed(cell)
+    return cell.split("|") if values == [cell] else values
 
 
 def _form(value: Any) -> dict[str, Any]:

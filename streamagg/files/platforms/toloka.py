@@ -26,7 +26,10 @@ def rows(table: Table, columns: Columns, reading: Reading) -> Rows:
     question = choose(reading.question, outputs)
     ledger = Ledger(NAME, question, reading)
     if table.find("ASSIGNMENT:worker_id") is None and "worker" not in columns.named:
-        raise InputError("there is no ASSIGNMENT:worker_id; download the results with worker ids")
+        raise InputError(
+            "there is no ASSIGNMENT:worker_id; download the results with worker ids, "
+            "or give --columns worker= for anonymous votes"
+        )
     for line, task, worker, assignment, status, time, answer, golden in zip(
         table.lines,
         _tasks(export),
@@ -38,8 +41,11 @@ def rows(table: Table, columns: Columns, reading: Reading) -> Rows:
         texts(table, export.prefixed("golden:").get(question.name), reading),
         strict=True,
     ):
+        if not (task or worker or assignment or answer):
+            ledger.count("with no task or answer")
+            continue
         # An id may be on many tasks, and an assignment is rejected as a whole.
-        answer_id = f"toloka:{assignment or key(worker, task)}"
+        answer_id = f"toloka:{assignment or ledger.made_id(worker, task, time)}"
         with on_line(line):
             if golden:
                 ledger.gold(line, task, question.label(listed(golden)), time)
