@@ -16,6 +16,7 @@ from benchmarks.chaos.stream import STEADY
 from benchmarks.chaos.waiting import StuckError, until, within
 
 _AIM_SECONDS = 45
+_CANCELLED = 'restores_total{outcome="cancelled"}'
 _RESTORING = 'partitions{state="restoring"}'
 
 
@@ -56,8 +57,6 @@ def freeze(role: str, window: str | None, stage: Stage, rng: Random) -> bool:
     if not _strike(stage, rng, victim, window, freeze=True):
         return False
     stage.await_heir(victim, victim.offsets_at_stake() if window else {})
-    if role != "trainer":
-        stage.await_progress(role)
     victim.signal(SIGCONT)
     until(f"{victim.name} to return", lambda: victim.ended() or victim in stage.owners(role))
     return True
@@ -87,7 +86,7 @@ def kill_training(stage: Stage, rng: Random) -> bool:
     def kill_if_busy() -> bool:
         try:
             child = trainer.training_child()
-            if child is None or child.cpu_percent(0.3) < 10:
+            if child is None or child.status() != psutil.STATUS_RUNNING:
                 return False
             child.kill()
         except psutil.NoSuchProcess:
@@ -134,11 +133,13 @@ def scale_up(stage: Stage, rng: Random, *, wipe: bool = False) -> bool:
         else:
             victim.signal(SIGTERM)
         heirs = within(_AIM_SECONDS, lambda: _restoring(stage), pause=0.05) or []
+        cancelled = {heir: heir.metric(_CANCELLED) for heir in heirs}
         spare.signal(SIGCONT)
         until(f"{spare.name} to join", lambda: spare.ended() or spare in stage.owners("aggregator"))
-        hit = bool(set(heirs) & set(_restoring(stage))) and (not wipe or wiped > 0)
+        # Its restore has outlasted the rebalance, or was cut short by it.
+        hit = any(h.metric(_RESTORING) or h.metric(_CANCELLED) > n for h, n in cancelled.items())
     stage.await_heir(victim, {})
-    return hit
+    return hit and (not wipe or wiped > 0)
 
 
 def scale_down(stage: Stage, rng: Random) -> bool:

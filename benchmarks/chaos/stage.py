@@ -39,7 +39,7 @@ class Stage:
         return rng.choice(until(f"a working {role}", working))
 
     def await_heir(self, victim: Replica, at_stake: Mapping[int, int]) -> None:
-        """Until others own the victim's partitions, and have committed these offsets."""
+        """Until others own the victim's partitions, and have committed these offsets and more."""
 
         def moved() -> bool:
             owners = self.owners(victim.role)
@@ -48,6 +48,7 @@ class Stage:
         until(f"{victim.name}'s partitions to move", moved)
         if victim.role != "trainer":  # whose offsets wait for the next revision
             self.await_offsets(victim.role, at_stake)
+            self.await_progress(victim.role)
 
     def await_offsets(self, role: str, offsets: Mapping[int, int]) -> None:
         def reached() -> bool:
