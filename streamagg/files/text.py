@@ -4,6 +4,7 @@ import codecs
 import io
 import json
 import re
+from contextlib import suppress
 from itertools import islice
 
 from streamagg.errors import InputError
@@ -11,8 +12,7 @@ from streamagg.files.columns import quoted
 from streamagg.files.reading import LineError, Reading, check_size
 
 _MARKS = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
-_WINDOWS = ["cp1252", "cp1250", "cp1251", "cp1253", "cp1254", "cp1255", "cp1256", "cp1257"]
-_WINDOWS += ["cp874", "cp932", "gb18030", "cp949", "cp950"]
+_WINDOWS = ("cp1252", "cp1250", "cp1251", "cp1253", "cp1254", "cp932", "gbk", "cp949", "cp950")
 _WORD = re.compile(rb"[A-Za-z]{0,20}[\x80-\xff][A-Za-z\x80-\xff]{0,40}")
 # An accent or two among plain letters, or ordinary punctuation. Other scripts rarely pass for it.
 _ACCENT = "[À-ÏÑ-ÖØ-Üß-ïñ-öø-üœ]"
@@ -68,14 +68,15 @@ def _decode(data: bytes, reading: Reading) -> str:
             f"line {line}; if that is misspelt, give --encoding"
         )
         return text
-    raise LineError(line, f"{fault}; {cure}{_suggestions(words)}")
+    raise LineError(line, f"{fault}; {cure}{_suggestions(words[0])}")
 
 
-def _suggestions(words: list[bytes]) -> str:
-    from charset_normalizer import from_bytes
-
-    matches = from_bytes(b" ".join(words[:200]), cp_isolation=_WINDOWS)
-    offers = [f"{match.encoding} gives {str(match)[:20]!r}" for match in list(matches)[:4]]
+def _suggestions(word: bytes) -> str:
+    """Labels are too short for a detector to rank encodings, but a person knows the word."""
+    offers = []
+    for encoding in _WINDOWS:
+        with suppress(UnicodeDecodeError):
+            offers.append(f"{encoding} gives {word.decode(encoding)!r:.24}")
     return f": {', '.join(offers)}" if offers else ""
 
 

@@ -124,7 +124,7 @@ def test_day_numbers_are_dates_and_times_can_be_ignored(save):
 )
 def test_another_windows_encoding_is_asked_for(save, word, encoding):
     path = save(f"task,label\nt,{word}\n".encode(encoding))
-    with pytest.raises(InputError, match=r"line 2: byte .*--encoding"):
+    with pytest.raises(InputError, match=f"line 2: byte .*--encoding.*{encoding} gives '{word}'"):
         votes(path)
     assert votes(path, encoding=encoding) == [("t", None, word)]
     (gold,) = read_gold(save(f"task,label\nt,{word}\n"), None, Reading(encoding=encoding))
