@@ -1,6 +1,7 @@
 """Talks to a running gateway as a user would."""
 
 import json
+import ssl
 import uuid
 from contextlib import contextmanager
 
@@ -9,6 +10,7 @@ import httpx
 from tests.roles.running import eventually
 
 LIVE = ("intake", "aggregator", "gateway")
+_TLS = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)  # unused, and the default is slow to load
 
 
 class Api:
@@ -16,7 +18,9 @@ class Api:
 
     def __init__(self, url, campaign=None, **headers):
         self.url, self.campaign = url, campaign or f"c/{uuid.uuid4().hex[:8]} %2e<b>"
-        self.http = httpx.Client(base_url=url, headers=headers, timeout=120, trust_env=False)
+        self.http = httpx.Client(
+            base_url=url, headers=headers, timeout=120, trust_env=False, verify=_TLS
+        )
 
     def __enter__(self):
         return self
