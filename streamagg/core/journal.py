@@ -38,13 +38,14 @@ class Pack:
 class Tick:
     now: float
     policy: Policy
+    campaigns: Sequence[str] | None = None  # None for all; naming them bounds a record's work
 
 
 @dataclass(frozen=True)
 class Republish:
-    """Makes every key due, because another build takes over."""
+    """Makes every key due, say because another build takes over."""
 
-    build: str
+    campaigns: Sequence[str] | None = None
 
 
 @dataclass(frozen=True)
@@ -113,9 +114,9 @@ def encode_packs(campaign: str, entries: Iterable[Entry], **notes: int) -> Itera
 def encode(record: Tick | Republish | RevisionPart) -> bytes:
     match record:
         case Tick():
-            return _dump("tick", now=record.now, policy=record.policy._asdict())
+            return _dump("tick", **{**vars(record), "policy": record.policy._asdict()})
         case Republish():
-            return _dump("republish", build=record.build)
+            return _dump("republish", campaigns=record.campaigns)
         case RevisionPart():
             posterior = b64encode(record.posterior.astype("<f4").tobytes()).decode()
             return _dump("revision", **{**vars(record), "posterior": posterior})
@@ -133,7 +134,7 @@ def decode(value: bytes | None) -> JournalRecord:
         if version != FORMAT:
             raise FormatError(f"journal format {version!r} needs a newer streamagg")
         if kind == "tick":
-            return Tick(fields["now"], Policy(**fields["policy"]))
+            return Tick(**{**fields, "policy": Policy(**fields["policy"])})
         if kind == "revision":
             posterior = np.frombuffer(b64decode(fields["posterior"]), "<f4")
             shape = len(fields["tasks"]), len(fields["classes"])

@@ -1,6 +1,7 @@
 """The campaigns of one journal partition: records in, due outputs and wanted jobs out."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any, Self
 
@@ -14,6 +15,7 @@ from streamagg.core.tables import Arrays, Snapshot, nest, unnest
 # Tasks that moved without being answered go out at this pace, so that live answers never wait
 # behind a large revision.
 _PER_PACK, _PER_ENTRY, _PER_TICK = 20, 1, 2000
+_DEFAULT_POLICY = Policy()
 
 
 @dataclass
@@ -48,32 +50,29 @@ class LiveCampaign:
 class Partition:
     """Its outputs are a function of the journal, however that is batched or interrupted.
 
-    An idle campaign can be evicted. Admit again whatever a record `needs` before applying it.
+    Any campaign can be evicted. Admit again whatever a record `needs` before applying it.
+    `policy` is that of the ticks to come. It decides `wakes`, and no output.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, policy: Policy = _DEFAULT_POLICY) -> None:
         self.campaigns: dict[str, LiveCampaign] = {}  # those in memory
         self.evicted: set[str] = set()
-        self._active: set[str] = set()  # ticks pass over the others
+        self.wakes: dict[str, float] = {}  # when a tick will have work, for those that it will
+        self.jobs: dict[str, int] = {}  # the offset that asked, for those that await a revision
+        self._policy = policy
 
     def admit(self, name: str, campaign: LiveCampaign) -> None:
         self.campaigns[name] = campaign
         self.evicted.discard(name)
         self._review(name)
 
-    def idle(self, name: str) -> bool:
-        return name not in self._active
-
     def evict(self, name: str) -> None:
-        assert self.idle(name)
         del self.campaigns[name]
         self.evicted.add(name)
 
     def needs(self, record: JournalRecord) -> list[str]:
-        """The evicted campaigns that a record would change."""
-        if isinstance(record, Pack | RevisionPart):
-            return [record.campaign] if record.campaign in self.evicted else []
-        return sorted(self.evicted) if isinstance(record, Republish) else []
+        """The evicted campaigns that a record may change."""
+        return [name for name in self._concerned(record) if name in self.evicted]
 
     def refuses(self, pack: Pack) -> bool:
         """Whether the pack would start one campaign too many. Applying it then does nothing."""
@@ -103,10 +102,10 @@ class Partition:
                     known.collect(offset, _PER_TICK if record.part == 0 else 0, due)
                     changed = [record.campaign]
             case Tick():
-                active = sorted(self._active)
-                changed = [n for n in active if self.campaigns[n].tick(record, offset, due)]
+                waking = [name for name in self._concerned(record) if name in self.wakes]
+                changed = [n for n in waking if self.campaigns[n].tick(record, offset, due)]
             case Republish():
-                changed = sorted(self.campaigns)
+                changed = [name for name in self._concerned(record) if name in self.campaigns]
                 for campaign in (self.campaigns[name] for name in changed):
                     campaign.publisher.forget(campaign.engine)
                     campaign.collect(offset, _PER_TICK, due)
@@ -114,22 +113,19 @@ class Partition:
             self._review(name)
         return changed
 
-    def wake_at(self, policy: Policy) -> float:
-        """The earliest time at which a tick has work to do."""
-        times = (
-            0.0 if campaign.engine.busy else campaign.schedule.wake_at(campaign.engine, policy)
-            for campaign in (self.campaigns[name] for name in self._active)
-        )
-        return min(times, default=math.inf)
-
-    def jobs(self) -> dict[str, int]:
-        """The campaigns that await a revision, and the offset that asked for it."""
-        jobs = {name: self.campaigns[name].schedule.job for name in sorted(self._active)}
-        return {name: offset for name, offset in jobs.items() if offset is not None}
+    def _concerned(self, record: JournalRecord) -> Sequence[str]:
+        if isinstance(record, Pack | RevisionPart):
+            return [record.campaign]
+        if record.campaigns is not None:
+            return record.campaigns
+        return sorted(self.wakes if isinstance(record, Tick) else [*self.campaigns, *self.evicted])
 
     def _review(self, name: str) -> None:
-        campaign = self.campaigns[name]
-        if campaign.engine.busy or not campaign.schedule.idle(campaign.engine):
-            self._active.add(name)
+        engine, schedule = self.campaigns[name].engine, self.campaigns[name].schedule
+        self.wakes[name] = 0.0 if engine.busy else schedule.wake_at(engine, self._policy)
+        if self.wakes[name] == math.inf:  # and so it is under any policy
+            del self.wakes[name]
+        if schedule.job is None:
+            self.jobs.pop(name, None)
         else:
-            self._active.discard(name)
+            self.jobs[name] = schedule.job

@@ -30,10 +30,6 @@ class Schedule:
             return 0.0
         return self._due_at(engine, policy, self.asked_at)
 
-    def idle(self, engine: Engine) -> bool:
-        """Whether no tick will ever change anything, under any policy."""
-        return self.wake_at(engine, Policy()) == math.inf
-
     def tick(self, engine: Engine, policy: Policy, now: float, offset: int) -> None:
         changes = engine.counts["changes"]
         if self.asked_at is None:

@@ -13,6 +13,7 @@ from streamagg.core.warmup import compile_kernels
 from streamagg.log.base import Log, Member, Message, Poll
 from streamagg.roles import figures
 from streamagg.roles.checkpoints import Checkpoints, fingerprint
+from streamagg.roles.eviction import evict_idle, make_room
 from streamagg.roles.keeper import Keeper, StateLostError
 from streamagg.roles.letters import refusals
 from streamagg.roles.loop import Role
@@ -28,6 +29,7 @@ _STEP_SECONDS = 0.2  # of applying between two commits, shared equally by the pa
 _PRESSED_SAVE_SECONDS = 1.0
 _LAST_SAVE_SECONDS = 20.0
 _SURVEY_SECONDS = 0.5
+_SURVEY_SHARE = 0.05  # of the time, at most, however many campaigns there are
 _PHASES = ("live", "restoring", "held", "halted")
 _logger = logging.getLogger(__name__)
 
@@ -53,7 +55,7 @@ class Aggregator(Role):
         self._journal = ""
         self._shards: dict[int, Shard] = {}
         self._prompts: dict[int, Prompts] = {}
-        self._surveyed_at = 0.0
+        self._survey_at = 0.0
         metrics.memory_limit.values = {(): self._budget.limit}
         # A series that first appears at 1 shows no increase.
         for outcome in ("saved", "failed"):
@@ -82,7 +84,7 @@ class Aggregator(Role):
         for number in poll.revoked:
             self._drop(number)
         for number, committed in poll.assigned.items():
-            self._take(number, committed)
+            self._take(number, committed, len(self._shards.keys() | poll.assigned.keys()))
         for record in poll.records:
             self._shards[record.partition].backlog.add(record)
         shards = list(self._shards.values())
@@ -104,18 +106,22 @@ class Aggregator(Role):
         self._count(works, messages)
 
         # A checkpoint follows its commit. One that ran ahead would skip outputs on a restore.
-        pressed = any(shard.held for shard in shards)
+        pressed = not make_room(self._loaded(), self._budget.limit)
         for shard, keeper in self._loaded():
             self._checkpoint(shard, keeper, pressed)
+            self._budget.used[shard.number] = keeper.size
         for shard in shards:
             if shard.lost:
                 self._drop(shard.number)
-                self._take(shard.number, shard.committed)
+                self._take(shard.number, shard.committed, len(shards))
                 member.pause(shard.number)  # or the next poll would bring records from too far on
-        if time.monotonic() - self._surveyed_at >= _SURVEY_SECONDS:
+        if (began := time.monotonic()) >= self._survey_at:
             for shard, keeper in self._loaded():
-                keeper.evict(0 if pressed else self._options.evict_after, but=shard.held)
+                evict_idle(keeper, self._options.evict_after, but=shard.held)
             self._survey()
+            self._survey_at = began + max(
+                _SURVEY_SECONDS, (time.monotonic() - began) / _SURVEY_SHARE
+            )
 
     def stop(self) -> None:
         deadline = time.monotonic() + _LAST_SAVE_SECONDS
@@ -133,14 +139,16 @@ class Aggregator(Role):
     def _loaded(self) -> list[tuple[Shard, Keeper]]:
         return [(shard, shard.keeper) for shard in self._shards.values() if shard.keeper]
 
-    def _take(self, number: int, committed: int) -> None:
+    def _take(self, number: int, committed: int, among: int) -> None:
         if not self._shards:
             self._journal = self._topics.journal_identity(self._log)
         checkpoints = Checkpoints(self._store, self._journal, number)
-        self._shards[number] = shard = Shard(number, committed, checkpoints, self._metrics)
+        policy, room = self._options.policy, self._budget.limit // among
+        shard = Shard(number, committed, checkpoints, self._metrics, policy, room)
+        self._shards[number] = shard
         if not committed:
             shard.build = self._build()  # nothing is out yet
-        self._prompts[number] = Prompts(shard, self._topics, self._journal, self._options.policy)
+        self._prompts[number] = Prompts(shard, self._topics, self._journal, policy)
         self._budget.used[number] = 0
 
     def _drop(self, number: int) -> None:
@@ -162,7 +170,7 @@ class Aggregator(Role):
         every = self._options.checkpoint_every
         if pressed:  # only what is saved can be evicted
             every = min(every, _PRESSED_SAVE_SECONDS)
-        if shard.phase == "live" and max(keeper.state.jobs().values(), default=-1) >= keeper.offset:
+        if shard.phase == "live" and max(keeper.state.jobs.values(), default=-1) >= keeper.offset:
             every = 0  # a job waits for it
         if keeper.due(every) and not shard.lost:
             keeper.save(shard.next, shard.build)
@@ -183,7 +191,7 @@ class Aggregator(Role):
             _logger.warning("%d sent to %s, past --max-campaigns", refused, topics.dead_letters)
 
     def _survey(self) -> None:
-        self._surveyed_at, metrics = time.monotonic(), self._metrics
+        metrics = self._metrics
         campaigns, evicted, waited = {}, 0, 0.0
         for shard, keeper in self._loaded():
             self._budget.used[shard.number] = keeper.size

@@ -1,9 +1,15 @@
 """The records of one partition that have been read and not yet applied."""
 
 from collections import deque
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import islice
+
+import orjson
 
 from streamagg.log.base import Member, Record
 
+_LOOK_AHEAD = 200
 _MOST_RECORDS = 2000
 _MOST_BYTES = 8 << 20
 
@@ -26,6 +32,14 @@ class Backlog:
 
     def first(self) -> Record:
         return self._records[0]
+
+    def campaigns(self) -> Iterator[str]:
+        """Those of the next packs. A key is only a hint, so an odd one is passed over."""
+        for record in islice(self._records, _LOOK_AHEAD):
+            with suppress(orjson.JSONDecodeError):
+                match orjson.loads(record.key or b""):
+                    case [str(name)]:
+                        yield name
 
     def drop_first(self) -> None:
         self._bytes -= len(self._records.popleft().value or b"")

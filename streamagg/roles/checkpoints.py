@@ -13,6 +13,7 @@ from pathlib import Path
 
 from streamagg import core
 from streamagg.core.partition import LiveCampaign, Partition
+from streamagg.core.policy import Policy
 from streamagg.errors import CorruptError, FormatError
 from streamagg.roles.figures import Figures, figures_of
 from streamagg.store.blob import pack
@@ -45,8 +46,8 @@ def _check_format(manifest: Manifest) -> None:
 
 @dataclass
 class Restored:
+    state: Partition
     manifest: Manifest | None = None
-    state: Partition = field(default_factory=Partition)
     figures: dict[str, Figures] = field(default_factory=dict)
 
 
@@ -57,18 +58,21 @@ class Checkpoints:
         self._store, self._journal, self._partition = store, journal, partition
         self.cancelled = threading.Event()
 
-    def restore(self, committed: int) -> Restored:
-        """The newest valid state at or below `committed`, or an empty one. Blocks."""
+    def restore(self, committed: int, policy: Policy, room: int) -> Restored:
+        """The newest valid state at or below `committed`, or an empty one. Blocks.
+
+        Campaigns that do not fit in `room` bytes are left evicted.
+        """
         try:
             self._store.discard_after(self._journal, self._partition, committed)
             for manifest in self._store.manifests(self._journal, self._partition, committed):
                 try:
-                    return self._read(manifest)
+                    return self._read(manifest, policy, room)
                 except CorruptError as error:
                     _logger.warning("skipping a checkpoint: %s", error)
         except StoreError as error:
             _logger.warning("replaying journal partition %d whole: %s", self._partition, error)
-        return Restored()
+        return Restored(Partition(policy))
 
     def load(self, manifest: Manifest, names: Iterable[str]) -> dict[str, LiveCampaign]:
         """Blocks, and raises what the store does."""
@@ -89,16 +93,18 @@ class Checkpoints:
         unchanged = latest.blobs if latest else {}
         return partial(self._store.save_checkpoint, *where, meta, blobs, unchanged)
 
-    def _read(self, manifest: Manifest) -> Restored:
+    def _read(self, manifest: Manifest, policy: Policy, room: int) -> Restored:
         _check_format(manifest)
-        restored, evicted = Restored(manifest), set(manifest.meta["evicted"])
+        restored, evicted = Restored(Partition(policy), manifest), set(manifest.meta["evicted"])
         for name in manifest.blobs:
             # Evicted ones are read too: a damaged blob must rule out its checkpoint now.
             campaign = self._load(manifest, name)
-            restored.figures[name] = figures_of(campaign)
+            restored.figures[name] = figures = figures_of(campaign)
             restored.state.admit(name, campaign)
-            if name in evicted and restored.state.idle(name):
+            if name in evicted or figures.size > room:
                 restored.state.evict(name)
+            else:
+                room -= figures.size
         return restored
 
     def _load(self, manifest: Manifest, name: str) -> LiveCampaign:

@@ -6,6 +6,7 @@ from heapq import nlargest
 from typing import NamedTuple
 
 from streamagg.core import views
+from streamagg.core.footprint import footprint
 from streamagg.core.partition import LiveCampaign
 from streamagg.roles.metrics import Metrics
 
@@ -23,6 +24,7 @@ class Figures(NamedTuple):
     gold_accuracy: float | None
     revised_at: float | None
     active_at: float
+    size: int
 
 
 def figures_of(campaign: LiveCampaign) -> Figures:
@@ -32,6 +34,7 @@ def figures_of(campaign: LiveCampaign) -> Figures:
         engine.gold_accuracy.get() if engine.gold_accuracy.window else None,
         engine.revision.get("finished") if engine.revision else None,
         schedule.active_at,
+        footprint(engine),
     )
 
 

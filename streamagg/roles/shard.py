@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from streamagg.background import in_background
 from streamagg.core import journal
 from streamagg.core.footprint import footprint
+from streamagg.core.policy import Policy
 from streamagg.core.publisher import Due
 from streamagg.errors import FormatError
 from streamagg.log.base import Member, Record
@@ -16,6 +17,7 @@ from streamagg.roles.keeper import Keeper, StateLostError
 from streamagg.roles.memory import Budget
 from streamagg.roles.metrics import Metrics
 
+_WARN_SECONDS = 60.0
 _logger = logging.getLogger(__name__)
 
 
@@ -34,7 +36,13 @@ class Shard:
     """No method waits for the store, so one partition's troubles hold up no other."""
 
     def __init__(
-        self, number: int, committed: int, checkpoints: Checkpoints, metrics: Metrics
+        self,
+        number: int,
+        committed: int,
+        checkpoints: Checkpoints,
+        metrics: Metrics,
+        policy: Policy,
+        room: int,
     ) -> None:
         self.number = number
         self.committed = committed  # records below it were published, and are replayed silently
@@ -45,11 +53,12 @@ class Shard:
         self.last_tick = 0.0
         self.held: str | None = None  # the campaign that waits for memory
         self.halted = self.lost = False
-        self._fetching = False
+        self.wanted = 0  # the bytes that it waits for
         self._checkpoints, self._metrics = checkpoints, metrics
         self._taken_at: float | None = time.monotonic()  # until the restore ends
+        self._warn_at = 0.0
         self._source = "journal"
-        self._restore = in_background(lambda: checkpoints.restore(committed))
+        self._restore = in_background(lambda: checkpoints.restore(committed, policy, room))
 
     @property
     def phase(self) -> str:
@@ -59,7 +68,7 @@ class Shard:
 
     @property
     def has_work(self) -> bool:
-        return bool(self.backlog) and not (self.halted or self.held or self._fetching)
+        return bool(self.backlog) and not (self.halted or self.held)
 
     def cancel(self) -> None:
         self._checkpoints.cancelled.set()
@@ -123,8 +132,9 @@ class Shard:
         """False if the record has to wait."""
         decoded, state = journal.decode(record.value), keeper.state
         needed = state.needs(decoded)
-        self._fetching = bool(needed) and not keeper.fetch(needed)
-        if self._fetching or not self._fits(keeper, decoded, budget):
+        if needed and not keeper.fetch(needed, self.backlog.campaigns()):
+            return False
+        if not self._fits(keeper, decoded, budget):
             return False
         if record.offset < self.committed:
             work = Work()  # that of a replay is thrown away
@@ -136,7 +146,7 @@ class Shard:
         elif isinstance(decoded, journal.Tick):
             self.last_tick = max(self.last_tick, decoded.now)
         elif isinstance(decoded, journal.Republish):
-            self.build = decoded.build
+            self.build = None  # until the owner has republished them all
         changed = state.apply(decoded, record.offset, work.due)
         keeper.note(changed)
         for publisher in (state.campaigns[name].publisher for name in changed):
@@ -153,14 +163,15 @@ class Shard:
         more = footprint(engine, record.entries) - keeper.size_of(record.campaign)
         budget.used[self.number] = keeper.size
         held = None if budget.allows(self.number, more) else record.campaign
-        if held and not self.held:
-            _logger.error(
+        if held and time.monotonic() >= self._warn_at:
+            self._warn_at = time.monotonic() + _WARN_SECONDS
+            _logger.warning(
                 "journal partition %d is held: campaign %.80r needs %d MiB more, and %d of "
                 "--max-memory's %d are in use. Its answers wait in the journal. Unless evicting "
-                "idle campaigns makes room, raise --max-memory or add aggregators.",
+                "other campaigns makes room, raise --max-memory or add aggregators.",
                 *(self.number, held, -(-more >> 20), budget.total >> 20, budget.limit >> 20),
             )
-        self.held = held
+        self.held, self.wanted = held, more if held else 0
         return not held
 
     def _halt(self, error: Exception) -> None:

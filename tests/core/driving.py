@@ -139,5 +139,5 @@ def random_journal(seed):
                 rows = {f"t{rng.randrange(45)}": [rng.random() for _ in "xyz"] for _ in range(20)}
                 records.append(revision(base, rows, list("xyz"), campaign, part, parts))
         else:
-            records.append(journal.Republish("a build"))
+            records.append(journal.Republish())
     return records

@@ -7,7 +7,6 @@ import pytest
 
 from streamagg.core.outputs import CampaignSummary, TaskLabel, WorkerReliability
 from streamagg.core.partition import LiveCampaign, Partition
-from streamagg.core.policy import Policy
 from streamagg.simulate import simulate
 from streamagg.store import blob
 from tests.core.driving import fields_of, pack, random_journal
@@ -31,7 +30,7 @@ def outputs(records, restore_at=()):
         due = {}
         partition.apply(record, offset, due)
         written = {key: orjson.dumps(row) for key, row in due.items()}
-        results.append((written, partition.jobs(), partition.wake_at(Policy())))
+        results.append((written, dict(partition.jobs), dict(partition.wakes)))
     return results
 
 

@@ -5,7 +5,6 @@ import math
 import pytest
 
 from streamagg.core import journal
-from streamagg.core.policy import Policy
 from streamagg.core.schedule import MIN_VOTES
 from streamagg.errors import FormatError
 from tests.core.driving import Live, answer, revision
@@ -94,7 +93,7 @@ def test_a_large_revision_goes_out_over_several_records():
 
 def test_republishing_makes_every_key_due_again(live):
     keys = set(live.settle().table)
-    assert set(live.apply(journal.Republish("a build")).last) == keys
+    assert set(live.apply(journal.Republish()).last) == keys
 
 
 def grow(live, votes):
@@ -107,35 +106,35 @@ def revised(live):
 
 def test_growth_asks_for_a_revision():
     live = grow(Live(), 2000).tick(0)
-    assert live.partition.jobs() == {"c": live.offset}
-    assert not grow(revised(live), 999).tick(1).partition.jobs()
-    assert grow(live, 1).tick(2).partition.jobs()
+    assert live.partition.jobs == {"c": live.offset}
+    assert not grow(revised(live), 999).tick(1).partition.jobs
+    assert grow(live, 1).tick(2).partition.jobs
 
 
 def test_time_asks_for_a_revision_while_answers_trickle():
     live = revised(grow(Live(), 2000).tick(0))
     for now in range(5, 300, 5):
-        assert not grow(live, 1).tick(now).partition.jobs()
-    assert grow(live, 1).tick(300).partition.jobs()
+        assert not grow(live, 1).tick(now).partition.jobs
+    assert grow(live, 1).tick(300).partition.jobs
 
 
 def test_quiet_asks_for_one_last_revision_and_then_for_no_tick():
     live = grow(Live(), MIN_VOTES).tick(100).tick(100)
-    assert live.partition.wake_at(Policy()) == 110
-    assert not live.tick(109).partition.jobs()
-    assert live.tick(110).partition.jobs()
-    assert revised(live).tick(111).partition.wake_at(Policy()) == math.inf
+    assert live.partition.wakes == {"c": 110}
+    assert not live.tick(109).partition.jobs
+    assert live.tick(110).partition.jobs
+    assert revised(live).tick(111).partition.wakes == {}
 
 
 def test_a_small_campaign_is_retrained_on_request_only():
     live = grow(Live(), MIN_VOTES - 1).tick(0).tick(10_000)
-    assert not live.partition.jobs()
-    assert live.send({"type": "retrain"}).tick(10_001).partition.jobs()
+    assert not live.partition.jobs
+    assert live.send({"type": "retrain"}).tick(10_001).partition.jobs
 
 
 def test_a_lost_job_is_asked_for_again_ever_more_slowly():
     live = grow(Live(), 2000).tick(0)
-    asked = [live.tick(now).partition.jobs()["c"] == live.offset for now in (299, 300, 899, 900)]
+    asked = [live.tick(now).partition.jobs["c"] == live.offset for now in (299, 300, 899, 900)]
     assert asked == [False, True, False, True]
 
 

@@ -9,6 +9,7 @@ import pytest
 
 from streamagg import Answer
 from streamagg.core import journal, views
+from streamagg.core.policy import Policy
 from streamagg.errors import FormatError
 from streamagg.log.embedded import EmbeddedLog
 from streamagg.models.members import NEURAL
@@ -44,7 +45,8 @@ def identity(old):
 
 
 def restore(old):
-    return Checkpoints(Store(str(old.store)), identity(old), 0).restore(NEVER)
+    checkpoints = Checkpoints(Store(str(old.store)), identity(old), 0)
+    return checkpoints.restore(NEVER, Policy(), room=1 << 30)
 
 
 def test_the_formats_of_today_have_a_fixture():

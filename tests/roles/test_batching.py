@@ -2,6 +2,7 @@
 
 import random
 from contextlib import closing
+from dataclasses import replace
 
 import pytest
 
@@ -28,6 +29,7 @@ def live_briefly(deployment, rng, end):
     """Take a few polls of random size and die without a word. Returns the offset committed."""
     log, topics, store = deployment.log, deployment.topics, str(deployment.store)
     options = Options(store, checkpoint_every=rng.choice([0, 1000]), evict_after=0)
+    options = replace(options, max_memory=rng.choice([None, 70_000]))
     aggregator = aggregating.Aggregator(log, topics, Store(store), Metrics(), options, str)
     with closing(log.join("aggregator", topics.journal)) as member:
         for _ in range(rng.randint(2, 25)):
@@ -41,6 +43,7 @@ def live_briefly(deployment, rng, end):
 def test_any_batching_and_any_deaths_give_the_same_outputs(deployment, seed, monkeypatch):
     monkeypatch.setattr(Prompts, "records", lambda *_: [])  # ticks would make the journals differ
     monkeypatch.setattr(aggregating, "_SURVEY_SECONDS", 0)
+    monkeypatch.setattr(aggregating, "_SURVEY_SHARE", 1)
     monkeypatch.setattr(aggregating, "_STEP_SECONDS", 0.2 * (seed % 2))
     records, rng = random_journal(seed), random.Random(seed)
     deployment.produce(deployment.topics.journal, map(as_bytes, records))

@@ -6,7 +6,7 @@ import pytest
 
 from streamagg import Answer
 from streamagg.core import journal
-from streamagg.roles import aggregator
+from streamagg.roles import aggregator, keeper
 from tests.roles.running import LIVE, eventually, metric
 
 pytestmark = pytest.mark.parametrize("log", ["embedded"], indirect=True)
@@ -78,13 +78,19 @@ def test_a_restart_leaves_them_out_and_an_upgrade_publishes_them(deployment, mon
     with deployment.serve(*LIVE) as service:
         eventually(lambda: evicted(service))
 
+    def republished():
+        records = [journal.decode(r.value) for r in deployment.records(deployment.topics.journal)]
+        return [record.campaigns for record in records if isinstance(record, journal.Republish)]
+
     monkeypatch.setattr(aggregator, "fingerprint", lambda: "another build")
+    monkeypatch.setattr(keeper, "_PORTION_CAMPAIGNS", 2)
+    with deployment.serve(*LIVE, **EAGER) as service:
+        eventually(lambda: all(row != before[key] for key, row in deployment.published().items()))
+        eventually(lambda: evicted(service) == len(NAMES))
+    assert sorted(name for names in republished() for name in names) == NAMES
+    assert max(map(len, republished())) == 2
+
+    # A replay from nothing may give other numbers than the old build's checkpoint led to.
+    shutil.rmtree(deployment.store)
     with deployment.serve(*LIVE):
-        eventually(
-            lambda: all(
-                row["version"] > before[key]["version"]
-                for key, row in deployment.published().items()
-            )
-        )
-    records = [journal.decode(r.value) for r in deployment.records(deployment.topics.journal)]
-    assert sum(isinstance(record, journal.Republish) for record in records) == 2
+        eventually(lambda: sum(map(len, republished())) == 2 * len(NAMES))

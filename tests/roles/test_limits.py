@@ -87,6 +87,25 @@ def test_idle_campaigns_make_room_for_new_ones(deployment):
 
 
 @embedded
+@pytest.mark.parametrize(("campaigns", "answers"), [(60, 3), (8, 120)], ids=["new", "untrained"])
+def test_campaigns_with_work_pending_make_room_too(deployment, campaigns, answers):
+    """Their ticks, and the revisions of a trainer that is away, queue behind the held record."""
+    names = campaigns_in(0, campaigns)
+    deployment.send([Answer(campaign=c, task=n, label="x") for c in names for n in range(answers)])
+    with deployment.serve(*LIVE, max_memory=400_000, quiet=0.1) as service:
+        for name in names:
+            deployment.settled(answers, name)
+        eventually(lambda: metric(service.url, "streamagg_campaigns") == campaigns)
+        eventually(lambda: metric(service.url, "streamagg_state_bytes") <= 400_000)
+        if answers > 100:
+            eventually(lambda: len(deployment.records(deployment.topics.jobs)) == campaigns)
+        eventually(lambda: deployment.published() == deployment.replayed())
+    with deployment.serve(*LIVE, max_memory=400_000) as service:
+        eventually(lambda: metric(service.url, "streamagg_campaigns") == campaigns)
+        assert metric(service.url, "streamagg_state_bytes") <= 400_000
+
+
+@embedded
 def test_only_so_many_campaigns_get_series_of_their_own(deployment, monkeypatch):
     monkeypatch.setattr(figures, "NAMED_CAMPAIGNS", 3)
     with deployment.serve(*LIVE) as service:
