@@ -3,12 +3,14 @@
 import hashlib
 import logging
 import threading
+import time
 from collections.abc import Iterator, Mapping
 from weakref import WeakKeyDictionary
 
 from streamagg.log import layout
 from streamagg.log.base import (
     TOPIC_MESSAGE_BYTES,
+    Blockage,
     Log,
     LogError,
     SetupError,
@@ -17,6 +19,7 @@ from streamagg.log.base import (
 )
 from streamagg.topics import Topics
 
+_REPEAT_SECONDS = 300.0
 _logger = logging.getLogger(__name__)
 
 
@@ -27,6 +30,7 @@ class _Memory:
         self.lock = threading.Lock()
         self.passed: Mapping[str, TopicInfo] = {}
         self.hidden: set[str] = set()
+        self.reported: dict[str, float] = {}
 
 
 _memories: WeakKeyDictionary[Log, _Memory] = WeakKeyDictionary()
@@ -59,6 +63,7 @@ def check(log: Log, topics: Topics) -> None:
         if found != memory.passed:
             _compare(log, topics, found)
             memory.passed = found
+        _report_blockages(log, topics, list(found), memory)
 
 
 def outputs_identity(log: Log, topics: Topics) -> str:
@@ -144,6 +149,70 @@ def _refuse_orphaned_outputs(log: Log, topics: Topics) -> None:
             f"The journal {topics.journal} is empty, but {old[0]} holds the outputs of an earlier "
             f"one, so versions would go back. {_start_over(topics)}"
         )
+
+
+def _report_blockages(log: Log, topics: Topics, names: list[str], memory: _Memory) -> None:
+    """Never raises, because the other partitions still flow."""
+    try:
+        news = [
+            (logging.WARNING, _doubt(found))
+            if found.owner is None
+            else (logging.ERROR, _hanging(topics, found))
+            for found in log.blockages(names, topics.prefix)
+        ]
+    except LogError as error:
+        news = [(logging.WARNING, f"Cannot look for hanging transactions. {error}")]
+    now = time.monotonic()
+    memory.reported = {text: at for text, at in memory.reported.items() if now < at}
+    for level, text in news:
+        if text not in memory.reported:
+            memory.reported[text] = now + _REPEAT_SECONDS
+            _logger.log(level, "%s", text)
+
+
+def _places(found: Blockage) -> str:
+    return ", ".join(f"{topic} partition {p} at offset {at}" for topic, p, at in found.places)
+
+
+def _doubt(found: Blockage) -> str:
+    advice = (
+        f"A transaction has long been open in {_places(found)}, and readers wait for it. It may "
+        "yet end: this account lacks the right to ask, or no coordinator knows of it. If this "
+        "lasts, see docs/kafka.md, and run as an administrator:"
+    )
+    return "\n".join([advice, *found.commands])
+
+
+def _hanging(topics: Topics, found: Blockage) -> str:
+    cause = (
+        f"A transaction hangs in {_places(found)}: Kafka never wrote its end there, so no reader "
+        f"gets past it. The coordinator says {found.state} of {found.owner!r}"
+    )
+    if found.outcome == "aborted":
+        cure = ", so aborting it loses nothing. streamagg can stay up. Run as an administrator:"
+        return "\n".join([cause + cure, *found.commands])
+    hit = {topic for topic, _, _ in found.places}
+    if hit == {topics.answers}:
+        repair = (
+            "Have its producer send those answers again. Until retention deletes them, a "
+            "read_uncommitted consumer can read them from that offset."
+        )
+    elif hit <= set(topics.outputs):
+        repair = (
+            f"Delete {', '.join(sorted(hit))} and start streamagg, which publishes every key again."
+        )
+    else:
+        repair = f"Kafka may have kept a part of it, so rebuild. {_start_over(topics)}"
+    verdict = (
+        "It was committed"
+        if found.outcome == "committed"
+        else "That may be of a later transaction, and this one may have been committed"
+    )
+    cure = (
+        f". {verdict}, so ABORTING ALONE LOSES RECORDS, and Kafka has no tool to commit it. "
+        "First stop streamagg, and run as an administrator:"
+    )
+    return "\n".join([cause + cure, *found.commands, f"Then: {repair}"])
 
 
 def _start_over(topics: Topics) -> str:

@@ -12,6 +12,7 @@ TOPIC_MESSAGE_BYTES = MAX_MESSAGE_BYTES + 1024
 """The same limit as Kafka counts it, with a batch's framing."""
 
 Headers = Sequence[tuple[str, bytes | None]]
+Outcome = Literal["aborted", "committed", "unknown"]
 
 
 class LogError(StreamaggError):
@@ -65,6 +66,16 @@ class TopicSettings(NamedTuple):
         return "compact" in self.policies
 
 
+class Blockage(NamedTuple):
+    """A transaction that stays open, so that no reader of committed records gets past it."""
+
+    places: Sequence[tuple[str, int, int]]  # topic, partition and the offset where it starts
+    owner: str | None  # its transactional id; None if we cannot see it, so it may yet end
+    state: str  # the coordinator's word for that id's last transaction
+    outcome: Outcome
+    commands: Sequence[str]  # that abort it, or with no `owner`, that look into it
+
+
 class Poll(NamedTuple):
     """One poll's news. Handle `revoked` first, then `assigned`, then `records`."""
 
@@ -102,7 +113,10 @@ class Member(Protocol):
         """Go on from where it was paused, or from a later `seek`. Ignored if not paused."""
 
     def joined(self) -> bool:
-        """Whether the group has accepted this member, even with no partition."""
+        """Whether the group has accepted this member, even with no partition.
+
+        False too once it has long waited to learn the committed offsets of its partitions.
+        """
 
     def positions(self) -> Mapping[int, int]:
         """The offset after all that `poll` has returned, by owned partition. Does not block.
@@ -154,6 +168,9 @@ class Log(Protocol):
 
     def bounds(self, topic: str) -> Mapping[int, tuple[int, int]]:
         """By partition, the first offset still kept and the next one to be written."""
+
+    def blockages(self, topics: Sequence[str], prefix: str) -> Sequence[Blockage]:
+        """In these topics, and in the offsets of groups under `prefix`. Takes two calls to tell."""
 
     def join(self, group: str, topic: str) -> Member: ...
 

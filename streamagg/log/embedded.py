@@ -8,6 +8,7 @@ from pathlib import Path
 
 from streamagg.log.base import (
     TOPIC_MESSAGE_BYTES,
+    Blockage,
     LogError,
     Member,
     Reader,
@@ -70,6 +71,9 @@ class EmbeddedLog:
         found = self._require(topic)
         with self._database.translated(), closing(self._database.connect()) as connection:
             return {p: (0, end) for p, end in end_offsets(connection, found).items()}
+
+    def blockages(self, topics: Sequence[str], prefix: str) -> Sequence[Blockage]:
+        return ()  # SQLite leaves no transaction undecided
 
     def join(self, group: str, topic: str) -> Member:
         return EmbeddedMember(self._database, group, self._require(topic), self._placer())

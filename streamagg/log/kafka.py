@@ -2,9 +2,10 @@
 
 from collections.abc import Mapping, Sequence
 
-from streamagg.log.base import Member, Reader, TopicInfo, TopicSettings, TopicSpec, Writer
+from streamagg.log.base import Blockage, Member, Reader, TopicInfo, TopicSettings, TopicSpec, Writer
 from streamagg.log.kafka_admin import Topics
 from streamagg.log.kafka_cluster import Cluster
+from streamagg.log.kafka_hanging import Hanging
 from streamagg.log.kafka_member import KafkaMember
 from streamagg.log.kafka_reader import KafkaReader
 from streamagg.log.kafka_writer import KafkaWriter
@@ -20,6 +21,7 @@ class KafkaLog:
     def __init__(self, bootstrap: str) -> None:
         self._cluster = Cluster(bootstrap)
         self._topics = Topics(self._cluster)
+        self._hanging = Hanging(str(self._cluster), self._topics.call)
 
     def ensure(self, topics: Sequence[TopicSpec]) -> None:
         self._topics.ensure(topics)
@@ -32,6 +34,9 @@ class KafkaLog:
 
     def bounds(self, topic: str) -> Mapping[int, tuple[int, int]]:
         return self._topics.bounds(topic)
+
+    def blockages(self, topics: Sequence[str], prefix: str) -> Sequence[Blockage]:
+        return self._hanging.find(topics, prefix)
 
     def join(self, group: str, topic: str) -> Member:
         info = self._topics.require(topic)  # a group would wait in silence for a missing topic

@@ -71,7 +71,7 @@ class Topics:
         }
         if not missing:
             return
-        reply = self._call("create topics", lambda a: a.create_topics(missing, raise_errors=False))
+        reply = self.call("create topics", lambda a: a.create_topics(missing, raise_errors=False))
         for topic in reply["topics"]:
             error = errors.for_code(topic["error_code"])
             if error not in (errors.NoError, errors.TopicAlreadyExistsError):
@@ -80,7 +80,7 @@ class Topics:
                 if issubclass(error, REFUSALS):
                     raise SetupError(f"{failure} Create it by hand, as docs/kafka.md describes.")
                 raise LogError(failure)
-        self._call("create topics", lambda admin: admin.wait_for_topics(list(missing)))
+        self.call("create topics", lambda admin: admin.wait_for_topics(list(missing)))
         self._spreading.update(dict.fromkeys(missing, time.monotonic() + SPREAD_SECONDS))
 
     def describe(self, topic: str) -> TopicInfo | None:
@@ -107,7 +107,7 @@ class Topics:
             return admin._manager.run(send)
 
         found = {}
-        for result in self._call("read topic settings", ask).results:
+        for result in self.call("read topic settings", ask).results:
             error = errors.for_code(result.error_code)
             if error is errors.NoError:
                 found[result.resource_name] = _settings({c.name: c.value for c in result.configs})
@@ -127,7 +127,7 @@ class Topics:
         deadline = time.monotonic() + SPREAD_SECONDS
         while True:
             try:
-                starts, ends = self._call(f"find the offsets of {topic}", ask)
+                starts, ends = self.call(f"find the offsets of {topic}", ask)
                 return {s.partition: (starts[s].offset, ends[s].offset) for s in sources}
             except LogError as error:  # a new topic's leader may not have heard of it yet
                 if isinstance(error, SetupError) or time.monotonic() > deadline:
@@ -144,7 +144,7 @@ class Topics:
         return info
 
     def _look_up(self, topic: str) -> TopicInfo | None:
-        (found,) = self._call(f"describe {topic}", lambda admin: admin.describe_topics([topic]))
+        (found,) = self.call(f"describe {topic}", lambda admin: admin.describe_topics([topic]))
         error = errors.for_code(found["error_code"])
         if error is errors.UnknownTopicOrPartitionError:
             return None
@@ -157,7 +157,7 @@ class Topics:
             raise LogError(f"Kafka at {self._cluster} refused topic {topic}: {error.__name__}")
         return TopicInfo(client.identity_of(found["topic_id"]), len(found["partitions"]))
 
-    def _call(self, action: str, call: Callable[[Any], T]) -> T:
+    def call(self, action: str, call: Callable[[Any], T]) -> T:
         with self._cluster.translated(action), self._lock:
             if self._admin is not None:
                 try:

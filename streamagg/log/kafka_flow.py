@@ -1,11 +1,12 @@
 """Fetches a group member's records: seeks, pauses, turns among partitions, and lag."""
 
+import copy
 import time
 from collections.abc import Collection, Mapping
 from typing import Any
 
 from kafka import TopicPartition, errors
-from kafka.protocol.consumer import OffsetSpec
+from kafka.protocol.consumer import IsolationLevel, OffsetSpec
 
 from streamagg.log import kafka_client as client
 from streamagg.log.base import Record, SetupError
@@ -112,7 +113,9 @@ class Flow:
         if self.paused and self._measuring is None and due:
             self._measured_at = time.monotonic()
             wanted = {TopicPartition(self._topic, p): OffsetSpec.LATEST for p in self.paused}
-            fetcher = self._consumer._fetcher
+            # The read_committed end would hide all that waits behind an open transaction.
+            fetcher = copy.copy(self._consumer._fetcher)
+            fetcher._isolation_level = IsolationLevel.READ_UNCOMMITTED
             self._measuring = fetcher._manager.call_soon(
                 fetcher._fetch_offsets_by_times_async, wanted, client.CALL_SECONDS * 1000
             )

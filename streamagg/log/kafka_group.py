@@ -3,6 +3,7 @@
 This reaches into the client's coordinator, which is one reason why its minor version is pinned.
 """
 
+import math
 import time
 from concurrent.futures import Future, wait
 from typing import Any, NoReturn
@@ -19,6 +20,7 @@ from streamagg.log.kafka_cluster import Cluster
 SESSION_SECONDS = 10
 HEARTBEAT_SECONDS = 0.5  # also how soon a member hears of a rebalance
 MAX_POLL_SECONDS = 300
+OVERDUE_SECONDS = 30.0
 NO_OFFSET = -1
 
 
@@ -68,6 +70,7 @@ class Group(ConsumerRebalanceListener):  # type: ignore[misc]
         self._rebalance: Future[None] | None = None
         self._last_contact = time.monotonic()
         self._unplaced: set[Any] = set()
+        self._overdue_at = math.inf  # when a wait for committed offsets has become too long
         self._assigned: dict[Any, int] = {}
         self._revoked: set[Any] = set()
         self.seat: Any = None  # our generation and member id, as of the last finished rebalance
@@ -132,6 +135,7 @@ class Group(ConsumerRebalanceListener):  # type: ignore[misc]
     def joined(self) -> bool:
         return (
             self.seat is not None
+            and time.monotonic() < self._overdue_at  # with no offsets, there is no lag to show it
             and self._coordinator.coordinator_id is not None
             and self.consumer.group_metadata().generation_id >= 0
         )
@@ -145,7 +149,9 @@ class Group(ConsumerRebalanceListener):  # type: ignore[misc]
             raise TimeoutError(f"group {self.name} did not finish rebalancing")
         # Under read_committed this waits until the last owner's open transaction has ended.
         unplaced = sorted(self._unplaced)
+        self._overdue_at = time.monotonic() + OVERDUE_SECONDS
         committed = self._coordinator.fetch_committed_offsets(unplaced, timeout_ms=patience_ms)
+        self._overdue_at = math.inf
         for source in unplaced:
             if source in committed:
                 self.consumer.seek(source, committed[source].offset)

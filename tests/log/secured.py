@@ -52,7 +52,7 @@ def certificates(folder):
 
 
 @contextmanager
-def secured_broker(folder):
+def secured_broker(folder, more=None):
     """The account `root` may do anything. `app` and the odd name have only what is granted."""
     certificates(folder)
     plain = f'{_MODULES}.plain.PlainLoginModule required user_root="{PASSWORD}";'
@@ -83,7 +83,7 @@ def secured_broker(folder):
         ),
         "listener.name.sasl.oauthbearer.connections.max.reauth.ms": 3_600_000,
     }
-    with LocalKafka(settings=settings, listeners=LISTENERS) as cluster:
+    with LocalKafka(settings=settings | (more or {}), listeners=LISTENERS) as cluster:
         with KafkaAdminClient(bootstrap_servers=cluster.bootstrap) as admin:
             for name, bits in [("app", 512), ("root", 512), ("root", 256), (ODD_NAME, 512)]:
                 login = UserScramCredentialUpsertion(name, f"SCRAM_SHA_{bits}", PASSWORD)

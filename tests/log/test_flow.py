@@ -7,7 +7,8 @@ import pytest
 
 from streamagg.log.base import LogError, Message, TopicSpec
 from streamagg.log.embedded import EmbeddedLog
-from tests.log.driving import assignment, read, until, write
+from streamagg.log.kafka import KafkaLog
+from tests.log.driving import assignment, open_transaction, read, until, write
 
 
 def fill(log, topic, counts):
@@ -112,3 +113,18 @@ def test_a_reader_can_keep_to_some_partitions(log, source):
             assert not reader.poll(0.05)
     with pytest.raises(LogError, match="no partition 2"):
         log.reader(source, [2])
+
+
+def test_lag_counts_what_waits_behind_an_open_transaction(kafka, prefix):
+    with closing(KafkaLog(kafka)) as log:
+        log.ensure([TopicSpec(prefix, 1, "default")])
+        with closing(log.join(prefix, prefix)) as member:
+            assignment(member)
+            producer = open_transaction(kafka, prefix)
+            fill(log, prefix, {0: 3})
+            until(lambda: not member.poll(0.05, 10).records and member.lag() == {0: 4})
+            member.pause(0)
+            member.poll(0.3, 10)  # for the fetch that was under way
+            fill(log, prefix, {0: 2})
+            until(lambda: not member.poll(0.05, 10).records and member.lag() == {0: 6})
+            producer.abort_transaction(30)
