@@ -4,7 +4,7 @@ import hashlib
 import logging
 import platform
 import threading
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Iterator
 from concurrent.futures import CancelledError
 from dataclasses import dataclass, field
 from functools import cache, partial
@@ -12,6 +12,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 from streamagg import core
+from streamagg.background import in_background
 from streamagg.core.partition import LiveCampaign, Partition
 from streamagg.core.policy import Policy
 from streamagg.errors import CorruptError, FormatError
@@ -20,6 +21,7 @@ from streamagg.store.blob import pack
 from streamagg.store.store import Manifest, Store, StoreError
 
 FORMAT = 1
+_MOST_AT_ONCE = 8
 _logger = logging.getLogger(__name__)
 
 
@@ -76,7 +78,7 @@ class Checkpoints:
 
     def load(self, manifest: Manifest, names: Iterable[str]) -> dict[str, LiveCampaign]:
         """Blocks, and raises what the store does."""
-        return {name: self._load(manifest, name) for name in names}
+        return dict(self._load(manifest, list(names)))
 
     def prepare(
         self,
@@ -96,9 +98,8 @@ class Checkpoints:
     def _read(self, manifest: Manifest, policy: Policy, room: int) -> Restored:
         _check_format(manifest)
         restored, evicted = Restored(Partition(policy), manifest), set(manifest.meta["evicted"])
-        for name in manifest.blobs:
-            # Evicted ones are read too: a damaged blob must rule out its checkpoint now.
-            campaign = self._load(manifest, name)
+        # Evicted ones are read too: a damaged blob must rule out its checkpoint now.
+        for name, campaign in self._load(manifest, list(manifest.blobs)):
             restored.figures[name] = figures = figures_of(campaign)
             restored.state.admit(name, campaign)
             if name in evicted or figures.size > room:
@@ -107,7 +108,12 @@ class Checkpoints:
                 room -= figures.size
         return restored
 
-    def _load(self, manifest: Manifest, name: str) -> LiveCampaign:
-        if self.cancelled.is_set():
-            raise CancelledError
-        return load_campaign(self._store, manifest, name)
+    def _load(self, manifest: Manifest, names: list[str]) -> Iterator[tuple[str, LiveCampaign]]:
+        # Many campaigns are small ones, whose time goes on round trips. A few may be huge.
+        width = min(1 + len(names) // 10, _MOST_AT_ONCE)
+        load = partial(load_campaign, self._store, manifest)
+        for start in range(0, len(names), width):
+            if self.cancelled.is_set():
+                raise CancelledError
+            loading = {n: in_background(partial(load, n)) for n in names[start : start + width]}
+            yield from ((name, future.result()) for name, future in loading.items())
