@@ -65,7 +65,7 @@ def serve(
     ] = Options.max_campaigns,
     max_memory: Annotated[
         int | None,
-        option("max-memory", "MiB for an aggregator's campaigns.", min=1, show_default="half"),
+        option("max-memory", "MiB for campaigns held in memory.", min=1, show_default="half"),
     ] = None,
     device: Annotated[str, option("device", "auto, cpu, cuda or cuda:N.")] = "auto",
     train_deadline: Annotated[

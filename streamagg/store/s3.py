@@ -51,7 +51,7 @@ def connect(url: str) -> tuple[Any, str]:
             use_listings_cache=False,
         )
     except ImportError:
-        raise StoreError(f"the store {url} needs s3fs: pip install 'streamagg[s3]'") from None
+        raise StoreError(f"the store {url} needs s3fs: pip install s3fs") from None
     fs.retries = 1  # its own attempts would multiply botocore's
     return fs, root
 

@@ -237,10 +237,10 @@ def test_a_missing_driver_is_named(monkeypatch):
         Store("abfs://bucket")
 
 
-def test_a_missing_s3fs_names_the_extra(monkeypatch):
+def test_a_missing_s3fs_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "s3fs", None)
     monkeypatch.delitem(sys.modules["fsspec.registry"]._registry, "s3", raising=False)
-    with pytest.raises(StoreError, match=r"pip install 'streamagg\[s3\]'"):
+    with pytest.raises(StoreError, match="pip install s3fs"):
         Store("s3://bucket")
 
 
