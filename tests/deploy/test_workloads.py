@@ -137,10 +137,11 @@ def test_the_alerts_watch_series_that_exist_and_a_flood_trips_one(release):
         for selector in selectors:
             if 'status=~"5.."' not in selector:  # there is such a series only after a failure
                 assert prometheus.now(selector), selector
-    eventually(lambda: not prometheus.now("ALERTS"), 30)
+    critical = 'ALERTS{severity="critical"}'  # a busy machine may well earn a warning
+    eventually(lambda: not prometheus.now(critical), 30)
 
     release.site.produce(release.site.topics.answers, [b"<xml/>"] * 100)
-    (alert,) = eventually(lambda: prometheus.now("ALERTS"), 60)
+    (alert,) = eventually(lambda: prometheus.now(critical), 60)
     assert alert["metric"]["alertname"] == "StreamaggDeadLetterFlood"
 
 
