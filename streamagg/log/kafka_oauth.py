@@ -33,7 +33,7 @@ def check_token_url(url: SecretStr) -> None:
     try:
         parts = urlsplit(url.get_secret_value())
         fine = parts.hostname and parts.username is None and parts.port != 0
-        fine = fine and _TOKEN.fullmatch(url.get_secret_value())
+        fine = fine and bool(_TOKEN.fullmatch(url.get_secret_value()))
         if fine and (parts.scheme == "https" or (parts.scheme == "http" and _is_local(url))):
             return
     except ValueError:
