@@ -4,20 +4,23 @@ import json
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from datetime import UTC, datetime, timedelta
 from typing import Any
 
 import orjson
 
-from streamagg.core.events import Event
-from streamagg.core.fields import from_microseconds
+from streamagg.core.events import Answer, Ban, Event, Gold, Retract, Unban
 from streamagg.core.outputs import output_key
 from streamagg.errors import InputError
 from streamagg.files.reading import Track
-from streamagg.files.whole import latest_time, usual_spellings
+from streamagg.files.whole import usual_spellings
 from streamagg.log.base import Headers, Log, Message, Record
 from streamagg.topics import SPELLINGS_HEADER, Topics
 
 Table = dict[tuple[str, ...], dict[str, Any]]
+
+_TICK = timedelta(milliseconds=1)  # of a record's timestamp
+_LAST = datetime.max.replace(tzinfo=UTC) - _TICK
 
 
 def send(
@@ -45,14 +48,17 @@ def _messages(topics: Topics, events: Sequence[Event]) -> Iterator[Message]:
     for event in events:
         campaigns[event.campaign].append(event)
     spellings = {name: usual_spellings(own) for name, own in campaigns.items()}
-    # Untimed events follow timed ones. Their record's timestamp sees to that, unless the file
-    # names a time that is still to come.
-    after = latest_time(events) + 1000
-    untimed = from_microseconds(after) if after > time.time() * 1e6 else None
+    # Untimed events follow timed ones. Their record's timestamp sees to that, unless a rival's
+    # time is still to come. No other is dated ahead, for it would outrank later corrections.
+    now, after = datetime.now(UTC), dict[object, datetime]()
+    for event in events:
+        if event.time and event.time > now - _TICK:
+            rivals, later = _rivals(event), min(event.time, _LAST) + _TICK
+            after[rivals] = max(after.get(rivals, later), later)
     for event in events:
         fields = event.model_dump(mode="json", exclude_unset=True)
         fields["type"] = event.type
-        if untimed and not event.time:
+        if after and not event.time and (untimed := after.get(_rivals(event))):
             fields["time"] = untimed.isoformat()
         headers: Headers = ()
         if usual := spellings.pop(event.campaign, None):
@@ -60,6 +66,18 @@ def _messages(topics: Topics, events: Sequence[Event]) -> Iterator[Message]:
         value = json.dumps(fields, ensure_ascii=False, separators=(",", ":")).encode()
         # One key for a campaign keeps the file's order.
         yield Message(topics.answers, output_key(event.campaign), value, headers=headers)
+
+
+def _rivals(event: Event) -> tuple[str, str, str | None]:
+    """The same for events that can overrule one another."""
+    match event:
+        case Answer() | Retract():
+            return event.campaign, "votes", event.task
+        case Gold():
+            return event.campaign, "gold", event.task
+        case Ban() | Unban():
+            return event.campaign, "ban", event.worker
+    return event.campaign, event.type, None
 
 
 def update(table: Table, records: Iterable[Record]) -> None:

@@ -1,5 +1,6 @@
 """A whole frame at once."""
 
+import warnings
 from collections.abc import Mapping
 from typing import Any
 
@@ -9,6 +10,7 @@ from streamagg.api.campaign import Campaign, check_method
 from streamagg.api.frames import answers_in, gold_in
 from streamagg.core.events import DEFAULT_CAMPAIGN
 from streamagg.errors import InputError
+from streamagg.files.whole import stray_gold
 from streamagg.models.methods import METHODS
 
 
@@ -33,8 +35,11 @@ def aggregate(
             f"answers: there are several campaigns, such as {names[0]!r:.60} and "
             f"{names[1]!r:.60}; aggregate the rows of one at a time"
         )
+    pins = [] if gold is None else gold_in(gold)
+    for stray in stray_gold(pins, events) if pins else ():
+        warnings.warn(f"gold: {stray}", stacklevel=2)
     campaign = Campaign(names[0])
-    campaign.add(events if gold is None else [*gold_in(gold), *events])
+    campaign.add([*pins, *events])
     if method != "online":
         campaign.revise(method, seed=seed)
     return campaign.workers() if workers else campaign.labels()

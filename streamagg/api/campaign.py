@@ -146,9 +146,9 @@ def check_method(method: str, seed: int, methods: tuple[str, ...]) -> None:
 
 def _events_in(given: Any) -> list[Event]:
     if hasattr(given, "columns"):
-        from streamagg.api.frames import answers_in
+        from streamagg.api.frames import answers_in, without_row_numbers
 
-        return answers_in(given)
+        return without_row_numbers(answers_in(given))
     if isinstance(given, Event | Mapping):
         return [_event(given)]
     if isinstance(given, str | bytes) or not isinstance(given, Iterable):

@@ -1,5 +1,6 @@
 """From pandas frames to events, and from output rows to frames."""
 
+import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
@@ -7,11 +8,12 @@ import numpy as np
 import pandas as pd
 
 from streamagg.api.values import event_of
-from streamagg.core.events import Event, Gold
+from streamagg.core.events import Answer, Event, Gold
 from streamagg.core.fields import fold
 from streamagg.core.views import Row
 from streamagg.errors import InputError
-from streamagg.files.write import _natural
+from streamagg.files.ids import counts_rows, first_shared
+from streamagg.files.write import natural_order
 
 _LABELS = {
     "task": "str",
@@ -35,10 +37,29 @@ _WORKERS = {
 }
 
 
-def answers_in(frame: Any) -> list[Event]:
+def answers_in(frame: Any) -> list[Answer]:
     """A frame's rows as answers, in order. Raises `InputError`, naming the row at fault."""
     columns = _columns(frame, "answers", ("task", "worker", "label"), ("id", "time", "campaign"))
-    return list(_events("answer", "answers", columns))
+    answers = [e for e in _events("answer", "answers", columns) if isinstance(e, Answer)]
+    row = first_shared((a.campaign, a.task, a.id, a.worker) for a in answers)
+    if row is not None:
+        raise InputError(
+            f"answers, row {row} (counted from 0): it has an earlier row's task and id, and would "
+            'replace another worker\'s answer; leave the ids out with frame.drop(columns="id")'
+        )
+    return answers
+
+
+def without_row_numbers(answers: list[Answer]) -> list[Event]:
+    """The next frame's rows may be numbered alike, and would then replace these."""
+    if not any(a.worker for a in answers) or not counts_rows([a.id for a in answers]):
+        return [*answers]
+    warnings.warn(
+        "id only numbers the rows, so answers with a worker do not take it as their id; "
+        'if it is one, add frame.to_dict("records")',
+        stacklevel=4,
+    )
+    return [a.model_copy(update={"id": None}) if a.worker else a for a in answers]
 
 
 def gold_in(gold: Any) -> list[Event]:
@@ -79,7 +100,7 @@ def worker_frame(rows: Iterable[Row]) -> pd.DataFrame:
 
 def _frame(types: dict[str, str], rows: Iterable[Row]) -> pd.DataFrame:
     key = next(iter(types))
-    rows = sorted(rows, key=lambda row: _natural(row[key]))
+    rows = sorted(rows, key=lambda row: natural_order(row[key]))
     columns = {name: pd.Series([row[name] for row in rows], dtype=types[name]) for name in types}
     return pd.DataFrame(columns).set_index(key)
 

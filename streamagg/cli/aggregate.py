@@ -29,6 +29,7 @@ def aggregate(
     columns: options.Columns = None,
     sheet: options.Sheet = None,
     encoding: options.Encoding = None,
+    timezone: options.Timezone = None,
 ) -> None:
     """Aggregate a file with no services, and print the labels as CSV."""
     from streamagg.models.methods import METHODS
@@ -39,7 +40,15 @@ def aggregate(
         raise InputError("--search goes with --method laa-b, laa-o or laa-l")
     campaign = campaign_name(campaign)
     events = read_files(
-        file, gold, campaign, question=question, columns=columns, sheet=sheet, encoding=encoding
+        file,
+        gold,
+        campaign,
+        live=False,
+        question=question,
+        columns=columns,
+        sheet=sheet,
+        encoding=encoding,
+        timezone=timezone,
     )
 
     from streamagg.batch import revise_once, run_online

@@ -9,7 +9,7 @@ from streamagg.cli.progress import Bars
 from streamagg.errors import InputError, StreamaggError
 
 if TYPE_CHECKING:
-    from streamagg.core.events import Event, Gold
+    from streamagg.core.events import Event
 
 
 def note(text: str) -> None:
@@ -17,17 +17,18 @@ def note(text: str) -> None:
 
 
 def read_files(
-    file: Path, gold: Path | None, campaign: str | None, **settled: str | None
+    file: Path, gold: Path | None, campaign: str | None, live: bool, **settled: str | None
 ) -> "list[Event]":
     """Gold, then answers. `settled` holds the options that settle how a file is read."""
     from streamagg.files.read import read_events, read_gold
     from streamagg.files.reading import Reading
     from streamagg.files.source import STANDARD_INPUT
+    from streamagg.files.whole import stray_gold
 
     if file == gold == STANDARD_INPUT:
         raise InputError("standard input can hold the answers or the gold; name a file for one")
     with Bars() as bars:
-        reading = Reading(**settled, note=note, track=bars.track)
+        reading = Reading(**settled, live=live, note=note, track=bars.track)
         try:
             events = read_events(file, campaign, reading)
         except MemoryError:
@@ -37,19 +38,9 @@ def read_files(
         names = {event.campaign for event in events}
         # Gold that names no campaign belongs with the answers that it came with.
         pins = read_gold(gold, campaign or (names.pop() if len(names) == 1 else None), reading)
-    _compare(gold, pins, events)
+    for stray in stray_gold(pins, events):
+        note(f"{gold}: {stray}")
     return [*pins, *events]
-
-
-def _compare(gold: Path, pins: "list[Gold]", events: "list[Event]") -> None:
-    """A spreadsheet that made 7 of 007 in one file only would part the gold from its answers."""
-    from streamagg.files.columns import quoted
-
-    for field, spelling in (("task", str), ("label", str.casefold)):
-        answered = {spelling(getattr(event, field, None) or "") for event in events}
-        texts = dict.fromkeys(getattr(pin, field) or "" for pin in pins)
-        if alone := [text for text in texts if text and spelling(text) not in answered]:
-            note(f"{gold}: {field}s that no answer in the other file has: {quoted(alone)}")
 
 
 def choose_campaign(wanted: str | None, known: Collection[str]) -> str:

@@ -36,6 +36,9 @@ Question = Annotated[
 Columns = Annotated[
     str | None, option("columns", "Where the fields are, as in task=Image,worker=Who,label=Bird.")
 ]
+Timezone = Annotated[
+    str | None, option("timezone", "Of times that name none: Asia/Tokyo, +09:00. By default UTC.")
+]
 GoldFile = Annotated[Path | None, option("gold", "A file of true labels: task, label.")]
 Workers = Annotated[bool, option("workers", "Print workers instead of labels.")]
 Kafka = Annotated[

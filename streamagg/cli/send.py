@@ -19,6 +19,7 @@ def send(
     columns: options.Columns = None,
     sheet: options.Sheet = None,
     encoding: options.Encoding = None,
+    timezone: options.Timezone = None,
     kafka: options.Kafka = None,
     prefix: options.Prefix = DEFAULT_PREFIX,
     data_dir: options.DataDir = options.DEFAULT_DATA_DIR,
@@ -32,10 +33,12 @@ def send(
         file,
         gold,
         campaign_name(campaign),
+        live=True,
         question=question,
         columns=columns,
         sheet=sheet,
         encoding=encoding,
+        timezone=timezone,
     )
     with closing(options.open_log(kafka, data_dir)) as log, Bars() as bars:
         topics.create_missing(log)

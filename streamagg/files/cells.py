@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from datetime import date, datetime, time
 from decimal import Decimal
 
@@ -72,13 +72,18 @@ def mended(
         reading.note(
             f"{name!r:.60} holds numbers, so {cell} on line {line(cell)} is {changed[cell]}"
         )
-    changed |= {cell: restore(cell) for cell in distinct if cell[0] == "'"}
-    if field not in ("", "id") and (
-        twins := _twins((c for c in distinct if c not in changed), field)
-    ):
+    changed |= {cell: restore(cell) for cell in distinct if "'" in cell and restore(cell) != cell}
+    if field not in ("", "id"):
+        note_twins((cell for cell in distinct if cell not in changed), line, field, reading)
+    return [changed.get(cell, cell) for cell in cells] if changed else cells
+
+
+def note_twins(
+    distinct: Iterable[str], line: Callable[[str], int], field: str, reading: Reading
+) -> None:
+    if twins := _twins(distinct, field):
         first, second = (f"{cell!r:.60} on line {line(cell)}" for cell in twins)
         reading.note(f"{first} and {second} count as two {field}s; if they are one, spell it so")
-    return [changed.get(cell, cell) for cell in cells] if changed else cells
 
 
 def _rounding(cell: str, floats: bool) -> str | None:

@@ -1,7 +1,7 @@
 """Which column holds which field."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
 from functools import lru_cache
@@ -37,6 +37,9 @@ ANSWER_COLUMNS: Spellings = {
 }
 # Beside `truth`, a `label` may well be a prediction, so neither outranks the other.
 GOLD_COLUMNS: Spellings = {**_SHARED, "label": _groups(f"label {_TRUTH}", "answer")}
+
+QUESTION_COLUMNS = ("questionid", "question")
+"""Where neither is the task, they tell a task's questions apart."""
 
 _REQUIRED = ("task", "label", "gold")
 _NAMEABLE = ("task", "worker", "label", "id", "time", "campaign", "type", "gold")
@@ -116,6 +119,19 @@ class Columns:
                     f"(or {field}= to have it ignored)"
                 )
         return columns
+
+    def outranked(self, header: Sequence[str], found: Mapping[str, int]) -> Iterator[str]:
+        """A note for each field that another column could have been."""
+        spare = [cell for i, cell in enumerate(header) if i not in found.values()]
+        spare = [cell for cell in spare if plain(cell) not in QUESTION_COLUMNS]
+        for field in (field for field in found if field not in self.named):
+            if losers := [cell for cell in spare if self.has(field, [cell])]:
+                pair = f"{self.key(field)}={losers[0]}"
+                yield (
+                    f"the {field} is read from {header[found[field]]!r:.60}, and not from "
+                    f"{quoted(losers)}; if that is wrong, rename them, "
+                    f"or give --columns {pair!r:.80}"
+                )
 
     def key(self, field: str) -> str:
         return "gold" if self.gold and field == "label" else field

@@ -2,18 +2,19 @@
 
 import re
 
+_SIGN = "[-+=@\t\r\uff0d\uff0b\uff1d\uff20]"
+_HARMLESS = r"(?:[-+]+|[-+](?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?)\Z"
 # Apostrophes that are already there get one more, so that `restore` is an exact inverse.
-_FORMULA = re.compile("'*[-+=@\t\r\uff0d\uff0b\uff1d\uff20]")
-_HARMLESS = re.compile(r"[-+]+|[-+](\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", re.ASCII)
+_FIRST = f"(?='*{_SIGN})(?!{_HARMLESS})"
+# A spreadsheet that splits at semicolons or tabs heeds no quote that follows a comma.
+_INNER = f"(?=['\"]*{_SIGN})(?!{_HARMLESS})"
+_BARE = re.compile(f"^{_FIRST}|(?<=[;\t\r\n]){_INNER}", re.ASCII)
+_MARKED = re.compile(f"^'{_FIRST}|(?<=[;\t\r\n])'{_INNER}", re.ASCII)
 
 
 def neutralise(text: str) -> str:
-    return f"'{text}" if _is_risky(text) else text
+    return _BARE.sub("'", text)
 
 
 def restore(cell: str) -> str:
-    return cell[1:] if cell.startswith("'") and _is_risky(cell[1:]) else cell
-
-
-def _is_risky(text: str) -> bool:
-    return bool(_FORMULA.match(text)) and not _HARMLESS.fullmatch(text)
+    return _MARKED.sub("", cell)

@@ -6,6 +6,8 @@ from typing import Any
 
 from streamagg.core.events import EVENT_TYPES
 from streamagg.errors import InputError
+from streamagg.files import ids
+from streamagg.files.asked import one_question, question_column
 from streamagg.files.cells import texts
 from streamagg.files.columns import Columns, plain, quoted
 from streamagg.files.reading import LineError, Reading, Rows
@@ -19,11 +21,13 @@ _RULE = re.compile(r"[-=: ]*|\(.*\)|\[.*\]")
 
 def long_rows(table: Table, columns: Columns, reading: Reading) -> Rows:
     """Blank optional fields are left out."""
-    found = matched(table, columns)
+    found = matched(table, columns, reading)
     check_rows(table, columns, found)
     if "type" in found:
         _check_types(table, found.pop("type"))
-    table = _one_question(table, found, columns, reading)
+    if "id" in found and any(table.column(found.get("worker"))):
+        _drop_row_numbers(table, found, columns, reading)
+    table = one_question(table, question_column(table, found.values()), found, columns, reading)
     values: dict[str, Sequence[Any]] = {
         field: times(table, i, reading) if field == "time" else texts(table, i, reading, field)
         for field, i in found.items()
@@ -31,17 +35,22 @@ def long_rows(table: Table, columns: Columns, reading: Reading) -> Rows:
     if not columns.gold and "worker" not in columns.named:
         _note_anonymity(table, found, values, reading)
     if "id" in values and "worker" in values:
-        _note_shared_ids(table, values, reading)
+        campaigns = table.column(found.get("campaign"))
+        answers = zip(campaigns, values["task"], values["id"], values["worker"], strict=True)
+        ids.check_owners(table.lines, answers, reading, meant="id" in columns.named)
     for line, *cells in zip(table.lines, *values.values(), strict=True):
         given = {field: cell for field, cell in zip(values, cells, strict=True) if cell}
         yield line, {"task": "", "label": "", **given}
 
 
-def matched(table: Table, columns: Columns) -> dict[str, int]:
+def matched(table: Table, columns: Columns, reading: Reading) -> dict[str, int]:
     try:
-        return columns.match(table.names)
+        found = columns.match(table.names)
     except InputError as error:
         raise LineError(table.line, str(error)) from None
+    for note in columns.outranked(table.names, found):
+        reading.note(note)
+    return found
 
 
 def check_rows(table: Table, columns: Columns, found: dict[str, int]) -> None:
@@ -78,33 +87,15 @@ def _check_types(table: Table, position: int) -> None:
             )
 
 
-def _one_question(table: Table, found: dict[str, int], columns: Columns, reading: Reading) -> Table:
-    """Answers to several questions about a task would replace one another."""
-    spare = [i for i in map(table.find, ("question_id", "question")) if i not in found.values()]
-    position = next((i for i in spare if i is not None), None)
-    if position is None:
-        if reading.question is not None and not columns.gold:
-            raise InputError(
-                "--question needs a question column; pick labels with --columns label="
-            )
-        return table
-    asked = table.column(position)
-    if reading.question is None:
-        first: dict[str, str] = {}
-        for line, task, name in zip(table.lines, table.column(found["task"]), asked, strict=True):
-            if name and first.setdefault(task, name) != name:
-                names = quoted(dict.fromkeys(asked))
-                raise LineError(
-                    line, f"a task has several questions; pick one with --question: {names}"
-                )
-        return table
-    kept = [i for i, name in enumerate(asked) if name == reading.question.strip()]
-    if not kept:
-        raise InputError(f"--question takes {quoted(dict.fromkeys(asked))}")
-    if len(kept) < len(asked):
-        reading.note(f"rows for other questions, left out: {len(asked) - len(kept):,}")
-    lines, rows = [table.lines[i] for i in kept], [table.rows[i] for i in kept]
-    return Table(table.line, table.names, lines, rows)
+def _drop_row_numbers(
+    table: Table, found: dict[str, int], columns: Columns, reading: Reading
+) -> None:
+    position = found["id"]
+    numbers = [cell.removesuffix(".0") for cell in table.column(position)]
+    if ids.is_row_number(table.names[position], numbers, columns, reading):
+        for row in table.rows:
+            if row[found["worker"]].strip():
+                row[position] = ""
 
 
 def _note_anonymity(
@@ -121,16 +112,3 @@ def _note_anonymity(
             "there is no worker column, so every answer is anonymous; "
             f"if one of {quoted(others)} says who answered, give --columns worker=NAME"
         )
-
-
-def _note_shared_ids(table: Table, values: dict[str, Sequence[Any]], reading: Reading) -> None:
-    """A column called id may well number the tasks, and then each would keep one vote."""
-    owners: dict[tuple[str, str], str] = {}
-    rows = zip(table.lines, values["task"], values["id"], values["worker"], strict=True)
-    for line, task, answer_id, worker in rows:
-        if answer_id and owners.setdefault((task, answer_id), worker) != worker:
-            reading.note(
-                f"line {line} has an earlier row's task and id, so it replaces another worker's "
-                "answer; if these are not ids of answers, give --columns id="
-            )
-            return

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,7 @@ from streamagg.files.columns import Columns
 from streamagg.files.delimited import delimited_table
 from streamagg.files.header import is_header, may_be_wide, why_no_header
 from streamagg.files.long import long_rows
+from streamagg.files.objects import object_rows
 from streamagg.files.platforms import label_studio_export
 from streamagg.files.platforms.recognise import platform
 from streamagg.files.reading import LineError, Reading, Rows
@@ -22,6 +24,7 @@ from streamagg.files.source import STANDARD_INPUT, load
 from streamagg.files.table import Table
 from streamagg.files.text import is_unicode, read_lines
 from streamagg.files.wide import wide_rows
+from streamagg.files.zones import horizon, zone_of
 
 _PLAINLY = Reading()
 _NOT_GOLD = "this is an export of {}; give it as the file of answers, and its gold is read too"
@@ -36,7 +39,7 @@ def read_events(
     """
     campaign = _campaign_name(campaign)
     with _opened(path, Columns.of_answers(reading.columns), reading) as file:
-        return [_event(line, fields, campaign) for line, fields in file.rows()]
+        return [file.event(line, fields, campaign) for line, fields in file.rows()]
 
 
 def read_gold(path: Path, campaign: str | None = None, reading: Reading = _PLAINLY) -> list[Gold]:
@@ -46,7 +49,7 @@ def read_gold(path: Path, campaign: str | None = None, reading: Reading = _PLAIN
     seen: dict[object, tuple[int, str]] = {}
     with _opened(path, Columns.of_gold(reading.columns), replace(reading, sheet=None)) as file:
         for line, fields in file.rows():
-            gold = _event(line, {**fields, "type": fields.get("type") or "gold"}, campaign)
+            gold = file.event(line, {**fields, "type": fields.get("type") or "gold"}, campaign)
             if not isinstance(gold, Gold):
                 raise LineError(line, f"type: {gold.type} is not gold; move it to the answers file")
             if file.is_table:
@@ -63,6 +66,14 @@ class _File:
     unit: str = "line"
     is_table: bool = False
     notes: list[str] = field(default_factory=list)
+    horizon: datetime = field(default_factory=horizon)
+    ahead: list[int] = field(default_factory=list)
+
+    def event(self, line: int, fields: dict[str, Any], campaign: str | None) -> Event:
+        event = _event(line, fields, campaign)
+        if self.reading.live and event.time and event.time > self.horizon:
+            self.ahead.append(line)
+        return event
 
     def rows(self) -> Rows:
         reading = replace(self.reading, note=self.notes.append)
@@ -99,9 +110,9 @@ class _File:
         if platform(names):
             return self._of_table(records.as_table(items, names, export=True), reading)
         wide = "type" not in names and may_be_wide(names, columns) and self._is_wide(names)
-        if (wide and not columns.has("worker", names)) or (reading.question and not columns.gold):
+        if wide and not columns.has("worker", names):
             return self._of_table(records.as_table(items, names), reading)
-        return reading.track(records.event_rows(items, columns), "Checking", len(items))
+        return object_rows(items, columns, reading, json_lines=self.unit == "line")
 
     def _of_table(self, table: Table, reading: Reading) -> Rows:
         self.is_table, columns = True, self.columns
@@ -128,11 +139,17 @@ class _File:
 
 @contextmanager
 def _opened(path: Path, columns: Columns, reading: Reading) -> Iterator[_File]:
+    zone_of(reading.timezone)  # a mistyped zone is refused even where no time needs it
     file = _File(path, columns, reading)
     try:
         yield file
     except InputError as error:
         raise InputError(file.placed(str(error))) from None
+    if file.ahead:
+        file.notes.append(
+            f"events with a time still to come: {len(file.ahead):,}, from line {min(file.ahead)}; "
+            "until then they outrank any correction that has no later time"
+        )
     for note in file.notes:
         reading.note(file.placed(note))
 

@@ -29,12 +29,15 @@ def _untracked(items: Iterable[Any], step: str, total: int | None) -> Iterable[A
 
 @dataclass(frozen=True)
 class Reading:
-    """The first four are the command's options of the same names."""
+    """The first five are the command's options of the same names."""
 
     encoding: str | None = None
     sheet: str | None = None
     question: str | None = None
     columns: str | None = None
+    timezone: str | None = None
+    live: bool = False
+    """The events join a running campaign, where a time in the future outranks all until then."""
     note: Callable[[str], None] = _warn
     track: Track = _untracked
 

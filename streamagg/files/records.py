@@ -8,8 +8,7 @@ from pydantic_core import from_json, to_json
 
 from streamagg.errors import InputError
 from streamagg.files.cells import NESTED, spelt
-from streamagg.files.columns import ANSWER_COLUMNS, Columns
-from streamagg.files.reading import LineError, Reading, Rows, check_size
+from streamagg.files.reading import LineError, Reading, check_size
 from streamagg.files.table import Table
 
 Records = list[tuple[int, dict[str, Any]]]
@@ -88,28 +87,3 @@ def as_table(records: Records, names: list[str], export: bool = False) -> Table:
     check_size(0, len(records) * len(names))
     rows = ((number, [cell(record.get(name)) for name in names]) for number, record in records)
     return Table.of(0, names, rows)
-
-
-def event_rows(records: Records, columns: Columns) -> Rows:
-    """Events as they stand, except that fields may be spelt as a table's columns may."""
-    kind = "gold" if columns.gold else "answer"
-    exact = set() if columns.named else {"task", "label"} | (set() if columns.gold else {"worker"})
-    renames: dict[tuple[str, ...], dict[str, str]] = {}
-    for number, record in records:
-        if record.get("type") in (None, kind) and not (exact and exact <= record.keys()):
-            keys = tuple(record)
-            if keys not in renames:
-                try:
-                    renames[keys] = _renames(keys, columns)
-                except InputError as error:
-                    raise LineError(number, str(error).replace(" column", " field")) from None
-            record = {renames[keys].get(key, key): value for key, value in record.items()}
-        if not record.keys() <= ANSWER_COLUMNS.keys() and record.get("type") in (None, "answer"):
-            # Unknown fields are only counted, and a document in one could pass an event's limit.
-            record = {k: value if k in ANSWER_COLUMNS else None for k, value in record.items()}
-        yield number, record
-
-
-def _renames(keys: tuple[str, ...], columns: Columns) -> dict[str, str]:
-    displaced = {field: f"_{field}" for field in columns.named}
-    return displaced | {keys[i]: field for field, i in columns.match(keys).items()}

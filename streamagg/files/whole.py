@@ -1,10 +1,11 @@
-"""The two rules that look at a file as a whole."""
+"""The rules that look at a file as a whole."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from streamagg.core.events import Answer, Event, Gold
 from streamagg.core.fields import fold, microseconds
+from streamagg.files.columns import quoted
 
 
 def usual_spellings(events: Sequence[Event]) -> list[str]:
@@ -15,6 +16,15 @@ def usual_spellings(events: Sequence[Event]) -> list[str]:
         if label is not None:
             groups[fold(label)].append(label)
     return [spellings[0] for spellings in groups.values() if len(spellings) > 1]
+
+
+def stray_gold(pins: Sequence[Event], events: Sequence[Event]) -> Iterator[str]:
+    """A spreadsheet that made 7 of 007 in one file only would part the gold from its answers."""
+    for field, spelling in (("task", str), ("label", fold)):
+        answered = {spelling(getattr(event, field, None) or "") for event in events}
+        texts = dict.fromkeys(getattr(pin, field) or "" for pin in pins)
+        if alone := [text for text in texts if text and spelling(text) not in answered]:
+            yield f"{field}s that no answer has: {quoted(alone)}"
 
 
 def latest_time(events: Sequence[Event]) -> int:

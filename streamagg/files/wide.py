@@ -3,7 +3,8 @@
 import re
 from collections import Counter
 
-from streamagg.files.cells import mended, texts
+from streamagg.files.asked import one_question, question_column
+from streamagg.files.cells import mended, note_twins, texts
 from streamagg.files.columns import GOLD_COLUMNS, Columns, lookalike, plain, quoted
 from streamagg.files.long import check_rows, matched
 from streamagg.files.reading import LineError, Reading, Rows
@@ -20,10 +21,14 @@ def wide_rows(table: Table, columns: Columns, reading: Reading) -> Rows:
     if "label" in columns.named and columns.has("worker", table.names):
         raise LineError(table.line, "there is a worker column, so --columns takes only one label")
     rest = {field: names for field, names in columns.named.items() if field != "label"}
-    found = matched(table, Columns(columns.spellings, {"worker": [], **rest, "label": []}))
+    others = Columns(columns.spellings, {"worker": [], **rest, "label": []})
+    found = matched(table, others, reading)
     workers = [i for i in columns.given("label", table.names) if i not in found.values()]
+    question = question_column(table, [*found.values(), *workers])
+    table = one_question(table, question, found, columns, reading)
     if "label" not in columns.named:
-        workers = [i for i, name in enumerate(table.names) if name and i not in found.values()]
+        taken = {*found.values(), question}
+        workers = [i for i, name in enumerate(table.names) if name and i not in taken]
         _check_guess(table, workers, columns)
     names = [table.names[i] for i in workers]
     if twice := [name for name, count in Counter(names).items() if count > 1]:
@@ -36,6 +41,8 @@ def wide_rows(table: Table, columns: Columns, reading: Reading) -> Rows:
     # One column at a time: a data frame writes 1.0 only in those that have gaps.
     quiet = Reading(note=lambda text: None)
     labels = [mended(table.column(i), table.lines, table.names[i], quiet) for i in workers]
+    lines = {cell: line for own in labels for cell, line in zip(own, table.lines, strict=True)}
+    note_twins(filter(None, lines), lines.__getitem__, "label", reading)
     empty = []
     for line, task, campaign, time, *cells in zip(
         table.lines, tasks, campaigns, when, *labels, strict=True

@@ -1,7 +1,5 @@
 """Labels and workers as CSV."""
 
-import csv
-import io
 import re
 from collections.abc import Iterable, Mapping
 from typing import Any, TextIO
@@ -14,6 +12,7 @@ WORKER_COLUMNS = (
     *("gold_answers", "gold_accuracy", "flags"),
 )
 _DIGITS = re.compile(r"([0-9]+)")
+_NEEDS_QUOTES = re.compile(r'[,;\t"\r\n]')  # some locales split at semicolons
 _STEP = 1e-6
 
 
@@ -33,18 +32,13 @@ def _flat_worker(row: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _write(columns: tuple[str, ...], rows: Iterable[Mapping[str, Any]], out: TextIO) -> None:
-    # Python 3.11 quotes a carriage return only if its own line end has one, hence the detour.
-    line = io.StringIO(newline="")
-    writer = csv.writer(line, lineterminator="\r\n")
     out.write(",".join(columns) + "\n")
-    for row in sorted(rows, key=lambda row: _natural(row[columns[0]])):
-        line.seek(0)
-        line.truncate()
-        writer.writerow([_cell(row[column]) for column in columns])
-        out.write(line.getvalue().removesuffix("\r\n") + "\n")
+    for row in sorted(rows, key=lambda row: natural_order(row[columns[0]])):
+        out.write(",".join(_cell(row[column]) for column in columns) + "\n")
 
 
-def _natural(text: str) -> tuple[list[str | int], str]:
+def natural_order(text: str) -> tuple[list[str | int], str]:
+    """A key that sorts t2 before t10."""
     parts = _DIGITS.split(text)
     return [int(part) if i % 2 else part for i, part in enumerate(parts)], text
 
@@ -53,7 +47,8 @@ def _cell(value: object) -> str:
     if value is None:
         return ""
     if isinstance(value, str):
-        return neutralise(value)
+        text = neutralise(value)
+        return '"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text
     if isinstance(value, float):
         # Rounding must not pass an estimate off as certain.
         return f"{min(max(value, _STEP), 1 - _STEP) if 0 < value < 1 else value:.6f}"

@@ -98,6 +98,19 @@ def test_gold_comes_in_any_form(gold):
     assert labels(CLEAN, gold=gold).loc["2", ["label", "source"]].tolist() == ["1", "gold"]
 
 
+def test_gold_that_meets_no_answer_is_pointed_out():
+    with pytest.warns(UserWarning, match="gold: tasks that no answer has: '7'"):
+        labels(CLEAN.assign(task="007"), gold={7: 1})
+
+
+def test_frames_whose_rows_are_numbered_alike_keep_their_votes():
+    campaign = Campaign()
+    for _, rows in CLEAN.groupby("worker"):
+        with pytest.warns(UserWarning, match="id only numbers the rows"):
+            campaign.add(rows.assign(id=[1, 2]))
+    assert campaign.label(1).answers == 2
+
+
 def test_an_empty_frame_gives_an_empty_one():
     pd.testing.assert_frame_equal(aggregate(CLEAN.head(0)), labels(CLEAN).head(0))
 
@@ -112,6 +125,7 @@ def test_an_empty_frame_gives_an_empty_one():
         (CLEAN.assign(worker=2.0**60), None, "worker: .* may have lost digits"),
         (CLEAN.assign(time="yesterday"), None, "time: must be ISO 8601"),
         (CLEAN.assign(campaign=[*"xxxy"]), None, "several campaigns"),
+        (CLEAN.assign(id=CLEAN.task), None, "row 1 .*replace another worker's answer"),
         ("answers.csv", None, "must be a pandas DataFrame, not str"),
         (CLEAN, CLEAN, "gold: task '2' has both"),
         (CLEAN, CLEAN[["task"]], "gold: there is no label column"),

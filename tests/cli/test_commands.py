@@ -103,6 +103,7 @@ def test_every_method_keeps_the_contract_on_tiny_files(method):
         (["send", "answers.csv", "--prefix", "a b"], "the prefix 'a b'"),
         (["aggregate", "answers.csv", "--search"], "--search goes with"),
         (["send", "-", "--gold", "-"], "name a file for one"),
+        (["aggregate", "answers.csv", "--timezone", "Mars"], "--timezone takes"),
         (["export"], "no embedded log"),
         (["serve", "--roles", "intake,baker"], "'baker'"),
         (["serve", "--store", "nope://x"], "nope"),
@@ -139,7 +140,7 @@ def test_standard_input_with_the_options_that_settle_a_file(tmp_path):
     out, err = (data.decode() for data in process.communicate(gzip.compress(text.encode("cp1251"))))
     assert [line.split(",")[:2] for line in out.split()[1:]] == [["007", "Чиж"], ["7", "Чиж"]]
     assert "standard input: rows for other questions, left out: 1" in err
-    assert "tasks that no answer in the other file has: '7'" in err
+    assert "tasks that no answer has: '7'" in err
     assert "\x1b" not in err
 
 

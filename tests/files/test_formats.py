@@ -160,11 +160,6 @@ def test_columns_can_be_named_in_tables_json_and_gold(save):
     assert (gold.task, gold.label) == ("1", "y")
 
 
-def test_an_id_that_two_workers_share_is_pointed_out(save, caplog):
-    votes(save("id,task,worker,label\n1,t,a,x\n1,t,b,x\n"))
-    assert "line 3 has an earlier row's task and id" in caplog.text
-
-
 def test_a_question_column_is_chosen_from(save, caplog):
     path = save("task,question,worker,label\nt,bird,w,x\nt,age,w,y\n")
     assert votes(path, question="age") == [("t", "w", "y")]

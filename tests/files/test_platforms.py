@@ -132,16 +132,16 @@ SHAPES = {
         table(
             [*HIT, "Input.url1", "Input.url2", "Answer.bird_1", "Answer.bird_2"],
             ["H", "A", "W", "a", "b", "tit", "emu"],
-            ["I", "B", "W", "c", "", "tit"],
+            ["I", "B", "W", "c", "", "emu"],
         ),
-        "H:1 W tit; H:2 W emu; I:1 W tit",
+        "H:1 W tit; H:2 W emu; I:1 W emu",
     ),
     "numbered in json": (
         table(
             [*HIT, "Input.url_0", "Input.url_1", "Answer.taskAnswers"],
-            ["H", "A", "W", "a", "b", [{"q0_bird": {"label": "tit"}, "q1_bird": "emu"}]],
+            ["H", "A", "W", "a", "b", [{"q0_bird": {"label": "tit"}, "q1_bird": "tit"}]],
         ),
-        "H:0 W tit; H:1 W emu",
+        "H:0 W tit; H:1 W tit",
     ),
     "toloka task ids": (
         "INPUT:a\tOUTPUT:b\tASSIGNMENT:task_id\tASSIGNMENT:worker_id\n1\tx\tt\tw\n",
@@ -155,7 +155,11 @@ SHAPES = {
         "4 2 EMU",
     ),
     "appen without gold": (
-        table(["_unit_id", "_worker_id", "bird", "url"], [1, 2, "tit", "a"], [1, 3, "emu", "a"]),
+        table(
+            ["_unit_id", "_worker_id", "bird", "url"],
+            [1, 2, "tit", "a.png"],
+            [1, 3, "emu", "a.png"],
+        ),
         "1 2 tit; 1 3 emu",
     ),
     "taxonomy": (project({"q": {"taxonomy": [["bird", "tit"]]}}), "5 1 bird/tit"),
@@ -169,7 +173,7 @@ def test_other_shapes_of_export(save, content, events):
 
 def test_an_input_can_name_the_tasks(save):
     numbered = save(SHAPES["numbered tasks"][0])
-    assert brief(numbered, columns="task=Input.url") == "a W tit; b W emu; c W tit"
+    assert brief(numbered, columns="task=Input.url") == "a W tit; b W emu; c W emu"
     assert brief(EXPORTS / "mturk.csv", columns="task=Input.photo").startswith("3h1.jpg AW1")
     assert brief(EXPORTS / "toloka.tsv", columns="task=INPUT:photo").startswith("gold b.jpg wren")
 
@@ -181,6 +185,7 @@ def test_toloka_inputs_of_any_length_make_different_tasks(save):
     assert len({event.task for event in events}) == len({event.id for event in events}) == 4
 
 
+PAIR = "HITId,WorkerId,Input.s1,Input.s2,Answer.q1,Answer.q2\nH,W,a,b,same,fluent\n"
 DOUBTFUL = {
     "label studio questions": (
         project({"a": {"choices": ["x"]}}, {"b": {"rating": 4}}),
@@ -197,6 +202,19 @@ DOUBTFUL = {
     "mturk numbered questions": (
         table([*HIT, "Input.url", "Answer.q1", "Answer.q2"], ["H", "A", "W", "a", "x", "y"]),
         ("--question: 'q1', 'q2'", "q2", "H W y"),
+    ),
+    "label studio agreement and a comment": (
+        "id,annotation_id,annotator,lead_time,image,choice,comment\n"
+        "1,1,1,2,a.jpg,wren,blurry\n1,2,2,2,a.jpg,wren,\n",
+        ("--question: 'choice', 'comment'", "choice", "1 1 wren; 1 2 wren"),
+    ),
+    "appen agreement and a comment": (
+        "_unit_id,_worker_id,bird,comment\n1,2,wren,blurry\n1,3,wren,\n",
+        ("--question: 'bird', 'comment'", "bird", "1 2 wren; 1 3 wren"),
+    ),
+    "mturk questions about a pair": (
+        PAIR,
+        ("'q1' shares no label.*--question: 'q1', 'q2'", "q2", "H W fluent"),
     ),
     "mturk choices": (
         table([*HIT, "Answer.q"], ["H", "A", "W", "x|y"]),
@@ -237,6 +255,11 @@ def test_several_questions_or_choices_are_named_and_never_guessed(save, content,
     with pytest.raises(InputError, match="no question is called 'other'"):
         brief(save(content), question="other")
     assert brief(save(content), question=question) == events
+
+
+def test_a_split_into_tasks_is_noted_and_can_be_asked_for(save, caplog):
+    assert brief(save(PAIR), question="q") == "H:1 W same; H:2 W fluent"
+    assert "split into a task for each of 'q1', 'q2'" in caplog.text
 
 
 def test_rows_with_no_id_get_their_own(save):

@@ -109,10 +109,10 @@ def test_what_is_not_a_file_is_refused(tmp_path):
 
 
 def test_optional_columns_and_the_fallback_campaign(save):
-    path = save("task,label,id,time,campaign\nt,x,07,60,birds\nt,y,,,\n")
+    path = save("task,label,id,time,campaign\nt,x,07,1772357400,birds\nt,y,,,\n")
     named, bare = read_events(path, "rest")
     assert (named.id, named.campaign) == ("07", "birds")
-    assert named.time == datetime(1970, 1, 1, 0, 1, tzinfo=UTC)
+    assert named.time == datetime(2026, 3, 1, 9, 30, tzinfo=UTC)
     assert bare == Answer(task="t", label="y", campaign="rest")
     assert read_events(path)[1].model_fields_set == {"task", "label"}
 

@@ -65,6 +65,18 @@ def test_other_text_is_unchanged(text):
     assert row["task"] == row["label"] == text
 
 
+@pytest.mark.parametrize("text", ["a;=1+1;", "a\t@b\t", 'a;"=1";', "a\n=1;", "=1;+A1;"])
+@pytest.mark.parametrize("delimiter", ";\t")
+def test_no_formula_appears_where_a_spreadsheet_splits_at_another_delimiter(text, delimiter):
+    out = io.StringIO(written([label(text, text)]), newline="")
+    rows = list(csv.reader(out, delimiter=delimiter))
+    assert not [cell for row in rows for cell in row if cell.startswith(tuple("=+@"))]
+
+
+def test_a_cell_with_a_semicolon_is_quoted():
+    assert '\n"a;b",x,' in written([label("a;b")])
+
+
 texts = st.text("'\"=+-@1.a,;# \t\r\né", max_size=6).map(optional_text).filter(bool)
 
 

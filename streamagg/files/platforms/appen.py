@@ -27,8 +27,12 @@ def rows(table: Table, columns: Columns, reading: Reading) -> Rows:
 
     # Answers and the job's data are not marked apart, but only a question has a gold column.
     rest = [n for n in table.names if n[:1] not in "_" and not n.lower().endswith(_OF_GOLD)]
-    varying = export.varying(rest, own("_unit_id"))
-    asked = [name for name in rest if name in varying or f"{name.lower()}_gold" in names]
+    units = own("_unit_id")
+    if golden_ones := [name for name in rest if f"{name.lower()}_gold" in names]:
+        varying = export.varying(rest, units)
+        asked = [name for name in rest if name in varying or name in golden_ones]
+    else:
+        asked = export.possible_questions(rest, units)
     question = choose(reading.question, asked or rest, rest)
     ledger = Ledger(NAME, question, reading)
     for line, task, worker, judgment, tainted, golden, time, answer, truth in zip(

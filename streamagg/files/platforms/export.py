@@ -1,5 +1,6 @@
 """What the readers of exports share: their columns, and an account of every row."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -18,6 +19,11 @@ from streamagg.files.platforms.questions import Question
 from streamagg.files.reading import LineError, Reading, Rows
 from streamagg.files.table import Table
 from streamagg.files.times import times
+
+_ADDRESS = re.compile(
+    r"\w+://.*|/data/.*|.*\.(jpe?g|png|gif|webp|tiff?|bmp|svg|wav|mp[34]|flac|ogg|webm|pdf|txt)",
+    re.IGNORECASE,
+)
 
 
 class Export:
@@ -62,6 +68,16 @@ class Export:
             return len(set(zip(tasks, cells, strict=True))) > len(set(tasks))
 
         return [name for name in names if varies(name)]
+
+    def possible_questions(self, names: Sequence[str], tasks: Sequence[str]) -> list[str]:
+        """All but the task's own files. A column on which workers agree may still be a question."""
+        varying = self.varying(names, tasks)
+
+        def is_file(name: str) -> bool:
+            cells = set(self.table.column(self.table.names.index(name))) - {""}
+            return name not in varying and all(map(_ADDRESS.fullmatch, cells))
+
+        return [name for name in names if not is_file(name)]
 
     def _position(self, field: str, names: Sequence[str]) -> int | None:
         if field in self.columns.named:

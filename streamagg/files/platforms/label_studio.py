@@ -6,10 +6,13 @@ from typing import Any
 from streamagg.core.events import Event, to_event
 from streamagg.core.fields import required_text
 from streamagg.errors import InputError
+from streamagg.files.columns import quoted
+from streamagg.files.platforms.label_studio_config import Controls
 from streamagg.files.platforms.questions import Question, choose
 
 _CLASSES = ("choices", "taxonomy", "rating", "number", "selected")
 _REGION = ("x", "start", "points", "rle", "sequence", "ranges")
+_UNKNOWN = Controls()
 
 
 def answer_id(annotation_id: object) -> str:
@@ -21,15 +24,24 @@ def answer_id(annotation_id: object) -> str:
 
 
 def annotation_events(
-    annotation: Mapping[str, Any], task: object, campaign: str, question: str | None
+    annotation: Mapping[str, Any],
+    task: object,
+    campaign: str,
+    question: str | None,
+    project: Controls = _UNKNOWN,
 ) -> list[Event]:
     """An answer to the task with this id, and gold if it is ground truth. Raises `InputError`."""
-    if question is not None:
-        chosen = Question.parse(question)
-    elif annotation.get("was_cancelled"):
-        chosen = Question("")
-    else:
-        chosen = choose(None, *questions(annotation))
+    chosen = Question("")
+    if not annotation.get("was_cancelled"):
+        # Without the project's controls, a question left blank cannot be told from a mistyped one.
+        classes, others = questions(annotation)
+        classes = list(dict.fromkeys([*project.classes, *classes]))
+        chosen = choose(question, classes, [*project.others, *others])
+        if chosen.choice and not project.offers(chosen.name, chosen.choice):
+            raise InputError(
+                f"{chosen.name!r:.60} has no choice {chosen.choice!r:.60}, "
+                f"only {quoted(project.choices[chosen.name])}; correct --question"
+            )
     return [to_event({**f, "campaign": campaign}) for f in fields_of(annotation, task, chosen)]
 
 

@@ -72,7 +72,8 @@ def rows(table: Table, columns: Columns, reading: Reading) -> Rows:
     export = Export(table, columns, reading)
     # Answers and the task's data are not marked apart.
     rest = [name for name in table.names if name and plain(name) not in _OWN]
-    question = choose(reading.question, export.varying(rest, export.raw("id")) or rest, rest)
+    asked = export.possible_questions(rest, export.raw("id"))
+    question = choose(reading.question, asked or rest, rest)
     ledger = Ledger(NAME, question, reading)
     for line, task, worker, number, time, cell in zip(
         table.lines,

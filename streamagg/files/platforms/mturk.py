@@ -1,13 +1,14 @@
 """The results of a batch on Amazon Mechanical Turk."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+from streamagg.core.fields import fold
 from streamagg.errors import InputError
 from streamagg.files.cells import texts
-from streamagg.files.columns import Columns, plain
+from streamagg.files.columns import Columns, plain, quoted
 from streamagg.files.platforms.export import Export, Ledger, has_all, listed, on_line, parsed
 from streamagg.files.platforms.questions import choose
 from streamagg.files.reading import Reading, Rows
@@ -52,6 +53,7 @@ def rows(table: Table, columns: Columns, reading: Reading) -> Rows:
     tasks = {number: _tasks(export, number, inputs) for number in slots}
 
     hits = export.raw("HITId")
+    given: dict[str, set[str]] = defaultdict(set)
     ledger = Ledger(NAME, question, reading)
     for row, (line, worker, assignment, status, marked, time, own) in enumerate(
         zip(
@@ -79,8 +81,29 @@ def rows(table: Table, columns: Columns, reading: Reading) -> Rows:
                 if number is not None and not task:
                     ledger.count("for a blank input")
                     continue
+                if label:
+                    given[name].add(fold(label))
                 ledger.answer(line, task=task, worker=worker, label=label, id=answer_id, time=time)
+    if None not in slots:
+        if reading.question is None:
+            _refuse_disjoint(question.name, given)
+        reading.note(
+            f"each row is split into a task for each of {quoted(slots.values())}; "
+            "if they are questions about one task, pick one with --question"
+        )
     return ledger.close()
+
+
+def _refuse_disjoint(series: str, given: dict[str, set[str]]) -> None:
+    """Tasks of one kind draw on the same labels."""
+    spread = Counter(label for own in given.values() for label in own)
+    for name, own in given.items():
+        if len(given) > 1 and all(spread[label] == 1 for label in own):
+            raise InputError(
+                f"{name!r:.60} shares no label with the other numbered answers, so they may be "
+                f"different questions; pick one with --question: {quoted(given)}; "
+                f"or give --question {series!r:.60} if they are one question about several tasks"
+            )
 
 
 def _tasks(export: Export, number: int | None, inputs: _Slots) -> list[str]:

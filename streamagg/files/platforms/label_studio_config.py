@@ -1,0 +1,45 @@
+"""The controls of a Label Studio project, which its webhooks carry as `label_config`."""
+
+from dataclasses import dataclass, field
+from xml.etree import ElementTree
+
+from streamagg.core.fields import fold
+
+_CLASS_TAGS = ("choices", "taxonomy", "rating", "number", "pairwise")
+
+
+@dataclass(frozen=True)
+class Controls:
+    classes: list[str] = field(default_factory=list)
+    """Those that give the whole task a class."""
+    others: list[str] = field(default_factory=list)
+    choices: dict[str, list[str]] = field(default_factory=dict)
+    """Of the controls that have a fixed, flat list of them."""
+
+    def offers(self, name: str, choice: str) -> bool:
+        known = (fold(own.strip()) for own in self.choices.get(name, ()))
+        return name not in self.choices or fold(choice) in known
+
+
+def controls(project: object) -> Controls:
+    """Empty if the project does not show them."""
+    found = Controls()
+    config = project.get("label_config") if isinstance(project, dict) else None
+    if not isinstance(config, str) or "<!ENTITY" in config:  # entities can expand without bound
+        return found
+    try:
+        root = ElementTree.fromstring(config)
+    except (ElementTree.ParseError, ValueError):
+        return found
+    for element in root.iter():
+        tag, settings = element.tag.lower(), {k.lower(): v for k, v in element.attrib.items()}
+        if "name" not in settings or "toname" not in settings:
+            continue
+        name = settings["name"]
+        whole = tag in _CLASS_TAGS and settings.get("perregion", "").lower() != "true"
+        (found.classes if whole else found.others).append(name)
+        if tag == "choices" and not settings.keys() & {"value", "allownested"}:
+            own = [choice.get("alias") or choice.get("value") or "" for choice in element]
+            if own and all(own) and not any("$" in text for text in own):
+                found.choices[name] = own
+    return found
