@@ -22,6 +22,7 @@ from streamagg.log.kafka_polls import bound_polls
 from streamagg.log.kafka_security import Security
 
 METADATA_SECONDS = 5.0  # how soon a consumer hears of new partitions, or a recreated topic
+SHUN_SECONDS = 300.0  # how long an address that has failed is tried only as a last resort
 REPEATS = 3  # how often every broker must refuse us before we believe it
 _ADDRESS = re.compile(r"(?:[A-Za-z_]+://)?(?:\[[\w:.%]+\]|[\w.-]+)(?::(\d{1,5}))?")
 
@@ -42,6 +43,7 @@ class Cluster:
         self._security = Security.from_environment()
         self._tokens = self._security.tokens()
         self._last_failure = (0.0, "")
+        self._shunned_until: dict[tuple[str, int], float] = {}
         self._process: int | None = None
 
     def __str__(self) -> str:
@@ -96,12 +98,13 @@ class Cluster:
             manager.cluster.config["allow_auto_create_topics"] = False
             _read_last_words(manager)
             self._watch(manager, failures)
+            self._pass_over_silent_addresses(manager)
             return networks[-1]
 
         opening = in_background(
             lambda: client_class(
                 bootstrap_servers=self._addresses,
-                bootstrap_timeout_ms=client.CONNECT_SECONDS * 1000,
+                bootstrap_timeout_ms=client.CONNECT_SECONDS * 1000 * min(len(self._addresses), 2),
                 reconnect_backoff_max_ms=1000,
                 client_id="streamagg",
                 kafka_client=network,
@@ -146,11 +149,26 @@ class Cluster:
                     cause = diagnosis.refusal(error, self._security) or client.cause_of(error)
                     text = f"{node.host}:{node.port}: {cause.rstrip('.')}"
                     self._last_failure = (time.monotonic() + client.CALL_SECONDS, text)
+                    self._shunned_until[node.host, node.port] = time.monotonic() + SHUN_SECONDS
 
             connection.close_future.add_errback(note)
             return connect(node, connection, **options)
 
         manager._connect = watched
+
+    def _pass_over_silent_addresses(self, manager: Any) -> None:
+        """The client picks one address at random, and spends all its time there if that hangs."""
+        listed, open_connection = manager.cluster.bootstrap_brokers, manager.get_connection
+
+        def promising() -> list[Any]:
+            now, nodes = time.monotonic(), list(listed())
+            return [n for n in nodes if self._shunned_until.get((n.host, n.port), 0) < now] or nodes
+
+        def bounded(node_id: Any, timeout_ms: float | None = None, **options: Any) -> Any:
+            longest = client.CONNECT_SECONDS * 1000
+            return open_connection(node_id, timeout_ms and min(timeout_ms, longest), **options)
+
+        manager.cluster.bootstrap_brokers, manager.get_connection = promising, bounded
 
     def _judge(self, failures: Failures, probed: dict[tuple[str, int], str | None]) -> None:
         """Raise once every address has turned us away for a reason that will not pass."""

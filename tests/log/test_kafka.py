@@ -50,6 +50,19 @@ def test_an_unreachable_broker_is_named_and_leaves_no_thread(monkeypatch):
     until(lambda: set(threading.enumerate()) <= threads)
 
 
+def test_an_address_that_hangs_is_passed_over(kafka, sink, monkeypatch):
+    monkeypatch.setattr(kafka_client, "CONNECT_SECONDS", 3)
+    monkeypatch.setattr(random, "choice", lambda options: options[0])  # the client's own pick
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        with closing(KafkaLog(f"127.0.0.1:{silent.getsockname()[1]},{kafka}")) as log:
+            assert log.describe(sink)
+            log.reader(sink).close()
+        silent.setblocking(False)
+        silent.accept()[0].close()
+        with pytest.raises(BlockingIOError):  # the second client did not try it again
+            silent.accept()
+
+
 @pytest.mark.parametrize(
     ("retention", "name", "value"),
     [("compacted", "cleanup.policy", "compact"), ("forever", "retention.ms", "-1")],
