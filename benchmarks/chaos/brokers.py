@@ -95,7 +95,7 @@ class Brokers:
     def spread_leaders(self) -> None:
         """Give a broker that has returned its partitions, which Kafka would do minutes later."""
         with suppress(KafkaException):
-            self._admin.elect_leaders(ElectionType.PREFERRED, request_timeout=_ASK_SECONDS).result()
+            self._admin.elect_leaders(ElectionType.PREFERRED).result()
 
     def sources(self, topic: str) -> list[Any]:
         count = 1 if topic == "dead-letters" else self.partitions

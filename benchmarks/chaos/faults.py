@@ -35,7 +35,7 @@ def _strike(stage: Stage, rng: Random, victim: Replica, window: str | None, free
     if victim.role == "trainer":
         for campaign in rng.sample(STEADY, 2):
             stage.feeder.retrain(campaign)
-    within(_AIM_SECONDS, struck)
+    within(_AIM_SECONDS * (3 if victim.role == "trainer" else 1), struck)
     victim.clear_trap()
     hit = bool(within(1, struck)) and (freeze or victim.process.returncode == -SIGKILL)
     victim.doomed = hit and not freeze
