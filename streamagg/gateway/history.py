@@ -37,7 +37,7 @@ class History:
         revision.changes += changes
         revision.moves.update((old, new) for _, old, new, _ in changes)
 
-    def revisions(self) -> dict[str, Any]:
+    def revisions(self, offset: int, limit: int) -> dict[str, Any]:
         items = [
             {
                 **revision.report,
@@ -48,7 +48,7 @@ class History:
                     for (old, new), count in revision.moves.most_common(_MOVES)
                 ],
             }
-            for revision in reversed(self._kept)
+            for revision in list(reversed(self._kept))[offset : offset + limit]
         ]
         return {"total": self._total, "items": items}
 

@@ -11,13 +11,14 @@ from fastapi import APIRouter, Query, Request, Response
 from pydantic_core import from_json
 from starlette.concurrency import run_in_threadpool
 
-from streamagg.core.events import DEFAULT_CAMPAIGN, Event, parse_event
+from streamagg.core.events import DEFAULT_CAMPAIGN, Event, OptionalText, parse_event
 from streamagg.core.outputs import DeadLetter, output_key
 from streamagg.errors import InputError
 from streamagg.gateway import shapes, webhook
 from streamagg.gateway.guard import json_body
 from streamagg.gateway.offers import RecentAnswers
 from streamagg.gateway.outbox import Outbox
+from streamagg.gateway.queries import STRICT, query_fault
 from streamagg.gateway.refusals import Refusal
 from streamagg.gateway.shapes import Id, reply
 from streamagg.log.base import Message
@@ -31,6 +32,7 @@ _INLINE_BYTES = 16 << 10  # below this, reading a body costs less than handing i
 _Question = Annotated[
     str | None, Query(description="Which control, if there are several: NAME or NAME=CHOICE.")
 ]
+_Campaign = Annotated[OptionalText, Query(description="For events that name none.")]
 _Result = TypeVar("_Result")
 _logger = logging.getLogger(__name__)
 
@@ -41,11 +43,16 @@ def routes(topics: Topics, outbox: Outbox, recent: RecentAnswers) -> APIRouter:
     batch = {"type": "array", "items": event, "maxItems": MAX_BATCH}
 
     @router.post(
-        "/events", response_model=shapes.Accepted, openapi_extra=_body({"oneOf": [event, batch]})
+        "/events",
+        response_model=shapes.Accepted,
+        dependencies=STRICT,
+        openapi_extra=_body({"oneOf": [event, batch]}),
     )
-    async def post_events(request: Request) -> Response:
+    async def post_events(request: Request, campaign: _Campaign = None) -> Response:
         """Write one event or a list. If any is invalid, none is written. 200 means durable."""
-        events, messages = await _read(await json_body(request), lambda b: _batch(topics, b))
+        events, messages = await _read(
+            await json_body(request), lambda b: _batch(topics, b, campaign)
+        )
         await outbox.write(messages)
         recent.note(events)
         return reply({"accepted": len(events)})
@@ -57,8 +64,10 @@ def routes(topics: Topics, outbox: Outbox, recent: RecentAnswers) -> APIRouter:
         request: Request, campaign: Id = DEFAULT_CAMPAIGN, question: _Question = None
     ) -> Response:
         """Take Label Studio's annotations, edits and deletions."""
+        fault = query_fault(request)
         events, messages, reason = await _read(
-            await json_body(request), lambda b: _webhook(topics, b, campaign, question or None)
+            await json_body(request),
+            lambda b: _webhook(topics, b, campaign, question or None, fault),
         )
         await outbox.write(messages, insist=True)
         recent.note(events)
@@ -91,13 +100,17 @@ def _message(topics: Topics, event: Event, value: bytes) -> Message:
     return Message(topics.answers, output_key(event.campaign), value)  # one key keeps the order
 
 
-def _batch(topics: Topics, body: bytes) -> tuple[list[Event], list[Message]]:
+def _batch(topics: Topics, body: bytes, campaign: str | None) -> tuple[list[Event], list[Message]]:
     parsed = _json(body)
     items = parsed if isinstance(parsed, list) else [parsed]
     if len(items) > MAX_BATCH:
         raise Refusal(413, f"the batch is longer than the limit of {MAX_BATCH} events")
     events, messages = [], []
     for index, fields in enumerate(items):
+        if campaign and isinstance(fields, dict):
+            named = fields.get("campaign")
+            if named is None or (isinstance(named, str) and not named.strip()):
+                fields["campaign"] = campaign
         value = _encode(fields)
         try:
             events.append(parse_event(value))  # the very bytes that intake will judge
@@ -109,10 +122,10 @@ def _batch(topics: Topics, body: bytes) -> tuple[list[Event], list[Message]]:
 
 
 def _webhook(
-    topics: Topics, body: bytes, campaign: str, question: str | None
+    topics: Topics, body: bytes, campaign: str, question: str | None, fault: str | None
 ) -> tuple[list[Event], list[Message], str | None]:
     try:
-        events, problems = webhook.read(_json(body), campaign, question)
+        events, problems = ([], [fault]) if fault else webhook.read(_json(body), campaign, question)
     except InputError as error:
         events, problems = [], [str(error)]
     messages = []

@@ -16,6 +16,7 @@ from streamagg.files.write import write_labels, write_workers
 from streamagg.gateway import shapes
 from streamagg.gateway.hub import MAX_STREAMS, Hub
 from streamagg.gateway.outputs import Follower, Outputs
+from streamagg.gateway.queries import STRICT
 from streamagg.gateway.refusals import Refusal
 from streamagg.gateway.shapes import PAGE, Id, Limit, Offset, Page, Search, reply
 from streamagg.gateway.table import Labels
@@ -37,7 +38,7 @@ class _Events(StreamingResponse):
 
 
 def routes(outputs: Outputs, hub: Hub) -> APIRouter:
-    router = APIRouter()
+    router = APIRouter(dependencies=STRICT)
 
     @router.get("/campaigns", response_model=Page[CampaignSummary])
     def get_campaigns(offset: Offset = 0, limit: Limit = PAGE) -> Response:

@@ -10,13 +10,14 @@ from streamagg.core.events import DEFAULT_CAMPAIGN
 from streamagg.gateway import shapes, weights
 from streamagg.gateway.offers import RecentAnswers, is_banned
 from streamagg.gateway.outputs import Outputs
+from streamagg.gateway.queries import STRICT
 from streamagg.gateway.replay import Replayed
 from streamagg.gateway.replays import Replays
 from streamagg.gateway.shapes import PAGE, Id, Limit, Offset, Page, reply
 
 
 def routes(outputs: Outputs, replays: Replays, recent: RecentAnswers) -> APIRouter:
-    router = APIRouter()
+    router = APIRouter(dependencies=STRICT)
 
     def replayed(campaign: str) -> AbstractContextManager[Replayed]:
         outputs.summary(campaign)  # a mistyped name must not start a replay
@@ -35,10 +36,12 @@ def routes(outputs: Outputs, replays: Replays, recent: RecentAnswers) -> APIRout
             return reply(weights.confusion(now.engine, worker, now.version))
 
     @router.get("/revisions", response_model=Page[shapes.Revision])
-    def get_revisions(campaign: Id = DEFAULT_CAMPAIGN) -> Response:
+    def get_revisions(
+        campaign: Id = DEFAULT_CAMPAIGN, offset: Offset = 0, limit: Limit = PAGE
+    ) -> Response:
         """The latest revisions, newest first."""
         with replayed(campaign) as now:
-            return reply(now.history.revisions())
+            return reply(now.history.revisions(offset, limit))
 
     @router.get("/changes", response_model=Page[shapes.Change])
     def get_changes(

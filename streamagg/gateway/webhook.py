@@ -6,6 +6,7 @@ from typing import Any
 from streamagg.core.events import Event
 from streamagg.errors import InputError
 from streamagg.files.platforms import label_studio
+from streamagg.files.platforms.label_studio_config import controls
 
 _SAVED = ("ANNOTATION_CREATED", "ANNOTATIONS_CREATED", "ANNOTATION_UPDATED")
 
@@ -15,8 +16,10 @@ def read(payload: object, campaign: str, question: str | None) -> tuple[list[Eve
     if not isinstance(payload, dict) or not isinstance(action := payload.get("action"), str):
         return [], ["a Label Studio webhook is a JSON object with an action"]
 
+    project = controls(payload.get("project"))
+
     def saved(item: dict[str, Any]) -> list[Event]:
-        return label_studio.annotation_events(item, item.get("task"), campaign, question)
+        return label_studio.annotation_events(item, item.get("task"), campaign, question, project)
 
     if action in _SAVED:
         return _each(payload, "annotation", saved)

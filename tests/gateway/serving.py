@@ -31,8 +31,11 @@ class Api:
     def ask(self, route, **query):
         """The first response that is not "ask again"."""
 
+        if route != "campaigns":
+            query = {"campaign": self.campaign, **query}
+
         def look():
-            response = self.http.get(f"/v1/{route}", params={"campaign": self.campaign, **query})
+            response = self.http.get(f"/v1/{route}", params=query)
             return response if response.status_code != 503 else None
 
         return eventually(look)

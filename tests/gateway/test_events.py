@@ -219,3 +219,11 @@ def test_not_ready_until_it_has_read_the_outputs(faulty):
         faulty.log.unreadable = None
         assert api.get("campaigns") == {"total": 0, "items": []}
         assert get(f"{api.url}/readyz") == (200, "ok\n")
+
+
+def test_the_campaign_in_the_url_is_for_events_that_name_none(api):
+    named = [{}, {"campaign": None}, {"campaign": " "}, {"campaign": "another"}]
+    events = [{"task": n, "label": "x", **own} for n, own in enumerate(reversed(named))]
+    api.http.post("/v1/events", params={"campaign": api.campaign}, json=events).raise_for_status()
+    eventually(lambda: api.labels().keys() == {"1", "2", "3"})
+    eventually(lambda: api.labels(campaign="another").keys() == {"0"})

@@ -125,6 +125,7 @@ def test_a_large_body_is_refused_before_it_ends(api, chunked):
         ("/v1/labels?limit=1001", 422, "limit: "),
         ("/v1/labels?sort=colour", 422, "sort: "),
         ("/v1/labels?min_confidence=nan", 422, "min_confidence: "),
+        ("/v1/labels?campaign=a&campaign=b", 422, "more than once"),
         ("/v1/votes", 422, "task: "),
         ("/v1/next?worker=%20", 422, "worker: must not be null or empty"),
     ],
@@ -151,3 +152,12 @@ def test_openapi_describes_events(api):
     assert validator.is_valid(EVENT)
     assert validator.is_valid([EVENT, {"type": "ban", "worker": "w"}])
     assert not validator.is_valid({"type": "ban"})
+
+
+def test_every_route_refuses_a_parameter_that_it_does_not_know(api):
+    for path, methods in api.http.get("/openapi.json").json()["paths"].items():
+        for method in methods:
+            response = api.http.request(method, f"{path}?campain=x", json=EVENT)
+            status, key = (200, "dead_letter") if "webhooks" in path else (422, "error")
+            assert response.status_code == status
+            assert "'campain' is not known" in response.json()[key]

@@ -104,11 +104,12 @@ def test_max_answers_is_the_budget(shared, api):
 
 def test_responses_match_the_openapi_document(birds):
     document = birds.http.get("/openapi.json").json()
-    routes = ["campaigns", "overview", "labels", "workers", "votes", "confusion", "next"]
-    for route in routes:
+    bot = {"worker": "bot-1"}
+    queries = {"votes": {"task": "t1"}, "confusion": bot, "next": bot}
+    for route in ["campaigns", "overview", "labels", "workers", *queries]:
         response = document["paths"][f"/v1/{route}"]["get"]["responses"]["200"]
         schema = response["content"]["application/json"]["schema"]
-        found = birds.get(route, task="t1", worker="bot-1")
+        found = birds.get(route, **queries.get(route, {}))
         jsonschema.Draft202012Validator({**document, **schema}).validate(found)
 
 

@@ -150,6 +150,8 @@ def test_revisions_show_what_they_changed(shared, api):
         {"from": "wren", "to": "robin", "tasks": 1},
     ]
     assert shared.summary(api.campaign)["revision"].items() <= second.items()
+    assert api.get("revisions", limit=1) == {"total": 2, "items": [second]}
+    assert api.get("revisions", offset=1)["items"] == [first]
     changes = api.get("changes", revision=1, offset=2)
     assert changes == {
         "total": 3,

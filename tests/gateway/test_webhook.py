@@ -1,11 +1,17 @@
 """Label Studio's webhook. The payloads are invented, in the shape that version 1.23 sends."""
 
 import json
+import re
 from base64 import b64decode
 
 import pytest
 
+from streamagg.gateway import webhook
 from tests.roles.running import eventually
+
+BIRD = '<Choices name="bird" toName="text"><Choice value="Troglodytes" alias="wren"/></Choices>'
+SEX = '<View><Choices name="sex" toName="text" value="$sexes"/></View>'
+ASIDES = '<TextArea name="note" toName="text"/><Rating name="box" toName="text" perRegion="true"/>'
 
 
 def annotation(number, task, worker, *choices, second=0, **more):
@@ -41,6 +47,10 @@ def letters(shared):
     return [json.loads(record.value) for record in shared.records(shared.topics.dead_letters)]
 
 
+def project(*controls):
+    return {"label_config": f'<View><Text name="text" value="$text"/>{"".join(controls)}</View>'}
+
+
 def test_annotations_are_created_edited_and_deleted(api):
     first = annotation(1, 10, 7, "wren")
     assert hook(api, "ANNOTATION_CREATED", annotation=first) == {"accepted": 1, "dead_letter": None}
@@ -65,6 +75,39 @@ def test_a_question_is_picked_in_the_url(api):
     assert all(word in reason for word in ("bird", "sex", "question parameter"))
     hook(api, "ANNOTATION_CREATED", {"question": "sex"}, annotation=both)
     shows(api, {"10": ("female", 1)})
+
+
+@pytest.mark.parametrize(
+    ("config", "question", "cause"),
+    [
+        (project(BIRD), "brid", "no question is called 'brid'"),
+        (project(BIRD), "brid=wren", "no question is called 'brid'"),
+        (project(BIRD), "bird=wern", "no choice 'wern', only 'wren'"),
+        (project(BIRD, SEX, ASIDES), "", "several questions; .*: 'bird', 'sex'$"),
+        ({"id": 1}, "brid", "no question is called 'brid'"),
+        (project("<Broken"), "brid", "no question is called 'brid'"),
+    ],
+)
+def test_a_question_that_does_not_fit_the_project_casts_no_vote(api, config, question, cause):
+    payload = {"annotation": annotation(1, 10, 7, "wren"), "project": config}
+    reply = hook(api, "ANNOTATION_CREATED", {"question": question}, **payload)
+    assert reply["accepted"] == 0
+    assert re.search(cause, reply["dead_letter"])
+
+
+@pytest.mark.parametrize(
+    ("config", "question", "label"),
+    [
+        (project(BIRD, ASIDES), None, "wren"),
+        (project(BIRD, SEX), "bird=WREN", "true"),
+        (project(BIRD, SEX), "sex", None),
+        (project(BIRD, SEX), "sex=female", "false"),
+    ],
+)
+def test_a_question_of_the_project_may_be_left_blank(config, question, label):
+    payload = {"action": "ANNOTATION_CREATED", "annotation": annotation(1, 10, 7, "wren")}
+    (answer,), problems = webhook.read(payload | {"project": config}, "c", question)
+    assert (answer.label, problems) == (label, [])
 
 
 @pytest.mark.parametrize(
