@@ -64,7 +64,7 @@ def _note_spellings(names: list[str], columns: Columns, reading: Reading) -> Non
     for field in ANSWER_COLUMNS:
         spellings = (name for name in unknown if columns.has(field, [name]))
         name = next((n for n in spellings if plain(n) not in QUESTION_COLUMNS), None)
-        if name := name or (field != "worker" and lookalike(field, unknown)):
+        if name := name or (None if field == "worker" else lookalike(field, unknown)):
             reading.note(
                 f"{name!r:.60} is no field of an event, and is ignored, as it is on Kafka; "
                 f"if it is the {field}, give --columns {f'{field}={name}'!r:.80}"

@@ -45,6 +45,8 @@ def times(
                     "would outrank later corrections; give its zone with --timezone, such as "
                     "Asia/Tokyo or +09:00, or give --columns time= to go by row order",
                 )
+        with suppress(OverflowError):  # the event's own check refuses it
+            read[cell] = read[cell].astimezone(UTC)  # exports make ids of it
     return [read.get(cell) for cell in cells]
 
 
