@@ -155,8 +155,7 @@ def scale_down(stage: Stage, rng: Random) -> bool:
 def lose_broker(hang: bool, stage: Stage, rng: Random) -> bool:
     """A leader of the journal goes. It returns once the roles have committed without it."""
     placements = until("the brokers' metadata", stage.brokers.placements)
-    journal = stage.brokers.full("journal")
-    lost = rng.choice(sorted({p.leader for (t, _), p in placements.items() if t == journal}))
+    lost = rng.choice(sorted({p.leader for (t, _), p in placements.items() if t == "journal"}))
     node = stage.nodes[lost]
     node.signal(SIGSTOP) if hang else node.stop()
 

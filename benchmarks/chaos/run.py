@@ -11,9 +11,9 @@ from pathlib import Path
 from signal import SIGTERM
 
 from benchmarks.chaos import oracle, stream
-from benchmarks.chaos.brokers import Brokers, Follower
+from benchmarks.chaos.brokers import Brokers
 from benchmarks.chaos.faults import FAULTS
-from benchmarks.chaos.groups import Groups
+from benchmarks.chaos.follower import Follower, read
 from benchmarks.chaos.lanes import Lanes
 from benchmarks.chaos.records import OUTPUTS, Evidence, Record, last_values
 from benchmarks.chaos.replay import replay_matches
@@ -68,8 +68,8 @@ def run(
     problems: dict[str, list[str]] = defaultdict(list)
     watched: list[tuple[str, Record]] = []
     with ExitStack() as cleanup:
+        cleanup.callback(brokers.close)
         fleet = cleanup.enter_context(closing(Fleet(folder, flags, store.variables, plan.mutation)))
-        groups = cleanup.enter_context(closing(Groups(bootstrap, brokers.prefix)))
         start(fleet, plan.replicas)
         replication = {
             (placement.replicas, int(brokers.setting(topic, "min.insync.replicas")))
@@ -85,7 +85,7 @@ def run(
         feeder = stream.Feeder(bootstrap, brokers.full("answers"), values, plan.rate)
         cleanup.callback(feeder.stop)
 
-        stage = Stage(brokers, groups, nodes, store, fleet, feeder)
+        stage = Stage(brokers, nodes, store, fleet, feeder)
         lanes = Lanes(stage, plan.seed, say)
         until("the first labels", lambda: watched)
         lanes.run(plan.kinds, plan.faults, plan.events)
@@ -98,16 +98,15 @@ def run(
         feeder.stop(60)
         fleet.close()
         watcher.finish()
-        applied = until("the aggregators' offsets", lambda: groups.committed("aggregator"))
+        evidence = Evidence(
+            answers=read(brokers, "answers"),
+            journal=read(brokers, "journal"),
+            dead_letters=read(brokers, "dead-letters"),
+            watched=watched,
+            kept=[(topic, record) for topic in OUTPUTS for record in read(brokers, topic)],
+            applied=until("the aggregators' offsets", lambda: brokers.committed("aggregator")),
+        )
 
-    evidence = Evidence(
-        answers=brokers.read("answers"),
-        journal=brokers.read("journal"),
-        dead_letters=brokers.read("dead-letters"),
-        watched=watched,
-        kept=[(topic, record) for topic in OUTPUTS for record in brokers.read(topic)],
-        applied=applied,
-    )
     say("judging")
     problems["stuck"], problems["crashed"] = lanes.stuck, fleet.crashes
     if len(evidence.answers) != feeder.sent:
@@ -139,11 +138,11 @@ def _drain(stage: Stage) -> None:
     stage.feeder.stop(120)
     stage.await_offsets("intake", brokers.ends("answers"))
     _stop(stage, "intake", "trainer")
-    stage.await_offsets("aggregator", {r.partition: r.offset + 1 for r in brokers.read("journal")})
+    stage.await_offsets("aggregator", {r.partition: r.offset + 1 for r in read(brokers, "journal")})
 
     def settled() -> bool:
         time.sleep(0.5)
-        summaries = last_values([("campaigns", record) for record in brokers.read("campaigns")])
+        summaries = last_values([("campaigns", record) for record in read(brokers, "campaigns")])
         return all(summary and summary["settled"] for summary in summaries.values())
 
     until("every campaign to settle", settled)

@@ -6,7 +6,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from benchmarks.chaos.brokers import Brokers
-from benchmarks.chaos.groups import Groups
 from benchmarks.chaos.replicas import Fleet, Replica
 from benchmarks.chaos.stores import FaultyStore
 from benchmarks.chaos.stream import Feeder
@@ -17,7 +16,6 @@ from services.kafka.node import Node
 @dataclass
 class Stage:
     brokers: Brokers
-    groups: Groups
     nodes: Sequence[Node]  # none if the brokers are someone else's
     store: FaultyStore
     fleet: Fleet
@@ -26,7 +24,7 @@ class Stage:
 
     def owners(self, role: str) -> dict[Replica, set[int]]:
         """Empty unless running processes of ours own every partition."""
-        named = self.groups.owners(role)
+        named = self.brokers.owners(role)
         owners = {r: named[r.name] for r in self.fleet.of(role) if r.name in named}
         return owners if sum(map(len, owners.values())) == self.brokers.partitions else {}
 
@@ -53,17 +51,17 @@ class Stage:
     def await_offsets(self, role: str, offsets: Mapping[int, int]) -> None:
         def reached() -> bool:
             self.fleet.of(role)  # replaces any that has crashed
-            committed = self.groups.committed(role)
+            committed = self.brokers.committed(role)
             return all(committed.get(p, -1) >= offset for p, offset in offsets.items())
 
         until(f"the {role}s to commit {dict(offsets)}", reached)
 
     def await_progress(self, role: str) -> None:
-        before = until(f"the {role}s' offsets", lambda: self.groups.committed(role))
+        before = until(f"the {role}s' offsets", lambda: self.brokers.committed(role))
 
         def moved() -> bool:
             self.fleet.of(role)
-            return any(at > before.get(p, -1) for p, at in self.groups.committed(role).items())
+            return any(at > before.get(p, -1) for p, at in self.brokers.committed(role).items())
 
         until(f"the {role}s to commit again", moved)
 
