@@ -12,7 +12,6 @@ import jsonschema
 import pytest
 import yaml
 from confluent_kafka import Producer
-from confluent_kafka.admin import AdminClient, ConfigResource
 
 from streamagg.log.kafka import KafkaLog
 from streamagg.topics import Topics
@@ -100,17 +99,15 @@ def test_every_consumer_reads_the_committed_labels_only(site, tmp_path):
             assert "aborted" not in consumer.output.read_text("utf-8")
 
 
-def test_asyncapi_describes_the_real_topics_and_records(site, kafka):
+def test_asyncapi_describes_the_real_topics_and_records(site):
     channels = yaml.safe_load((DOCS / "asyncapi.yaml").read_text())["channels"]
-    admin, used = AdminClient({"bootstrap.servers": kafka}), set()
+    used = set()
     for name, channel in channels.items():
         assert channel["address"] == getattr(Topics(), name)
         topic = getattr(site.topics, name)
-        (settings,) = admin.describe_configs([ConfigResource("topic", topic)]).values()
+        policies = site.log.settings([topic])[topic].policies
         stated = channel.get("bindings", {}).get("kafka", {}).get("topicConfiguration", {})
-        assert stated.get("cleanup.policy", ["delete"]) == [
-            settings.result()["cleanup.policy"].value
-        ]
+        assert set(stated.get("cleanup.policy", ["delete"])) == policies
 
         (message,) = channel["messages"].values()
         used.add(path := DOCS / message["payload"]["$ref"])
