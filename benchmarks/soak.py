@@ -59,7 +59,9 @@ def _sample(replicas: dict[str, Replica], store: Path) -> Sample:
         sys.exit("the training process is gone")
     sample: Sample = {}
     for name, process in {**processes, "training": child}.items():
-        sample[f"{name} MB"] = process.memory_info().rss / _MB
+        # Without mapped files, whose pages the system may take back and so hide a leak.
+        memory = process.memory_info()
+        sample[f"{name} MB"] = (memory.rss - getattr(memory, "shared", 0)) / _MB
         sample[f"{name} threads"] = process.num_threads()
         sample[f"{name} files"] = process.num_fds()
     sample["store MB"] = sample["store files"] = 0
