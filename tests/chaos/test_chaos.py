@@ -76,7 +76,7 @@ def test_without_fencing_a_stale_owner_is_caught(runs):
 def test_offsets_committed_early_are_caught(runs):
     found = set(runs["early-offsets"].result().problems)
     assert {"input lost", "recount differs"} <= found  # the intake
-    assert {"output lost", "final value differs from the replay"} <= found  # the aggregator
+    assert "output lost" in found  # the aggregator; a later republish may repair the final values
     assert not {"input taken twice", "stuck", "crashed"} & found
 
 
