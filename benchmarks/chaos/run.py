@@ -87,7 +87,8 @@ def run(
 
         stage = Stage(brokers, nodes, store, fleet, feeder)
         lanes = Lanes(stage, plan.seed, say)
-        until("the first labels", lambda: watched)
+        # Without one a successor publishes every key again, which would hide a loss.
+        until("a checkpoint of each partition", lambda: _checkpointed(stage))
         lanes.run(plan.kinds, plan.faults, plan.events)
         say("draining")
         try:
@@ -130,6 +131,11 @@ def start(fleet: Fleet, replicas: Mapping[str, int]) -> None:
 def revisions(evidence: Evidence) -> int:
     records = (json.loads(record.value or b"") for record in evidence.journal)
     return sum(record["kind"] == "revision" and record["part"] == 0 for record in records)
+
+
+def _checkpointed(stage: Stage) -> bool:
+    saved = sum(stage.metric("aggregator", 'checkpoints_total{outcome="saved"}').values())
+    return saved >= len(stage.brokers.committed("aggregator")) > 0
 
 
 def _drain(stage: Stage) -> None:
