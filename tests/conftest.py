@@ -7,6 +7,9 @@ import pytest
 
 from services.kafka import LocalKafka, missing_tools
 
+# Tests run side by side, and torch's threads crawl when they must wait for each other's core.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+
 
 @pytest.fixture(scope="session")
 def kafka():

@@ -2,6 +2,7 @@
 
 import io
 import logging
+import os
 import sys
 
 import typer
@@ -25,6 +26,8 @@ for command in (demo, serve, send, export, aggregate, dead_letters):
 
 
 def main() -> None:
+    # torch's idle threads spin by default, which crawls on a machine that is busy.
+    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", newline="")  # the same CSV under any locale
     logging.basicConfig(format="%(levelname)s: %(message)s")
