@@ -45,6 +45,16 @@ REFUSALS = (
     errors.PolicyViolationError,
 )
 
+_FAILOVER_PAUSE_SECONDS = 0.5
+_DURING_FAILOVER = (
+    errors.KafkaConnectionError,
+    errors.LeaderNotAvailableError,
+    errors.NodeNotReadyError,
+    errors.NotLeaderForPartitionError,
+    errors.OffsetNotAvailableError,
+    errors.RequestTimedOutError,
+)
+
 
 class Topics:
     """Connects on first use. Safe to share between threads."""
@@ -164,8 +174,18 @@ class Topics:
                     return client.within(client.CONNECT_SECONDS, lambda: call(self._admin))
                 except (errors.KafkaError, TimeoutError):
                     self._disconnect()  # its broker may be gone, while others are not
-            self._admin = self._cluster.connect(KafkaAdminClient)
-            return client.within(client.CALL_SECONDS, lambda: call(self._admin))
+            # The other brokers go on naming a lost one for some seconds. If all are gone,
+            # connecting fails instead.
+            deadline = time.monotonic() + client.CALL_SECONDS
+            while True:
+                self._admin = self._cluster.connect(KafkaAdminClient)
+                try:
+                    return client.within(client.CALL_SECONDS, lambda: call(self._admin))
+                except _DURING_FAILOVER:
+                    if time.monotonic() > deadline:
+                        raise
+                self._disconnect()
+                time.sleep(_FAILOVER_PAUSE_SECONDS)
 
     def _disconnect(self) -> None:
         if self._admin is not None:

@@ -7,7 +7,7 @@ import threading
 from contextlib import closing
 
 import pytest
-from kafka import KafkaAdminClient, KafkaProducer, TopicPartition
+from kafka import KafkaAdminClient, KafkaProducer, TopicPartition, errors
 from kafka.admin import ConfigResource, OffsetSpec
 
 from streamagg.log import kafka_client, kafka_producer, kafka_reader, kafka_transactions
@@ -61,6 +61,21 @@ def test_an_address_that_hangs_is_passed_over(kafka, sink, monkeypatch):
         silent.accept()[0].close()
         with pytest.raises(BlockingIOError):  # the second client did not try it again
             silent.accept()
+
+
+def test_a_question_outlasts_a_failover(kafka, sink, monkeypatch):
+    describe = KafkaAdminClient.describe_topics
+    failures = [errors.KafkaConnectionError("111 ECONNREFUSED"), errors.RequestTimedOutError()]
+
+    def failing_at_first(admin, topics):
+        if failures:
+            raise failures.pop()
+        return describe(admin, topics)
+
+    monkeypatch.setattr(KafkaAdminClient, "describe_topics", failing_at_first)
+    with closing(KafkaLog(kafka)) as log:
+        assert log.describe(sink)
+    assert not failures
 
 
 @pytest.mark.parametrize(
