@@ -1,6 +1,7 @@
 from contextlib import ExitStack, closing
 
 import pytest
+from kafka import KafkaAdminClient
 
 from streamagg.log.base import TopicSpec
 
@@ -22,3 +23,9 @@ def join(log, prefix, source):
     """Adds a member to the group named `prefix`, and closes it after the test."""
     with ExitStack() as members:
         yield lambda: members.enter_context(closing(log.join(prefix, source)))
+
+
+@pytest.fixture
+def admin(kafka):
+    with KafkaAdminClient(bootstrap_servers=kafka) as admin:
+        yield admin

@@ -31,12 +31,6 @@ def log(kafka):
         yield log
 
 
-@pytest.fixture
-def admin(kafka):
-    with KafkaAdminClient(bootstrap_servers=kafka) as admin:
-        yield admin
-
-
 def test_an_unreachable_broker_is_named_and_leaves_no_thread(monkeypatch):
     monkeypatch.setattr(kafka_client, "CONNECT_SECONDS", 0.3)
     threads = set(threading.enumerate())
@@ -52,9 +46,14 @@ def test_an_unreachable_broker_is_named_and_leaves_no_thread(monkeypatch):
 
 def test_an_address_that_hangs_is_passed_over(kafka, sink, monkeypatch):
     monkeypatch.setattr(kafka_client, "CONNECT_SECONDS", 3)
-    monkeypatch.setattr(random, "choice", lambda options: options[0])  # the client's own pick
     with socket.create_server(("127.0.0.1", 0)) as silent:
-        with closing(KafkaLog(f"127.0.0.1:{silent.getsockname()[1]},{kafka}")) as log:
+        port = silent.getsockname()[1]
+
+        def worst(options):  # in place of the client's random pick
+            return max(options, key=lambda option: getattr(option, "port", None) == port)
+
+        monkeypatch.setattr(random, "choice", worst)
+        with closing(KafkaLog(f"127.0.0.1:{port},{kafka}")) as log:
             assert log.describe(sink)
             log.reader(sink).close()
         silent.setblocking(False)

@@ -5,7 +5,6 @@ import sys
 from contextlib import closing
 
 import pytest
-from kafka import KafkaAdminClient
 from kafka.record.default_records import DefaultRecordBatch
 
 from streamagg.log import kafka_cluster, kafka_polls, kafka_writer
@@ -43,12 +42,6 @@ def log(kafka, monkeypatch):
     monkeypatch.setattr(kafka_cluster, "METADATA_SECONDS", 0.2)
     with closing(KafkaLog(kafka)) as log:
         yield log
-
-
-@pytest.fixture
-def admin(kafka):
-    with KafkaAdminClient(bootstrap_servers=kafka) as admin:
-        yield admin
 
 
 def test_an_added_partition_is_written_and_read(log, admin, source, join, monkeypatch):
