@@ -11,11 +11,10 @@ import orjson
 
 from streamagg.core.events import Answer, Ban, Event, Gold, Retract, Unban
 from streamagg.core.outputs import output_key
-from streamagg.errors import InputError
 from streamagg.files.reading import Track
 from streamagg.files.whole import usual_spellings
 from streamagg.log.base import Headers, Log, Message, Record
-from streamagg.topics import SPELLINGS_HEADER, Topics
+from streamagg.topics import SPELLINGS_HEADER, Topics, require_named
 
 Table = dict[tuple[str, ...], dict[str, Any]]
 
@@ -92,11 +91,7 @@ def update(table: Table, records: Iterable[Record]) -> None:
 
 def current(log: Log, topic: str, track: Track | None = None) -> Table:
     """The latest committed value of each key of an output topic."""
-    if log.describe(topic) is None:
-        raise InputError(
-            f"the topic {topic} does not exist: check --kafka, --prefix and --data-dir, "
-            "and start `streamagg serve` first"
-        )
+    require_named(log, topic)
     table: Table = {}
     reader = log.reader(topic)
     try:

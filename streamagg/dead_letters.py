@@ -13,9 +13,9 @@ import orjson
 from streamagg.core.events import parse_event
 from streamagg.core.outputs import DeadLetter, output_key
 from streamagg.errors import InputError
-from streamagg.log.base import Log, LogError, Member, Message, Record, TopicInfo, TopicSpec
+from streamagg.log.base import Log, LogError, Member, Message, Record, TopicSpec
 from streamagg.log.placement import size_of
-from streamagg.topics import Topics
+from streamagg.topics import Topics, require_named
 
 TIME_HEADER = "streamagg-time"
 """Epoch milliseconds in ASCII, which intake takes in place of the record's timestamp."""
@@ -51,8 +51,8 @@ def resend(log: Log, topics: Topics, wanted: Filter) -> Iterator[Letter]:
     Events commit together with the ledger's note of them, and a consumer group fences a second
     caller. So neither a crash nor a repeat counts an anonymous answer twice.
     """
-    _describe(log, topics.dead_letters)
-    partitions = _describe(log, topics.answers).partitions
+    require_named(log, topics.dead_letters)
+    partitions = require_named(log, topics.answers).partitions
     log.ensure([TopicSpec(_ledger_topic(topics), 1, "compacted", True)])
     with closing(log.join(f"{topics.prefix}.resend", topics.dead_letters)) as member:
         _await_turn(member)
@@ -77,7 +77,7 @@ class _Ledger:
 
     def __init__(self, log: Log, topics: Topics) -> None:
         self._topic = _ledger_topic(topics)
-        self._identity = _describe(log, topics.dead_letters).identity  # a new topic starts at 0
+        self._identity = require_named(log, topics.dead_letters).identity  # a new topic starts at 0
         self._pages: dict[int, int] = {}
         self._changed: set[int] = set()
         if log.describe(self._topic):
@@ -170,15 +170,6 @@ def _commit(member: Member, messages: list[Message]) -> None:
         )
     if messages:
         member.commit(messages, {0: 0})
-
-
-def _describe(log: Log, topic: str) -> TopicInfo:
-    if info := log.describe(topic):
-        return info
-    raise InputError(
-        f"the topic {topic} does not exist: check --kafka, --prefix and --data-dir, "
-        "and start `streamagg serve` first"
-    )
 
 
 def _ledger_topic(topics: Topics) -> str:

@@ -17,7 +17,7 @@ from streamagg.log.base import (
     TopicInfo,
     TopicSettings,
 )
-from streamagg.topics import Topics
+from streamagg.topics import Topics, require
 
 _REPEAT_SECONDS = 300.0
 _logger = logging.getLogger(__name__)
@@ -42,7 +42,7 @@ def check(log: Log, topics: Topics) -> None:
     Safe to call from several threads. While nothing changes it costs a few small requests.
     """
     memory = _memories.setdefault(log, _Memory())
-    found = {spec.name: _describe(log, spec.name) for spec in topics.specs()}
+    found = {spec.name: require(log, spec.name) for spec in topics.specs()}
     for partition, (start, _) in sorted(log.bounds(topics.journal).items()):
         if start > 0:
             raise SetupError(
@@ -68,14 +68,8 @@ def check(log: Log, topics: Topics) -> None:
 
 def outputs_identity(log: Log, topics: Topics) -> str:
     """Changes when an output topic is created again, and so needs every key again."""
-    identities = " ".join(_describe(log, name).identity for name in topics.outputs)
+    identities = " ".join(require(log, name).identity for name in topics.outputs)
     return hashlib.sha256(identities.encode()).hexdigest()[:32]
-
-
-def _describe(log: Log, name: str) -> TopicInfo:
-    if info := log.describe(name):
-        return info
-    raise LogError(f"Topic {name} does not exist.")
 
 
 def _faults(topics: Topics, name: str, settings: TopicSettings) -> Iterator[str]:

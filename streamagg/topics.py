@@ -60,13 +60,24 @@ class Topics:
 
     def journal_partitions(self, log: Log) -> int:
         """The count that places campaigns. Partitions that were added later are never used."""
-        return (self.recorded(log).get(self.journal) or self._journal(log)).partitions
+        return (self.recorded(log).get(self.journal) or require(log, self.journal)).partitions
 
     def journal_identity(self, log: Log) -> str:
-        return self._journal(log).identity
+        return require(log, self.journal).identity
 
-    def _journal(self, log: Log) -> TopicInfo:
-        info = log.describe(self.journal)
-        if info is None:
-            raise LogError(f"the topic {self.journal} does not exist")
+
+def require(log: Log, topic: str) -> TopicInfo:
+    """For a role, which tries again after a `LogError`."""
+    if info := log.describe(topic):
         return info
+    raise LogError(f"the topic {topic} does not exist")
+
+
+def require_named(log: Log, topic: str) -> TopicInfo:
+    """For a command, whose options have most likely named the wrong log."""
+    if info := log.describe(topic):
+        return info
+    raise InputError(
+        f"the topic {topic} does not exist: check --kafka, --prefix and --data-dir, "
+        "and start `streamagg serve` first"
+    )

@@ -15,7 +15,7 @@ from streamagg.core.fields import optional_text
 from streamagg.core.outputs import CampaignSummary, TaskLabel, WorkerReliability
 from streamagg.errors import InputError
 from streamagg.log.base import Log, LogError, Reader, Record
-from streamagg.topics import DEFAULT_PREFIX, Topics
+from streamagg.topics import DEFAULT_PREFIX, Topics, require
 
 POLL_SECONDS = 0.2
 RETRY_SECONDS = 1.0
@@ -126,9 +126,7 @@ class Subscriber(Generic[Output]):
             self._backlog = None  # an unfinished one ends at an earlier moment
         # A reader alone cannot tell a quiet topic from a lost broker, or from a new topic.
         if check or self._reader is None or time.monotonic() > self._checked_at + CHECK_SECONDS:
-            info = self._log.describe(self._topic)
-            if info is None:
-                raise LogError(f"the topic {self._topic} does not exist")
+            info = require(self._log, self._topic)
             if info.identity != self._identity:
                 self._disconnect()
             self._identity, self._checked_at = info.identity, time.monotonic()

@@ -17,7 +17,6 @@ if TYPE_CHECKING:
     from streamagg.dead_letters import Letter
 
 _SHOWN_BYTES = 500
-_LAST_TIMESTAMP = 253_402_300_799_999  # the year 9999
 _STATES = {
     "ready": "can be sent again with --resend",
     "resent": "sent again earlier",
@@ -52,10 +51,8 @@ def dead_letters(
     topics = Topics(prefix)
     if to_letter is not None and to_letter < from_letter:
         raise InputError("--to-letter is below --from-letter")
-    if not kafka and not data_dir.is_dir():
-        raise InputError(f"there is no embedded log in {data_dir}; give --data-dir or --kafka")
     counts: Counter[str] = Counter()
-    with closing(options.open_log(kafka, data_dir)) as log:
+    with closing(options.open_existing_log(kafka, data_dir)) as log:
         for letter in (letters.resend if resend else letters.read)(log, topics, wanted):
             counts[letter.state] += 1
             if editable:
@@ -101,9 +98,9 @@ def _as_event(letter: "Letter") -> str:
 
 
 def _time(letter: "Letter") -> str:
-    from streamagg.core.fields import from_microseconds
+    from streamagg.core.fields import from_microseconds, within_calendar
 
-    time = from_microseconds(min(max(letter.fields.timestamp, 0), _LAST_TIMESTAMP) * 1000)
+    time = from_microseconds(within_calendar(letter.fields.timestamp) * 1000)
     return time.isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 

@@ -7,7 +7,6 @@ from streamagg.cli import options
 from streamagg.cli.common import campaign_name, choose_campaign, note, print_csv
 from streamagg.cli.options import option
 from streamagg.cli.progress import Bars
-from streamagg.errors import InputError
 from streamagg.topics import DEFAULT_PREFIX, Topics
 
 
@@ -22,9 +21,7 @@ def export(
     from streamagg.client import current
 
     topics = Topics(prefix)
-    if not kafka and not data_dir.is_dir():
-        raise InputError(f"there is no embedded log in {data_dir}; give --data-dir or --kafka")
-    with closing(options.open_log(kafka, data_dir)) as log, Bars() as bars:
+    with closing(options.open_existing_log(kafka, data_dir)) as log, Bars() as bars:
         summaries = {row["campaign"]: row for row in current(log, topics.campaigns).values()}
         name = choose_campaign(campaign_name(campaign), summaries)
         rows = current(log, topics.workers if workers else topics.labels, bars.track).values()

@@ -58,3 +58,9 @@ def open_log(kafka: str | None, data_dir: Path) -> Log:
     from streamagg.log.embedded import EmbeddedLog
 
     return EmbeddedLog(data_dir)
+
+
+def open_existing_log(kafka: str | None, data_dir: Path) -> Log:
+    if not kafka and not data_dir.is_dir():
+        raise InputError(f"there is no embedded log in {data_dir}; give --data-dir or --kafka")
+    return open_log(kafka, data_dir)

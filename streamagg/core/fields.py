@@ -11,6 +11,7 @@ MAX_TEXT = 2048
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MILLISECONDS_FROM = 1e11
+_LAST_TIMESTAMP = 253_402_300_799_999  # the year 9999
 _BASIC_DATE = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d", re.ASCII)
 _NUMBER = re.compile(r"-?\d+(\.\d*)?([eE][+-]?\d+)?", re.ASCII)
 
@@ -76,6 +77,11 @@ def microseconds(time: datetime) -> int:
 
 def from_microseconds(count: int) -> datetime:
     return _EPOCH + timedelta(microseconds=count)
+
+
+def within_calendar(timestamp: int) -> int:
+    """Epoch milliseconds that a datetime can hold. A producer may write any number."""
+    return min(max(timestamp, 0), _LAST_TIMESTAMP)
 
 
 def fold(label: str) -> str:

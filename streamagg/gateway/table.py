@@ -50,10 +50,6 @@ class Table:
             self._columns[slot] = cells
             self._tally(cells, 1)
 
-    def get(self, name: str) -> bytes | None:
-        slot = self._names.index.get(name)
-        return None if slot is None else self._values[slot]
-
     def values(self) -> list[bytes]:
         return [value for value in self._values if value]
 

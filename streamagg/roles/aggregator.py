@@ -125,13 +125,16 @@ class Aggregator(Role):
 
     def stop(self) -> None:
         deadline = time.monotonic() + _LAST_SAVE_SECONDS
-        for last in (False, True):  # first the saves under way
-            for shard, keeper in self._loaded() if last else ():
-                keeper.save(shard.next, shard.build)
-            for _, keeper in self._loaded():
-                with suppress(StateLostError):
-                    keeper.finish(max(deadline - time.monotonic(), 0))
+        self._finish_saves(deadline)
+        for shard, keeper in self._loaded():
+            keeper.save(shard.next, shard.build)
+        self._finish_saves(deadline)
         self.reset()
+
+    def _finish_saves(self, deadline: float) -> None:
+        for _, keeper in self._loaded():
+            with suppress(StateLostError):
+                keeper.finish(max(deadline - time.monotonic(), 0))
 
     def _build(self) -> str:
         return f"{fingerprint()}-{self._outputs()}"

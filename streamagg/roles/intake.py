@@ -7,6 +7,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from streamagg.core import journal
 from streamagg.core.events import MAX_CLASSES, Text, parse_event
+from streamagg.core.fields import within_calendar
 from streamagg.core.outputs import output_key
 from streamagg.dead_letters import TIME_HEADER
 from streamagg.errors import InputError
@@ -17,7 +18,6 @@ from streamagg.roles.loop import Role
 from streamagg.roles.metrics import Metrics
 from streamagg.topics import SPELLINGS_HEADER, Topics
 
-_LAST_TIMESTAMP = 253_402_300_799_999  # the year 9999; a producer may write any number
 _COMMIT_BYTES = 16 << 20
 _SPELLINGS = TypeAdapter(list[Text])
 _logger = logging.getLogger(__name__)
@@ -81,7 +81,7 @@ def _time(record: Record) -> int:
     """In epoch milliseconds. A dead letter that is sent again keeps its place in time."""
     first = dict(record.headers).get(TIME_HEADER) if record.headers else None
     time = int(first) if first and first.isdigit() and len(first) < 20 else record.timestamp
-    return min(max(time, 0), _LAST_TIMESTAMP)
+    return within_calendar(time)
 
 
 def _spellings(record: Record) -> list[str]:

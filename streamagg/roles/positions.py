@@ -8,8 +8,8 @@ from collections.abc import Mapping, Sequence
 from contextlib import closing
 
 from streamagg.core.outputs import output_key
-from streamagg.log.base import Log, LogError, Member, Message, Poll
-from streamagg.topics import Topics
+from streamagg.log.base import Log, Member, Message, Poll
+from streamagg.topics import Topics, require
 
 _logger = logging.getLogger(__name__)
 
@@ -18,8 +18,7 @@ class Remembering:
     """A `Member` that writes its offsets to the positions topic too, in the same transaction."""
 
     def __init__(self, log: Log, topics: Topics, group: str, topic: str) -> None:
-        if (info := log.describe(topic)) is None:
-            raise LogError(f"the topic {topic} does not exist")
+        info = require(log, topic)
         self._log, self._source, self._topic = log, topic, topics.positions
         self._group, self._identity = group, info.identity  # a recreated topic starts afresh
         self._member: Member = log.join(group, topic)
@@ -38,16 +37,15 @@ class Remembering:
             return poll
         with closing(self._log.reader(self._topic)) as reader:
             copies = {record.key: record.value for record in reader.drain()}
-        found = {p: int(copies.get(self._key(p)) or 0) for p in used}
+        found = {p: at for p in used if (at := int(copies.get(self._key(p)) or 0))}
         for partition, offset in found.items():
-            if offset:
-                _logger.warning(
-                    "Kafka has forgotten where %s was in partition %d; resuming at %d, from %s",
-                    *(self._group, partition, offset, self._topic),
-                )
-                self._member.seek(partition, offset)
-        if offsets := {partition: offset for partition, offset in found.items() if offset}:
-            self._member.commit([], offsets)
+            _logger.warning(
+                "Kafka has forgotten where %s was in partition %d; resuming at %d, from %s",
+                *(self._group, partition, offset, self._topic),
+            )
+            self._member.seek(partition, offset)
+        if found:
+            self._member.commit([], found)
         return Poll(poll.revoked, {**poll.assigned, **found}, poll.records)
 
     def commit(self, messages: Sequence[Message], offsets: Mapping[int, int]) -> None:
