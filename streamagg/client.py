@@ -55,16 +55,28 @@ def _messages(topics: Topics, events: Sequence[Event]) -> Iterator[Message]:
             rivals, later = _rivals(event), min(event.time, _LAST) + _TICK
             after[rivals] = max(after.get(rivals, later), later)
     for event in events:
-        fields = event.model_dump(mode="json", exclude_unset=True)
-        fields["type"] = event.type
+        fields = fields_of(event)
         if after and not event.time and (untimed := after.get(_rivals(event))):
             fields["time"] = untimed.isoformat()
         headers: Headers = ()
         if usual := spellings.pop(event.campaign, None):
             headers = [(SPELLINGS_HEADER, orjson.dumps(usual))]
-        value = json.dumps(fields, ensure_ascii=False, separators=(",", ":")).encode()
-        # One key for a campaign keeps the file's order.
-        yield Message(topics.answers, output_key(event.campaign), value, headers=headers)
+        yield event_message(topics, event.campaign, encode(fields), headers)
+
+
+def fields_of(event: Event) -> dict[str, Any]:
+    """Only those that it names, since a null would reset a setting."""
+    return {**event.model_dump(mode="json", exclude_unset=True), "type": event.type}
+
+
+def encode(fields: object) -> bytes:
+    # Not orjson, which refuses an id past 64 bits.
+    return json.dumps(fields, ensure_ascii=False, separators=(",", ":")).encode()
+
+
+def event_message(topics: Topics, campaign: str, value: bytes, headers: Headers = ()) -> Message:
+    """One key for a campaign keeps its events in order."""
+    return Message(topics.answers, output_key(campaign), value, headers=headers)
 
 
 def _rivals(event: Event) -> tuple[str, str, str | None]:

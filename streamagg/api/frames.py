@@ -13,7 +13,8 @@ from streamagg.core.fields import fold
 from streamagg.core.views import Row
 from streamagg.errors import InputError
 from streamagg.files.ids import counts_rows, first_shared
-from streamagg.files.write import natural_order
+from streamagg.files.order import natural_order
+from streamagg.files.write import flat_worker
 
 _LABELS = {
     "task": "str",
@@ -90,12 +91,7 @@ def label_frame(rows: Iterable[Row]) -> pd.DataFrame:
 
 
 def worker_frame(rows: Iterable[Row]) -> pd.DataFrame:
-    flat = (
-        {**row, "low": row["interval"][0], "high": row["interval"][1]}
-        | {"flags": " ".join(row["flags"])}
-        for row in rows
-    )
-    return _frame(_WORKERS, flat)
+    return _frame(_WORKERS, map(flat_worker, rows))
 
 
 def _frame(types: dict[str, str], rows: Iterable[Row]) -> pd.DataFrame:

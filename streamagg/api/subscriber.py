@@ -15,6 +15,7 @@ from streamagg.core.fields import optional_text
 from streamagg.core.outputs import CampaignSummary, TaskLabel, WorkerReliability
 from streamagg.errors import InputError
 from streamagg.log.base import Log, LogError, Reader, Record
+from streamagg.log.opening import DEFAULT_DATA_DIR, open_log
 from streamagg.topics import DEFAULT_PREFIX, Topics, require
 
 POLL_SECONDS = 0.2
@@ -163,7 +164,7 @@ def subscribe(
     model: Any = TaskLabel,
     *,
     kafka: str | None = None,
-    data_dir: str | os.PathLike[str] = "streamagg-data",
+    data_dir: str | os.PathLike[str] = DEFAULT_DATA_DIR,
     prefix: str = DEFAULT_PREFIX,
     campaign: str | None = None,
 ) -> Subscriber[Any]:
@@ -183,7 +184,7 @@ def subscribe(
             f"subscribe takes TaskLabel, WorkerReliability or CampaignSummary, not {model!r}"
         )
     ordering = Ordering(model, optional_text(campaign))
-    log = _open(kafka, Path(data_dir))
+    log = open_log(kafka, Path(data_dir))
     try:
         if log.describe(topic) is None:
             raise InputError(
@@ -194,13 +195,3 @@ def subscribe(
         log.close()
         raise
     return Subscriber(log, topic, ordering)
-
-
-def _open(kafka: str | None, data_dir: Path) -> Log:
-    if kafka:
-        from streamagg.log.kafka import KafkaLog
-
-        return KafkaLog(kafka)
-    from streamagg.log.embedded import EmbeddedLog
-
-    return EmbeddedLog(data_dir)

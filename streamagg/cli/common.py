@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 from streamagg.cli.progress import Bars
 from streamagg.errors import InputError, StreamaggError
+from streamagg.log.base import Log
+from streamagg.log.opening import open_log
 
 if TYPE_CHECKING:
     from streamagg.core.events import Event
@@ -14,6 +16,12 @@ if TYPE_CHECKING:
 
 def note(text: str) -> None:
     print(text, file=sys.stderr)
+
+
+def open_existing_log(kafka: str | None, data_dir: Path) -> Log:
+    if not kafka and not data_dir.is_dir():
+        raise InputError(f"there is no embedded log in {data_dir}; give --data-dir or --kafka")
+    return open_log(kafka, data_dir)
 
 
 def read_files(

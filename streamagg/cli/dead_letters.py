@@ -7,7 +7,7 @@ from contextlib import closing
 from typing import TYPE_CHECKING, Annotated
 
 from streamagg.cli import options
-from streamagg.cli.common import note
+from streamagg.cli.common import note, open_existing_log
 from streamagg.cli.options import option
 from streamagg.errors import InputError
 from streamagg.topics import DEFAULT_PREFIX, Topics
@@ -52,7 +52,7 @@ def dead_letters(
     if to_letter is not None and to_letter < from_letter:
         raise InputError("--to-letter is below --from-letter")
     counts: Counter[str] = Counter()
-    with closing(options.open_existing_log(kafka, data_dir)) as log:
+    with closing(open_existing_log(kafka, data_dir)) as log:
         for letter in (letters.resend if resend else letters.read)(log, topics, wanted):
             counts[letter.state] += 1
             if editable:

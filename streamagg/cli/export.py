@@ -4,7 +4,7 @@ from contextlib import closing
 from typing import Annotated
 
 from streamagg.cli import options
-from streamagg.cli.common import campaign_name, choose_campaign, note, print_csv
+from streamagg.cli.common import campaign_name, choose_campaign, note, open_existing_log, print_csv
 from streamagg.cli.options import option
 from streamagg.cli.progress import Bars
 from streamagg.topics import DEFAULT_PREFIX, Topics
@@ -21,7 +21,7 @@ def export(
     from streamagg.client import current
 
     topics = Topics(prefix)
-    with closing(options.open_existing_log(kafka, data_dir)) as log, Bars() as bars:
+    with closing(open_existing_log(kafka, data_dir)) as log, Bars() as bars:
         summaries = {row["campaign"]: row for row in current(log, topics.campaigns).values()}
         name = choose_campaign(campaign_name(campaign), summaries)
         rows = current(log, topics.workers if workers else topics.labels, bars.track).values()

@@ -5,10 +5,9 @@ from typing import Annotated, Any
 
 import typer
 
-from streamagg.errors import InputError
-from streamagg.log.base import Log
+from streamagg.log import opening
 
-DEFAULT_DATA_DIR = Path("streamagg-data")
+DEFAULT_DATA_DIR = Path(opening.DEFAULT_DATA_DIR)
 
 
 def option(name: str, meaning: str, **settings: Any) -> Any:
@@ -46,21 +45,3 @@ Kafka = Annotated[
 ]
 Prefix = Annotated[str, option("prefix", "What the topics' names start with.")]
 DataDir = Annotated[Path, option("data-dir", "Holds the embedded log and the default store.")]
-
-
-def open_log(kafka: str | None, data_dir: Path) -> Log:
-    if kafka:
-        from streamagg.log.kafka import KafkaLog
-
-        return KafkaLog(kafka)
-    if data_dir.is_file():
-        raise InputError(f"--data-dir must be a folder, and {data_dir} is a file")
-    from streamagg.log.embedded import EmbeddedLog
-
-    return EmbeddedLog(data_dir)
-
-
-def open_existing_log(kafka: str | None, data_dir: Path) -> Log:
-    if not kafka and not data_dir.is_dir():
-        raise InputError(f"there is no embedded log in {data_dir}; give --data-dir or --kafka")
-    return open_log(kafka, data_dir)

@@ -7,6 +7,7 @@ from streamagg.cli import options
 from streamagg.cli.common import campaign_name, note, read_files
 from streamagg.cli.options import option, positive
 from streamagg.cli.progress import Bars
+from streamagg.log.opening import open_log
 from streamagg.topics import DEFAULT_PREFIX, Topics
 
 
@@ -40,7 +41,7 @@ def send(
         encoding=encoding,
         timezone=timezone,
     )
-    with closing(options.open_log(kafka, data_dir)) as log, Bars() as bars:
+    with closing(open_log(kafka, data_dir)) as log, Bars() as bars:
         topics.create_missing(log)
         try:
             with bars.step("Sending", len(events)) as advance:

@@ -11,6 +11,7 @@ from streamagg.cli import options
 from streamagg.cli.options import option, positive
 from streamagg.core.policy import Policy
 from streamagg.errors import InputError
+from streamagg.log.opening import open_log
 from streamagg.roles import logs
 from streamagg.roles.options import ROLES, Options
 from streamagg.topics import DEFAULT_PARTITIONS, DEFAULT_PREFIX, Topics
@@ -99,7 +100,7 @@ def serve(
 
     from streamagg.roles.service import Service
 
-    with closing(options.open_log(kafka, data_dir)) as log:
+    with closing(open_log(kafka, data_dir)) as log:
         topics.create_missing(log, partitions)
         service = Service(log, topics, settings)
         for number in (signal.SIGINT, signal.SIGTERM):

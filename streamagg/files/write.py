@@ -5,13 +5,13 @@ from collections.abc import Iterable, Mapping
 from typing import Any, TextIO
 
 from streamagg.files.formulas import neutralise
+from streamagg.files.order import natural_order
 
 LABEL_COLUMNS = ("task", "label", "confidence", "answers", "status", "source", "majority", "tie")
 WORKER_COLUMNS = (
     *("worker", "accuracy", "answers", "low", "high"),
     *("gold_answers", "gold_accuracy", "flags"),
 )
-_DIGITS = re.compile(r"([0-9]+)")
 _NEEDS_QUOTES = re.compile(r'[,;\t"\r\n]')  # some locales split at semicolons
 _STEP = 1e-6
 
@@ -23,10 +23,10 @@ def write_labels(rows: Iterable[Mapping[str, Any]], out: TextIO) -> None:
 
 def write_workers(rows: Iterable[Mapping[str, Any]], out: TextIO) -> None:
     """Write rows shaped like `WorkerReliability`, in natural order of the worker."""
-    _write(WORKER_COLUMNS, map(_flat_worker, rows), out)
+    _write(WORKER_COLUMNS, map(flat_worker, rows), out)
 
 
-def _flat_worker(row: Mapping[str, Any]) -> dict[str, Any]:
+def flat_worker(row: Mapping[str, Any]) -> dict[str, Any]:
     low, high = row["interval"]
     return {**row, "low": low, "high": high, "flags": " ".join(row["flags"])}
 
@@ -35,12 +35,6 @@ def _write(columns: tuple[str, ...], rows: Iterable[Mapping[str, Any]], out: Tex
     out.write(",".join(columns) + "\n")
     for row in sorted(rows, key=lambda row: natural_order(row[columns[0]])):
         out.write(",".join(_cell(row[column]) for column in columns) + "\n")
-
-
-def natural_order(text: str) -> tuple[list[str | int], str]:
-    """A key that sorts t2 before t10."""
-    parts = _DIGITS.split(text)
-    return [int(part) if i % 2 else part for i, part in enumerate(parts)], text
 
 
 def _cell(value: object) -> str:

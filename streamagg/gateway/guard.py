@@ -1,7 +1,6 @@
 """Who may ask what: the token, the site that a browser speaks for, and the size of a body."""
 
 import hmac
-import ipaddress
 import re
 
 from starlette.datastructures import Headers, MutableHeaders
@@ -10,6 +9,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from streamagg.errors import InputError
 from streamagg.gateway.refusals import Refusal
+from streamagg.log.loopback import is_loopback
 
 MAX_BODY_BYTES = 8 << 20
 
@@ -32,19 +32,11 @@ def check_exposure(host: str, token: str | None) -> None:
     """Raises `InputError` unless it is safe to listen on this address."""
     if token and not re.fullmatch(r"[!-~]+", token):
         raise InputError("the token must be printable ASCII without spaces, to fit in a header")
-    if not token and not _is_loopback(host):
+    if not token and not is_loopback(host):
         raise InputError(
             f"the gateway needs a token to listen on {host!r}: set STREAMAGG_TOKEN, "
             "or leave out --host to stay on loopback"
         )
-
-
-def _is_loopback(host: str) -> bool:
-    """Names are not looked up: whoever owns one can point it anywhere."""
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host.lower() == "localhost"
 
 
 class Guard:
@@ -70,7 +62,7 @@ class Guard:
         if not self._token:
             # A page can rebind its own name to 127.0.0.1, and is then the same origin as we are.
             host = _HOST.fullmatch(headers.get("host", ""))
-            if not host or not _is_loopback(host[1] or host[2]):
+            if not host or not is_loopback(host[1] or host[2]):
                 raise Refusal(403, "without a token, the Host must be localhost or a loopback IP")
         if _PUBLIC.fullmatch(path):
             return

@@ -1,6 +1,5 @@
 """The routes that write."""
 
-import json
 import logging
 import time
 from base64 import b64encode
@@ -11,6 +10,7 @@ from fastapi import APIRouter, Query, Request, Response
 from pydantic_core import from_json
 from starlette.concurrency import run_in_threadpool
 
+from streamagg.client import encode, event_message, fields_of
 from streamagg.core.events import DEFAULT_CAMPAIGN, Event, OptionalText, parse_event
 from streamagg.core.outputs import DeadLetter, output_key
 from streamagg.errors import InputError
@@ -91,15 +91,6 @@ def _json(body: bytes) -> object:
         raise InputError(f"the body is not UTF-8 JSON: {error}") from None
 
 
-def _encode(fields: object) -> bytes:
-    # Not orjson, which refuses an id past 64 bits.
-    return json.dumps(fields, ensure_ascii=False, separators=(",", ":")).encode()
-
-
-def _message(topics: Topics, event: Event, value: bytes) -> Message:
-    return Message(topics.answers, output_key(event.campaign), value)  # one key keeps the order
-
-
 def _batch(topics: Topics, body: bytes, campaign: str | None) -> tuple[list[Event], list[Message]]:
     parsed = _json(body)
     items = parsed if isinstance(parsed, list) else [parsed]
@@ -111,13 +102,13 @@ def _batch(topics: Topics, body: bytes, campaign: str | None) -> tuple[list[Even
             named = fields.get("campaign")
             if named is None or (isinstance(named, str) and not named.strip()):
                 fields["campaign"] = campaign
-        value = _encode(fields)
+        value = encode(fields)
         try:
             events.append(parse_event(value))  # the very bytes that intake will judge
         except InputError as error:
             where = f"the event at index {index}: " if items is parsed else ""
             raise InputError(f"{where}{error}; nothing was written") from None
-        messages.append(_message(topics, events[-1], value))
+        messages.append(event_message(topics, events[-1].campaign, value))
     return events, messages
 
 
@@ -128,10 +119,7 @@ def _webhook(
         events, problems = ([], [fault]) if fault else webhook.read(_json(body), campaign, question)
     except InputError as error:
         events, problems = [], [str(error)]
-    messages = []
-    for event in events:
-        fields = {**event.model_dump(mode="json", exclude_unset=True), "type": event.type}
-        messages.append(_message(topics, event, _encode(fields)))
+    messages = [event_message(topics, e.campaign, encode(fields_of(e))) for e in events]
     if not problems:
         return events, messages, None
     # Label Studio ignores the reply and never sends again, so a refusal would lose the payload.

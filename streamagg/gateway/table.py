@@ -1,6 +1,5 @@
 """One campaign's labels or workers, kept so that a sorted and filtered page is quick."""
 
-import re
 from collections import Counter
 from typing import Any, ClassVar
 
@@ -9,14 +8,9 @@ import numpy as np
 from streamagg.core.reliability import FLAGS
 from streamagg.core.tables import Array, Names, grown
 from streamagg.core.views import Row
+from streamagg.files.order import natural_order
 
 BINS = 20
-_NUMBER = re.compile(r"0*([0-9]+)")
-
-
-def _natural(name: str) -> str:
-    """Text that sorts t2 before t10. The name itself settles the order of 7 and 007."""
-    return _NUMBER.sub(lambda n: f"0{chr(len(n[1]))}{n[1]}", name) + "\0" + name
 
 
 class Table:
@@ -37,7 +31,7 @@ class Table:
         slot = self._names.intern(name)
         if slot == len(self._values):
             self._values.append(None)
-            self._keys.append(_natural(name))
+            self._keys.append(natural_order(name))
             self._folded.append(name if (folded := name.casefold()) == name else folded)
             if slot == len(self._columns):
                 self._columns = grown(self._columns, slot + 1)

@@ -2,7 +2,6 @@
 
 import base64
 import http.client
-import ipaddress
 import json
 import re
 import ssl
@@ -18,6 +17,7 @@ from pydantic import SecretStr
 
 from streamagg.errors import InputError
 from streamagg.log.base import LogError, SetupError
+from streamagg.log.loopback import is_loopback
 
 FETCH_SECONDS = 5.0
 DEFAULT_LIFE_SECONDS = 60.0  # for a token whose issuer does not say
@@ -45,11 +45,7 @@ def check_token_url(url: SecretStr) -> None:
 
 
 def _is_local(url: SecretStr) -> bool:
-    host = urlsplit(url.get_secret_value()).hostname or ""
-    try:
-        return host == "localhost" or ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return False
+    return is_loopback(urlsplit(url.get_secret_value()).hostname or "")
 
 
 class FileTokens(AbstractTokenProvider):  # type: ignore[misc]

@@ -44,7 +44,7 @@ def test_worker_csv():
 
 
 def test_the_order_is_natural_and_total():
-    tasks = ["007", "7", "10", "t", "t2", "t2a", "t10", "²"]
+    tasks = ["007", "7", "10", "t", "t2", "t2a", "t10", "t-1", "²"]
     assert [row["task"] for row in table(map(label, reversed(tasks)))] == tasks
 
 

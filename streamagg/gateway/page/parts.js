@@ -23,8 +23,8 @@ export const name = (text) =>
 let places = new Map();
 on("summary", ({ classes }) => (places = new Map(classes.map((label, place) => [label, place]))));
 
-export const colour = (place) => (place < COLOURS ? `var(--class-${place})` : "var(--faint)");
-export const classColour = (label) => colour(places.get(label));
+const colour = (place) => (place < COLOURS ? `var(--class-${place})` : "var(--faint)");
+const classColour = (label) => colour(places.get(label));
 
 export function label(text, none = "no label") {
   if (text === null) return h("span.hint", none);
