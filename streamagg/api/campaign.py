@@ -14,6 +14,8 @@ from streamagg.core.events import DEFAULT_CAMPAIGN, Event
 from streamagg.core.fields import required_text
 from streamagg.core.outputs import CampaignSummary, TaskLabel, WorkerReliability
 from streamagg.errors import InputError
+from streamagg.files.bulk import collector_paused
+from streamagg.files.order import SortKeys
 from streamagg.files.whole import latest_time
 from streamagg.models.methods import METHODS
 
@@ -38,6 +40,7 @@ class Campaign:
         self._version = 0
         self._latest = 0  # the latest time that an event has named
         self._stale = False  # something has happened that reaches beyond one task
+        self._sort_keys = SortKeys()
 
     def __repr__(self) -> str:
         return f"<Campaign {self._engine.name!r}: {self._engine.counts['answers']:,} answers>"
@@ -104,14 +107,15 @@ class Campaign:
         from streamagg.api.frames import label_frame
 
         self._settle()
-        return label_frame(views.all_labels(self._engine, self._version))
+        with collector_paused():
+            return label_frame(views.all_labels(self._engine, self._version), self._sort_keys)
 
     def workers(self) -> "pd.DataFrame":
         """Every worker's reliability, indexed by worker, after refining likewise."""
         from streamagg.api.frames import worker_frame
 
         self._settle()
-        return worker_frame(views.all_workers(self._engine, self._version))
+        return worker_frame(views.all_workers(self._engine, self._version), self._sort_keys)
 
     def summary(self) -> CampaignSummary:
         """The counts, classes, settings and last revision, after refining likewise."""

@@ -12,8 +12,9 @@ from streamagg.core.events import Answer, Event, Gold
 from streamagg.core.fields import fold
 from streamagg.core.views import Row
 from streamagg.errors import InputError
+from streamagg.files.bulk import collector_paused
 from streamagg.files.ids import counts_rows, first_shared
-from streamagg.files.order import natural_order
+from streamagg.files.order import SortKeys
 from streamagg.files.write import flat_worker
 
 _LABELS = {
@@ -41,7 +42,8 @@ _WORKERS = {
 def answers_in(frame: Any) -> list[Answer]:
     """A frame's rows as answers, in order. Raises `InputError`, naming the row at fault."""
     columns = _columns(frame, "answers", ("task", "worker", "label"), ("id", "time", "campaign"))
-    answers = [e for e in _events("answer", "answers", columns) if isinstance(e, Answer)]
+    with collector_paused():
+        answers = [e for e in _events("answer", "answers", columns) if isinstance(e, Answer)]
     row = first_shared((a.campaign, a.task, a.id, a.worker) for a in answers)
     if row is not None:
         raise InputError(
@@ -86,19 +88,19 @@ def gold_in(gold: Any) -> list[Event]:
     return events
 
 
-def label_frame(rows: Iterable[Row]) -> pd.DataFrame:
-    return _frame(_LABELS, rows)
+def label_frame(rows: Iterable[Row], keys: SortKeys) -> pd.DataFrame:
+    return _frame(_LABELS, rows, keys)
 
 
-def worker_frame(rows: Iterable[Row]) -> pd.DataFrame:
-    return _frame(_WORKERS, map(flat_worker, rows))
+def worker_frame(rows: Iterable[Row], keys: SortKeys) -> pd.DataFrame:
+    return _frame(_WORKERS, map(flat_worker, rows), keys)
 
 
-def _frame(types: dict[str, str], rows: Iterable[Row]) -> pd.DataFrame:
-    key = next(iter(types))
-    rows = sorted(rows, key=lambda row: natural_order(row[key]))
+def _frame(types: dict[str, str], rows: Iterable[Row], keys: SortKeys) -> pd.DataFrame:
+    index = next(iter(types))
+    rows = sorted(rows, key=lambda row: keys[row[index]])
     columns = {name: pd.Series([row[name] for row in rows], dtype=types[name]) for name in types}
-    return pd.DataFrame(columns).set_index(key)
+    return pd.DataFrame(columns).set_index(index)
 
 
 def _columns(

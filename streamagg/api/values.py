@@ -23,7 +23,7 @@ def event_of(fields: Mapping[str, object]) -> Event:
 
 def plain(field: str, value: object) -> object:
     """The value as JSON could hold it. Every kind of missing value is None."""
-    if type(value) is str or value is None:
+    if value is None or type(value) in (str, int):
         return value
     if _is_missing(value):
         return None

@@ -1,5 +1,6 @@
 """Steps that several commands take."""
 
+import gc
 import sys
 from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
@@ -28,6 +29,7 @@ def read_files(
     file: Path, gold: Path | None, campaign: str | None, live: bool, **settled: str | None
 ) -> "list[Event]":
     """Gold, then answers. `settled` holds the options that settle how a file is read."""
+    from streamagg.files.bulk import collector_paused
     from streamagg.files.read import read_events, read_gold
     from streamagg.files.reading import Reading
     from streamagg.files.source import STANDARD_INPUT
@@ -38,7 +40,9 @@ def read_files(
     with Bars() as bars:
         reading = Reading(**settled, live=live, note=note, track=bars.track)
         try:
-            events = read_events(file, campaign, reading)
+            with collector_paused():
+                events = read_events(file, campaign, reading)
+                gc.freeze()  # they stay until the command ends
         except MemoryError:
             raise StreamaggError(f"{file}: too large for this memory; send it in parts") from None
         if gold is None:

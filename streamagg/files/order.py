@@ -10,6 +10,14 @@ def natural_order(name: str) -> str:
     return f"{_NUMBER.sub(_by_length, name)}\0{name}"
 
 
+class SortKeys(dict[str, str]):
+    """Makes each name's key once, for a caller that sorts the same names again and again."""
+
+    def __missing__(self, name: str) -> str:
+        self[name] = key = natural_order(name)
+        return key
+
+
 def _by_length(number: re.Match[str]) -> str:
     digits = number[1]
     return f"\1{chr(len(digits))}{digits}"  # \1 puts a number before any other character

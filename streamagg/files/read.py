@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any
 
 from streamagg.core.events import Event, Gold, to_event
-from streamagg.core.fields import optional_text
 from streamagg.errors import InputError
 from streamagg.files import records
 from streamagg.files.columns import Columns
@@ -37,14 +36,12 @@ def read_events(
 
     Raises `InputError`, naming the file and the line, at the first fault.
     """
-    campaign = _campaign_name(campaign)
     with _opened(path, Columns.of_answers(reading.columns), reading) as file:
         return [file.event(line, fields, campaign) for line, fields in file.rows()]
 
 
 def read_gold(path: Path, campaign: str | None = None, reading: Reading = _PLAINLY) -> list[Gold]:
     """Like `read_events`, for a file of true labels."""
-    campaign = _campaign_name(campaign)
     golds: list[Gold] = []
     seen: dict[object, tuple[int, str]] = {}
     with _opened(path, Columns.of_gold(reading.columns), replace(reading, sheet=None)) as file:
@@ -175,10 +172,3 @@ def _event(line: int, fields: dict[str, Any], campaign: str | None) -> Event:
         return to_event(fields)
     except InputError as error:
         raise LineError(line, f"{error}; correct or delete this line") from None
-
-
-def _campaign_name(campaign: str | None) -> str | None:
-    try:
-        return optional_text(campaign)
-    except ValueError as error:
-        raise InputError(f"campaign: {error}") from None

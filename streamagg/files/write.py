@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping
+from functools import lru_cache
 from typing import Any, TextIO
 
 from streamagg.files.formulas import neutralise
@@ -41,9 +42,14 @@ def _cell(value: object) -> str:
     if value is None:
         return ""
     if isinstance(value, str):
-        text = neutralise(value)
-        return '"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text
+        return _text(value)
     if isinstance(value, float):
         # Rounding must not pass an estimate off as certain.
         return f"{min(max(value, _STEP), 1 - _STEP) if 0 < value < 1 else value:.6f}"
     return str(value).lower()
+
+
+@lru_cache(maxsize=4096)  # labels, statuses and sources recur
+def _text(value: str) -> str:
+    text = neutralise(value)
+    return '"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text

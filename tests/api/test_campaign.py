@@ -1,5 +1,6 @@
 """The campaign object and `aggregate`, as a user calls them."""
 
+import gc
 import io
 import subprocess
 import sys
@@ -55,6 +56,18 @@ def test_answers_one_at_a_time_end_where_a_frame_does():
     for answer in CROWD.answers:
         campaign.answer(answer.task, answer.worker, answer.label)
     pd.testing.assert_frame_equal(campaign.labels(), aggregate(FRAME, method="online"))
+
+
+@pytest.mark.parametrize("enabled", [False, True])
+def test_the_garbage_collector_is_left_as_it_was(enabled):
+    (gc.enable if enabled else gc.disable)()
+    try:
+        with pytest.raises(InputError):
+            Campaign().add(FRAME.assign(task=None))
+        aggregate(FRAME, method="online")
+        assert gc.isenabled() == enabled
+    finally:
+        gc.enable()
 
 
 def test_each_answer_moves_its_task_at_once():
