@@ -53,7 +53,7 @@ def resend(log: Log, topics: Topics, wanted: Filter) -> Iterator[Letter]:
     """
     require_named(log, topics.dead_letters)
     partitions = require_named(log, topics.answers).partitions
-    log.ensure([TopicSpec(_ledger_topic(topics), 1, "compacted", True)])
+    log.ensure([TopicSpec(topics.resent, 1, "compacted", True)])
     with closing(log.join(f"{topics.prefix}.resend", topics.dead_letters)) as member:
         _await_turn(member)
         ledger = _Ledger(log, topics)  # only now: whoever had the turn may have added to it
@@ -76,7 +76,7 @@ class _Ledger:
     """Which letters have been sent again: a bit for each, in pages on a compacted topic."""
 
     def __init__(self, log: Log, topics: Topics) -> None:
-        self._topic = _ledger_topic(topics)
+        self._topic = topics.resent
         self._identity = require_named(log, topics.dead_letters).identity  # a new topic starts at 0
         self._pages: dict[int, int] = {}
         self._changed: set[int] = set()
@@ -170,7 +170,3 @@ def _commit(member: Member, messages: list[Message]) -> None:
         )
     if messages:
         member.commit(messages, {0: 0})
-
-
-def _ledger_topic(topics: Topics) -> str:
-    return f"{topics.prefix}.resent"

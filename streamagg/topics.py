@@ -28,6 +28,7 @@ class Topics:
         self.jobs = f"{prefix}.jobs"
         self.positions = f"{prefix}.positions"
         self.layout = f"{prefix}.layout"
+        self.resent = f"{prefix}.resent"  # created by its only user, `dead-letters --resend`
         self.outputs = (self.labels, self.workers, self.campaigns)
         self.watched = (self.answers, self.journal, *self.outputs)  # those that `layout` records
 
@@ -40,12 +41,15 @@ class Topics:
             *(TopicSpec(name, 1, "compacted", True) for name in (self.positions, self.layout)),
         ]
 
-    def create_missing(self, log: Log, partitions: int = DEFAULT_PARTITIONS) -> None:
-        """A topic that has been deleted comes back with the partitions that it had."""
+    def create_missing(
+        self, log: Log, partitions: int = DEFAULT_PARTITIONS
+    ) -> dict[str, TopicInfo]:
+        """Returns the topics that were there. A deleted one gets the partitions that it had."""
         specs = self.specs(partitions)
-        missing = [spec for spec in specs if log.describe(spec.name) is None]
+        present = {spec.name: info for spec in specs if (info := log.describe(spec.name))}
+        missing = [spec for spec in specs if spec.name not in present]
         if not missing:
-            return
+            return present
         names = {spec.name for spec in missing}
         recorded = {} if self.layout in names else self.recorded(log)
         counts = {name: info.partitions for name, info in recorded.items()}
@@ -54,6 +58,7 @@ class Topics:
         if names >= {self.journal, *self.outputs} and not recorded:
             created = {name: info for name in self.watched if (info := log.describe(name))}
             layout.write(log, self.layout, created)
+        return present
 
     def recorded(self, log: Log) -> dict[str, TopicInfo]:
         return layout.read(log, self.layout)

@@ -9,12 +9,13 @@ import pytest
 from kafka import KafkaAdminClient, TopicPartition
 from kafka.admin import ConfigResource
 
-from streamagg import preflight
 from streamagg.core.events import Answer
 from streamagg.errors import FormatError, InputError
 from streamagg.log.base import LogError, Message, SetupError, TopicSpec
 from streamagg.log.embedded import EmbeddedLog
 from streamagg.log.kafka import KafkaLog
+from streamagg.preflight import Preflight
+from streamagg.roles.watch import Watch
 from streamagg.topics import Topics
 from tests.log.driving import until, write
 from tests.roles.running import LIVE, Deployment, eventually
@@ -30,14 +31,15 @@ class Operator:
 
     def __init__(self, log, admin, topics):
         self.log, self.admin, self.topics = log, admin, topics
+        self.preflight = Preflight(log, topics)
 
     def start(self, partitions=2):
         self.topics.create_missing(self.log, partitions)
-        preflight.check(self.log, self.topics)
+        self.preflight.check()
 
     def verdict(self):
         try:
-            preflight.check(self.log, self.topics)
+            self.preflight.check()
         except SetupError as error:
             return str(error)
 
@@ -67,8 +69,7 @@ def operator(kafka, topics):
 def test_replicas_that_start_together_agree(log, topics):
     def start(partitions):
         topics.create_missing(log, partitions)
-        preflight.check(log, topics)
-        return preflight.outputs_identity(log, topics)
+        return Preflight(log, topics).check()
 
     with ThreadPoolExecutor(3) as pool:
         assert len(set(pool.map(start, (1, 2, 3)))) == 1
@@ -77,15 +78,25 @@ def test_replicas_that_start_together_agree(log, topics):
 
 def test_topics_made_by_hand_are_recorded_and_a_repeat_reads_nothing(log, topics, monkeypatch):
     log.ensure(topics.specs(1))
-    preflight.check(log, topics)
+    preflight = Preflight(log, topics)
+    preflight.check()
     assert topics.recorded(log)[topics.journal] == log.describe(topics.journal)
     monkeypatch.setattr(log, "reader", None)
-    preflight.check(log, topics)
+    preflight.check()
+
+
+def test_a_check_looks_up_each_topic_once(tmp_path, topics, monkeypatch):
+    log, asked = EmbeddedLog(tmp_path), []
+    topics.create_missing(log)
+    describe = log.describe
+    monkeypatch.setattr(log, "describe", lambda name: asked.append(name) or describe(name))
+    Watch(log, topics).check()
+    assert asked == [spec.name for spec in topics.specs()]
 
 
 def test_a_missing_topic_is_worth_another_try(tmp_path, topics):
     with pytest.raises(LogError, match="does not exist") as raised:
-        preflight.check(EmbeddedLog(tmp_path), topics)
+        Preflight(EmbeddedLog(tmp_path), topics).check()
     assert not isinstance(raised.value, SetupError)
 
 
@@ -95,7 +106,7 @@ def test_the_embedded_log_is_checked_too(tmp_path, topics):
     with closing(sqlite3.connect(tmp_path / "log.sqlite3")) as database, database:
         database.execute("UPDATE topics SET identity = 'new' WHERE name = ?", (topics.journal,))
     with pytest.raises(SetupError, match="created again"):
-        preflight.check(log, topics)
+        Preflight(log, topics).check()
 
 
 @pytest.mark.parametrize("value", [b'{"format":2}', b"[]", b"\xff"])
@@ -104,7 +115,7 @@ def test_an_unknown_layout_is_named(tmp_path, topics, value):
     topics.create_missing(log)
     write(log, [Message(topics.layout, topics.journal.encode(), value)])
     with pytest.raises(FormatError, match=f"{topics.layout} cannot be read"):
-        preflight.check(log, topics)
+        Preflight(log, topics).check()
 
 
 def test_each_wrong_setting_is_named_with_the_change_that_cures_it(operator, topics):
@@ -130,7 +141,7 @@ def test_a_journal_left_to_the_brokers_defaults_can_expire(kafka, topics):
         log.ensure([TopicSpec(topics.journal, 1, "default")])
         topics.create_missing(log, 1)
         with pytest.raises(SetupError, match="can expire"):
-            preflight.check(log, topics)
+            Preflight(log, topics).check()
 
 
 def test_more_partitions_for_answers_and_a_new_answers_topic_pass(operator, topics, caplog):
@@ -144,15 +155,15 @@ def test_more_partitions_for_answers_and_a_new_answers_topic_pass(operator, topi
 
 
 def test_an_output_with_more_partitions_is_cured_by_deleting_it(operator, topics, caplog):
-    before = preflight.outputs_identity(operator.log, topics)
+    before = operator.preflight.check()
+    assert operator.preflight.check() == before
     operator.grow(topics.labels, 3)
     assert "has 3 partitions and began with 2" in operator.verdict()
-    assert preflight.outputs_identity(operator.log, topics) == before
     operator.delete(topics.labels)
     operator.start(partitions=5)
     operator.start()
     assert operator.log.describe(topics.labels).partitions == 2
-    assert preflight.outputs_identity(operator.log, topics) != before
+    assert operator.preflight.check() != before
     assert caplog.text.count("Every key will be published again") == 1
 
 

@@ -45,6 +45,9 @@ class Metrics:
         self.lag = gauge("lag_offsets", "Offsets that a role has yet to handle.", "role")
         self.joined = gauge("joined", "1 while a role is a member of its group.", "role")
         self.rejoins = counter("rejoins", "Restarts of a role after a log error.", "role")
+        self.hanging = gauge(
+            "hanging_transactions", "Transactions that stay open, and hold up their readers."
+        )
         self.records = counter(
             "intake_records", "Records of the answers topic: accepted or dead_letter.", "outcome"
         )

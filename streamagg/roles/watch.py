@@ -4,9 +4,10 @@ import threading
 import time
 from concurrent.futures import Future
 
-from streamagg import preflight
 from streamagg.background import in_background
 from streamagg.log.base import Log, SetupError
+from streamagg.preflight import Preflight
+from streamagg.roles.hanging import HangingReports
 from streamagg.topics import Topics
 
 _EVERY_SECONDS = 30.0
@@ -17,7 +18,8 @@ class Watch:
 
     def __init__(self, log: Log, topics: Topics) -> None:
         self._log, self._topics = log, topics
-        self._lock = threading.Lock()
+        self._preflight, self._hanging = Preflight(log, topics), HangingReports(log, topics)
+        self._lock, self._turn = threading.Lock(), threading.Lock()
         self._outputs = ""
         self._checked_at = time.monotonic()
         self._checking: Future[None] | None = None
@@ -26,12 +28,17 @@ class Watch:
         """The identity of the output topics, as of the last check."""
         return self._outputs
 
+    def hanging(self) -> int:
+        """How many transactions hung, as of the last check."""
+        return self._hanging.count
+
     def check(self) -> None:
         """Blocks, and raises `LogError`."""
         self._checked_at = time.monotonic()
-        self._topics.create_missing(self._log)  # one that was deleted gets its recorded count
-        preflight.check(self._log, self._topics)
-        self._outputs = preflight.outputs_identity(self._log, self._topics)
+        with self._turn:  # or an older view of the topics could replace a newer one
+            present = self._topics.create_missing(self._log)
+            self._outputs = self._preflight.check(present)
+            self._hanging.look()
 
     def keep(self) -> None:
         """Check now and then without blocking. Raises `SetupError` once one has failed."""

@@ -50,6 +50,22 @@ tests:
           - exp_labels: {job: streamagg, severity: critical, state: held, instance: a}
             exp_annotations: {summary: "a has no memory for more answers, and holds them back."}
 
+  - name: a transaction that was in doubt ends, and another hangs; two processes give one alert
+    interval: 1m
+    input_series:
+      - series: streamagg_hanging_transactions{job="streamagg", instance="a"}
+        values: 0 1 0x8 1x10
+      - series: streamagg_hanging_transactions{job="streamagg", instance="b"}
+        values: 0x10 1x10
+    alert_rule_test:
+      - {alertname: StreamaggTransactionHanging, eval_time: 1m}
+      - {alertname: StreamaggTransactionHanging, eval_time: 10m}
+      - alertname: StreamaggTransactionHanging
+        eval_time: 14m
+        exp_alerts:
+          - exp_labels: {job: streamagg, severity: critical}
+            exp_annotations: {summary: "A Kafka transaction stays open, and nothing behind it is read."}
+
   - name: many dead letters in a large stream are no flood, until it all goes bad
     interval: 1m
     input_series:

@@ -11,10 +11,11 @@ from kafka.admin import AbortTransactionSpec
 from kafka.producer import transaction_manager
 
 from services.kafka import missing_tools
-from streamagg import preflight
 from streamagg.log import kafka_group, kafka_hanging
 from streamagg.log.base import Message
 from streamagg.log.kafka import KafkaLog
+from streamagg.roles import hanging
+from streamagg.roles.watch import Watch
 from streamagg.topics import Topics
 from tests.log.driving import assignment, drain, until, values, write
 from tests.log.secured import PASSWORD, grant, secured_broker
@@ -38,6 +39,7 @@ class Scene:
         self.admin = stack.enter_context(KafkaAdminClient(bootstrap_servers=self.bootstrap))
         self.topics, self.group = Topics(prefix), f"{prefix}.intake"
         self.topics.create_missing(self.log, 1)
+        self.watch = Watch(self.log, self.topics)
 
     def begin(self, name):
         producer = KafkaProducer(bootstrap_servers=self.bootstrap, transactional_id=name)
@@ -64,11 +66,11 @@ class Scene:
         getattr(producer, f"{ending}_transaction")()
         until(lambda: "Complete" in self.admin.describe_transactions([name])[name].state.value)
 
-    def reports(self, log=None):
+    def reports(self):
         self.caplog.clear()
         for _ in range(2):
-            preflight.check(log or self.log, self.topics)
-        found = [r for r in self.caplog.records if r.name == preflight.__name__]
+            self.watch.check()
+        found = [r for r in self.caplog.records if r.name == hanging.__name__]
         return [(record.levelno, record.getMessage()) for record in found]
 
     def abort(self, text):
@@ -116,9 +118,10 @@ def test_a_hanging_abort_is_reported_and_its_commands_cure_it(scene, monkeypatch
     assert re.search("CompleteAbort.*loses nothing", text)
     assert [found[0] for found in re.findall(ABORT, text)] == ["__consumer_offsets", journal]
     assert scene.reports() == []
-    later = time.monotonic() + preflight._REPEAT_SECONDS
+    assert scene.watch.hanging() == 1
+    later = time.monotonic() + hanging._REPEAT_SECONDS
     with monkeypatch.context() as patch:
-        patch.setattr(preflight, "time", type("Clock", (), {"monotonic": lambda: later}))
+        patch.setattr(hanging, "time", type("Clock", (), {"monotonic": lambda: later}))
         assert scene.reports() == [(level, text)]
 
     monkeypatch.setattr(kafka_group, "OVERDUE_SECONDS", 0)
@@ -129,7 +132,8 @@ def test_a_hanging_abort_is_reported_and_its_commands_cure_it(scene, monkeypatch
         assert assignment(member) == {0: 0}
         assert member.joined()
     assert values(drain(scene.log, journal)) == [b"before", b"after"]
-    assert not scene.log.blockages([journal], scene.topics.prefix)
+    scene.watch.check()
+    assert scene.watch.hanging() == 0
 
 
 def test_what_may_have_been_committed_comes_with_a_warning_and_a_repair(scene, prefix):
@@ -159,14 +163,15 @@ def test_missing_rights_leave_a_warning(scene, broker, prefix, monkeypatch):
     grant(broker, "app", prefix, {"TOPIC": ["DESCRIBE", "DESCRIBE_CONFIGS"]})
     grant(broker, "app", scene.topics.layout, {"TOPIC": ["READ"]})
     with closing(KafkaLog(broker.addresses["SASL"])) as log:
-        assert scene.reports(log) == []
+        scene.watch = Watch(log, scene.topics)
+        assert scene.reports() == []
         monkeypatch.setattr(kafka_hanging, "DOUBT_SECONDS", 0)
-        ((level, text),) = scene.reports(log)
+        ((level, text),) = scene.reports()
         assert level == logging.WARNING
         assert f"find-hanging --topic {scene.topics.journal}" in text
         grant(broker, "app", prefix, {"TOPIC": ["READ"]})
-        assert scene.reports(log) == []  # the same warning, as the transactional id is hidden
+        assert scene.reports() == []  # the same warning, as the transactional id is hidden
         grant(broker, "app", prefix, {"TRANSACTIONAL_ID": ["WRITE"]})
-        ((level, text),) = scene.reports(log)
+        ((level, text),) = scene.reports()
         assert level == logging.ERROR
         assert "find-hanging --topic __consumer_offsets" in text

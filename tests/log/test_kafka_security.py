@@ -13,10 +13,11 @@ from contextlib import closing, suppress
 import pytest
 
 from services.kafka import missing_tools
-from streamagg import client, preflight
+from streamagg import client
 from streamagg.log import kafka_client
 from streamagg.log.base import LogError, Message, SetupError, TopicSpec
 from streamagg.log.kafka import KafkaLog
+from streamagg.preflight import Preflight
 from streamagg.topics import Topics
 from tests.cli.commands import COMMAND, environment, run, table
 from tests.log import secured
@@ -148,7 +149,7 @@ def test_every_kind_of_client_logs_in(connect, prefix, listener, settings, asser
 def test_a_refusal_names_cause_and_cure(connect, listener, settings, message, assert_discreet):
     threads = set(threading.enumerate())
     with pytest.raises(SetupError, match=message) as raised:
-        preflight.check(connect(listener, settings), Topics())
+        Preflight(connect(listener, settings), Topics()).check()
     assert_discreet(*traceback.format_exception(raised.value))
     until(lambda: set(threading.enumerate()) <= threads)
 
@@ -191,13 +192,14 @@ def test_a_campaign_runs_over_tls_and_scram_with_only_the_listed_rights(
 
 def test_each_missing_right_is_named(broker, connect, prefix, caplog):
     log, topics = connect("SASL", SCRAM | {"username": ODD_NAME}), Topics(prefix)
+    preflight = Preflight(log, topics)
 
     def join():
         with closing(log.join(f"{prefix}.intake", topics.answers)) as member:
             assignment(member)
 
     def check_and_read():
-        preflight.check(log, topics)
+        preflight.check()
         topics.recorded(log)
 
     for attempt, message, right in [
@@ -216,7 +218,7 @@ def test_each_missing_right_is_named(broker, connect, prefix, caplog):
             attempt()
         grant(broker, ODD_NAME, prefix, right)
     join()
-    preflight.check(log, topics)
+    preflight.check()
     assert caplog.text.count("lacks the DescribeConfigs right") == 1
 
 
@@ -298,7 +300,7 @@ def test_a_broker_that_is_killed_and_returns_is_no_setup_error(broker, connect, 
     def back():
         try:
             topics.create_missing(log, 1)
-            preflight.check(log, topics)
+            Preflight(log, topics).check()
             return drain(log, topics.answers)
         except SetupError:
             raise

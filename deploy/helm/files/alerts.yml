@@ -27,6 +27,14 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} has no memory for more answers, and holds them back."
 
+      # Every process sees the same transactions.
+      - alert: StreamaggTransactionHanging
+        expr: max by (job) (streamagg_hanging_transactions{job="streamagg"}) > 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: A Kafka transaction stays open, and nothing behind it is read.
+
       # Both a count and a share: a trickle is no flood, in a small stream or in a large one.
       - alert: StreamaggDeadLetterFlood
         expr: |
