@@ -28,7 +28,9 @@ def serve(
     roles: Annotated[str, option("roles", "Which to run, with commas.")] = ",".join(ROLES),
     store: Annotated[
         str | None,
-        option("store", "A folder or URL that all roles share.", show_default="DATA_DIR/store"),
+        option(
+            "store", "A folder or URL for checkpoints and weights.", show_default="DATA_DIR/store"
+        ),
     ] = None,
     port: Annotated[
         int, option("port", "For HTTP: gateway, metrics and probes.", min=0, max=65535)
@@ -66,7 +68,7 @@ def serve(
     ] = Options.max_campaigns,
     max_memory: Annotated[
         int | None,
-        option("max-memory", "MiB for campaigns held in memory.", min=1, show_default="half"),
+        option("max-memory", "MiB for campaigns; by default, half of the memory.", min=1),
     ] = None,
     device: Annotated[str, option("device", "auto, cpu, cuda or cuda:N.")] = "auto",
     train_deadline: Annotated[
