@@ -3,7 +3,8 @@
 import numpy as np
 
 from streamagg.models.classic.majority import majority
-from streamagg.models.graph import Floats, Graph, Ints, normalise, pin
+from streamagg.models.graph import Graph, pin
+from streamagg.models.loops import Floats, Ints, normalise
 
 # An average of models is too sure with two classes; with more, its dissenters scatter and blur it.
 BINARY_POWER, CLASS_POWER = 0.75, 1.5
@@ -64,4 +65,4 @@ def correlation(graph: Graph, posterior: Floats) -> float:
     together -= per_task(right * (1 - 2 * accuracy) + accuracy**2)
     most = per_task(np.sqrt(variance)) ** 2 - per_task(variance)
     weight = 1 / np.maximum(graph.degree - 1, 1)  # or one huge task would decide
-    return max(0.0, float(together @ weight / (most @ weight + 1e-6)))
+    return max(0.0, float((together * weight).sum() / ((most * weight).sum() + 1e-6)))

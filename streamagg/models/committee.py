@@ -2,11 +2,13 @@
 
 import numpy as np
 
+from streamagg.models.budget import Budget
 from streamagg.models.calibration import calibrate, checks, ground
 from streamagg.models.classic.anchor import confusion_share
 from streamagg.models.classic.majority import majority
 from streamagg.models.gold import importance, reweigh
-from streamagg.models.graph import Floats, Graph, Ints
+from streamagg.models.graph import Graph
+from streamagg.models.loops import Floats, Ints
 from streamagg.models.members import NEURAL, Members
 from streamagg.models.votes import Fit, Weights
 
@@ -25,20 +27,27 @@ YIELDED = {"one-coin": 0.97, "decoy": 0.97, "shared-confusion": 0.97, "athena": 
 NEURAL_FROM, NEURAL_FULL = 30, 1000  # checked votes, between which the networks phase in
 
 
-def fit(graph: Graph, gold: Ints, *, seed: int, weights: Weights | None, device: str | None) -> Fit:
+def fit(
+    graph: Graph,
+    gold: Ints,
+    *,
+    seed: int,
+    weights: Weights | None,
+    device: str | None,
+    budget: Budget,
+) -> Fit:
     """Fit the members, weigh them by any gold, average them and calibrate the result."""
-    members = Members(graph)
-    members.add_classic(gold)
-    if checks(graph, graph.no_gold) > NEURAL_FROM:
-        members.add_neural(seed, weights or {}, device)
-    else:
+    members = Members(graph, weights or {}, budget)
+    if checks(graph, graph.no_gold) <= NEURAL_FROM:
         members.left_out |= dict.fromkeys(NEURAL, "too few tasks have a second answer")
+    members.fit(gold, seed, device)
     posterior, shares = combine(members, gold)
+    networks = [members.fits[name] for name in NEURAL if name in members.fits]
     return Fit(
         posterior=posterior.astype(np.float32),
         weights=members.weights,
-        warm=members.warm,
-        epochs=members.epochs,
+        warm=any(network.warm for network in networks),
+        epochs=max((network.epochs for network in networks), default=0),
         device=members.device,
         members=shares,
         left_out=members.left_out,
@@ -77,6 +86,8 @@ def _prior_shares(members: Members) -> Floats:
         votes[name] *= max(graph.depth, 0.05)
     for name in NEURAL:
         votes[name] *= min(1.0, checks(graph, graph.no_gold) / NEURAL_FULL)
+    for name, member in members.fits.items():
+        votes[name] *= max(member.maturity, 0.01)
     if "ds" in posteriors and "one-coin" in posteriors:
         collapsed = confusion_share(graph, posteriors["one-coin"], posteriors["ds"])
         for name, part in YIELDED.items():

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from streamagg.models.graph import Floats, Ints
+from streamagg.models.loops import Floats, Ints
 
 SHARPNESS = 1.0  # a member's weight falls by e for each unit of summed Brier score
 MAX_EVIDENCE = 50.0  # tasks; past this, near ties would be decided instead of averaged
@@ -15,14 +15,14 @@ def importance(truth: Ints, posterior: Floats) -> Floats:
     weights sum to the effective sample size.
     """
     weight = (posterior.mean(axis=0) + 1e-3)[truth] / np.bincount(truth)[truth]
-    result: Floats = weight * weight.sum() / (weight @ weight)
+    result: Floats = weight * weight.sum() / (weight**2).sum()
     return result
 
 
 def reweigh(shares: Floats, held_out: Floats, truth: Ints, weight: Floats) -> Floats:
     """Update [M] members' shares by their [M, G, K] predictions of gold that they did not see."""
     right = held_out[:, np.arange(len(truth)), truth]
-    brier = ((held_out**2).sum(axis=2) - 2 * right + 1) @ weight
+    brier = (((held_out**2).sum(axis=2) - 2 * right + 1) * weight).sum(axis=1)
     brier /= max(1.0, weight.sum() / MAX_EVIDENCE)
     updated: Floats = shares * np.exp(-SHARPNESS * (brier - brier.min()))
     return updated / float(updated.sum())

@@ -1,18 +1,15 @@
 """The sums and indices over a labeling graph that several methods share."""
 
 from functools import cached_property
-from typing import Any
 from zlib import crc32
 
 import numpy as np
-from numpy.typing import NDArray
-from scipy.sparse import csr_array
 
 from streamagg.errors import InputError, StreamaggError
+from streamagg.models.blocks import Block, cut
+from streamagg.models.fingerprint import Fingerprint
+from streamagg.models.loops import Floats, Ints, normalise
 from streamagg.models.votes import Votes
-
-Floats = NDArray[np.float64]
-Ints = NDArray[np.integer[Any]]
 
 MAX_CELLS = 50_000_000
 """The largest working array of a method. A fit holds about five, so this is some 2 GB."""
@@ -43,6 +40,7 @@ class Graph:
     """Votes without their gold, so that a method sees only the gold that it is handed."""
 
     def __init__(self, votes: Votes) -> None:
+        self._votes = votes
         self.task = votes.task.astype(np.int64)  # [E]
         self.worker = votes.worker.astype(np.int64)  # [E]
         self.label = votes.label.astype(np.int64)  # [E]
@@ -87,8 +85,29 @@ class Graph:
 
         Confusion tables indexed by pair grow with the votes instead of with W x K x K.
         """
-        used, pair = np.unique(self.worker * self.K + self.label, return_inverse=True)
+        cell = self.worker * self.K + self.label
+        if self.W * self.K > self.E:
+            used, pair = np.unique(cell, return_inverse=True)
+        else:  # the same with no sort
+            present = np.bincount(cell) > 0
+            used, pair = np.flatnonzero(present), (np.cumsum(present) - 1)[cell]
         return used // self.K, used % self.K, pair
+
+    @cached_property
+    def by_task(self) -> tuple[Ints, Ints]:
+        """[E] the votes in order of their tasks, and [T + 1] where each task's begin."""
+        # Sorting one key is several times faster than a stable argsort.
+        order = np.sort(self.task << 32 | np.arange(self.E)) & 0xFFFFFFFF
+        return order, np.concatenate([[0], np.cumsum(self.degree)])
+
+    @cached_property
+    def blocks(self) -> list[Block]:
+        order, first = self.by_task
+        return cut(first, self.worker[order], self.label[order], self.pairs[2][order], self.K)
+
+    @cached_property
+    def fingerprint(self) -> Fingerprint:
+        return Fingerprint(self._votes)
 
     def tally(self, weight: Floats) -> Floats:
         """[T, K] sums of the votes' [E] weights."""
@@ -98,23 +117,6 @@ class Graph:
     def per_worker(self, weight: Floats) -> Floats:
         """[W] sums of the votes' [E] weights."""
         return np.bincount(self.worker, weight, self.W).astype(np.float64)
-
-
-def incidence(rows: Ints, columns: Ints, shape: tuple[int, int]) -> Any:
-    """A sparse matrix that counts each (row, column)."""
-    return csr_array((np.ones(len(rows)), (rows, columns)), shape=shape)
-
-
-def normalise(scores: Floats) -> Floats:
-    """Scale each row of [N, K] to sum to 1."""
-    # A product with ones is several times faster than sum(axis=1) on short rows.
-    result: Floats = scores / (scores @ np.ones(scores.shape[1]))[:, None]
-    return result
-
-
-def softmax(logits: Floats) -> Floats:
-    """Row-wise softmax of [N, K]."""
-    return normalise(np.exp(logits - np.asfortranarray(logits).max(axis=1)[:, None]))
 
 
 def pin(posterior: Floats, gold: Ints) -> Floats:

@@ -55,16 +55,14 @@ def test_a_shared_confusion_learns_from_workers_with_few_answers_each():
     slips = [[0.55, 0.43, 0.02], [0.02, 0.55, 0.43], [0.43, 0.02, 0.55]]
     votes, truth = simulate([slips] * 1000, 500, 5)
     graph = Graph(votes)
-    shared, own = (
-        accuracy(votes, model(graph, graph.no_gold), truth)
-        for model in (shared_confusion, dawid_skene)
-    )
+    shared = accuracy(votes, shared_confusion(graph, graph.no_gold).posterior, truth)
+    own = accuracy(votes, dawid_skene(graph, graph.no_gold), truth)
     assert shared > own + 0.1
 
 
 def test_the_decoy_model_sees_past_workers_who_err_together():
     votes, truth = followers()
-    assert accuracy(votes, decoy(Graph(votes)), truth) > score("ds", votes, truth) + 0.1
+    assert accuracy(votes, decoy(Graph(votes)).posterior, truth) > score("ds", votes, truth) + 0.1
 
 
 @pytest.mark.parametrize("method", ["auto", "ds", "athena"])

@@ -7,10 +7,9 @@ import torch
 from streamagg.models.graph import Graph
 from streamagg.models.methods import fit
 from streamagg.models.neural import athena, athena_paper
-from streamagg.models.neural.athena_features import Features
-from streamagg.models.neural.attention import WIDTH
-from streamagg.models.neural.training import Batch
-from streamagg.models.neural.transformer import Layer
+from streamagg.models.neural.athena_features import Features, indices
+from streamagg.models.neural.batches import Batch
+from streamagg.models.neural.transformer import WIDTH, Layer
 from tests.models.crowds import accuracy, mixed_crowd, votes_of, with_gold
 
 CPU = torch.device("cpu")
@@ -34,7 +33,9 @@ def test_a_hidden_answer_leaves_no_trace_in_the_features():
     hidden = np.arange(len(VOTES.task)) % 4 == 0
     changed = replace(VOTES, label=(VOTES.label + hidden) % 3)
     one, other = (
-        Features(graph, np.eye(3)[TRUTH], CPU).view(Batch.of(graph, graph.degree > 0), hidden)
+        Features(graph, np.eye(3)[TRUTH], CPU).view(
+            *map(torch.from_numpy, indices(Batch.of(graph, np.arange(graph.T)), hidden))
+        )
         for graph in (Graph(VOTES), Graph(changed))
     )
     assert not torch.equal(one.hidden, other.hidden)
@@ -47,7 +48,7 @@ def test_the_network_improves_on_a_poor_anchor():
     assert accuracy(VOTES, model.posterior, TRUTH) > accuracy(VOTES, graph.shares, TRUTH) + 0.05
 
 
-def test_a_graph_over_the_budget_trains_in_batches(monkeypatch):
+def test_a_graph_over_the_cap_trains_in_batches(monkeypatch):
     monkeypatch.setattr(athena, "BATCH_VOTES", 400)
     graph = Graph(VOTES)
     model = athena.train(graph, graph.shares, seed=0, weights=None, device=CPU)

@@ -6,12 +6,14 @@ import torch
 
 from streamagg.errors import InputError
 from streamagg.models import members
+from streamagg.models.budget import UNLIMITED
 from streamagg.models.calibration import calibrate, correlation
 from streamagg.models.classic.dawid_skene import dawid_skene
 from streamagg.models.gold import importance, reweigh
 from streamagg.models.graph import Graph, pin
 from streamagg.models.methods import fit
 from streamagg.models.neural import athena, laa
+from streamagg.models.warm import Trained
 from tests.models.crowds import accuracy, coin, followers, mixed_crowd, simulate, with_gold
 
 VOTES, TRUTH = mixed_crowd(tasks=150)
@@ -54,13 +56,16 @@ def test_gold_moves_the_vote_to_the_member_that_is_right():
 def test_cross_fitting_hides_each_gold_task_from_its_own_prediction():
     seen = []
 
-    def memoriser(graph, gold):
+    def memoriser(graph, gold, budget, weights):
         seen.append(gold >= 0)
-        return pin(np.full((graph.T, graph.K), 1 / 3), gold)
+        assert np.array_equal(weights.get("saw", gold), gold)  # its own, and no other fold's
+        return Trained(pin(np.full((graph.T, graph.K), 1 / 3), gold), {"saw": gold})
 
-    posterior = members.cross_fit(memoriser, Graph(VOTES), with_gold(VOTES, TRUTH, 30).gold)
-    np.testing.assert_allclose(posterior, 1 / 3)
+    arguments = memoriser, Graph(VOTES), with_gold(VOTES, TRUTH, 30).gold, UNLIMITED
+    result = members.cross_fit(*arguments, {})
+    np.testing.assert_allclose(result.posterior, 1 / 3)
     assert np.sum(seen, axis=0)[:30].tolist() == [members.FOLDS - 1] * 30
+    assert len(members.cross_fit(*arguments, result.weights).weights) == members.FOLDS
 
 
 def test_balanced_gold_does_not_favour_a_member_that_overcalls_a_rare_class():
@@ -82,7 +87,7 @@ def test_members_that_fail_are_left_out_with_the_reason(monkeypatch):
     monkeypatch.setattr(athena, "LEARNING_RATE", 1e30)
     monkeypatch.setattr(laa, "train", raises(torch.OutOfMemoryError("CUDA out of memory.\nMore")))
     monkeypatch.setattr(members, "ebcc", raises(MemoryError()))
-    monkeypatch.setattr(members, "decoy", lambda graph: graph.shares * np.nan)
+    monkeypatch.setattr(members, "decoy", lambda graph, *_: Trained(graph.shares * np.nan, {}))
     result = fit("auto", VOTES, device="cpu")
     assert result.left_out == {
         "athena": "the fit diverged",
@@ -91,7 +96,7 @@ def test_members_that_fail_are_left_out_with_the_reason(monkeypatch):
         "decoy": "the fit diverged",
     }
     assert set(result.members) == {"one-coin", "ds", "shared-confusion"}
-    assert result.weights == {}
+    assert all(name.startswith("shared-confusion/") for name in result.weights)
     assert accuracy(VOTES, result.posterior, TRUTH) > 0.85
 
 

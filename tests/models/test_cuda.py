@@ -2,6 +2,7 @@ import pytest
 import torch
 
 from streamagg.models.methods import fit
+from streamagg.models.neural import athena, batches, laa
 from tests.models.crowds import first, mixed_crowd, with_gold
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
@@ -21,3 +22,13 @@ def test_the_gpu_is_the_default_and_agrees_with_the_cpu(method):
     moved = fit(method, VOTES, weights=gpu.weights, device="cpu")
     assert moved.posterior == pytest.approx(gpu.posterior, abs=2e-3)
     assert fit(method, first(VOTES, 2000), weights=cpu.weights).warm
+
+
+@pytest.mark.parametrize("method", ["laa-o", "athena"])
+def test_batches_and_chunks_agree_with_the_cpu(method, monkeypatch):
+    monkeypatch.setattr(athena, "BATCH_VOTES", 500)
+    monkeypatch.setattr(athena, "CHUNK_VOTES", 1000)
+    monkeypatch.setattr(laa, "BATCH_CELLS", 1)
+    monkeypatch.setattr(laa, "CHUNK_CELLS", 1)
+    monkeypatch.setattr(batches, "STAGED", 20_000)
+    assert agreement(fit(method, VOTES, device="cpu"), fit(method, VOTES, device="cuda")) > 0.95

@@ -5,8 +5,8 @@ from torch.nn.functional import one_hot, softplus
 
 from streamagg.models.graph import Graph
 from streamagg.models.neural import laa, laa_search
+from streamagg.models.neural.batches import Batch
 from streamagg.models.neural.laa_network import Input, Network
-from streamagg.models.neural.training import Batch
 from tests.models.crowds import accuracy, coin, mixed_crowd, simulate, with_gold
 
 CPU = torch.device("cpu")
@@ -24,7 +24,7 @@ def test_sums_over_edges_equal_the_papers_dense_equations(aspects):
     net = Network(GRAPH.W, GRAPH.K, aspects).requires_grad_(False)
     for parameter in net.parameters():
         parameter.normal_()
-    edges = Input.of(GRAPH, Batch.of(GRAPH, GRAPH.degree > 0), GRAPH.no_gold, CPU)
+    (edges,) = Input.each(GRAPH, [Batch.of(GRAPH, np.arange(GRAPH.T))], GRAPH.no_gold, CPU)
     v = torch.zeros(GRAPH.T, GRAPH.W, GRAPH.K)
     v[edges.task, edges.worker] = one_hot(edges.label).float()
 
@@ -64,9 +64,9 @@ def test_gold_teaches_the_classifier():
     assert accuracy(votes, train(laa.Settings(), Graph(votes), votes.gold).posterior, truth) > 0.85
 
 
-def test_a_graph_over_the_budget_trains_in_batches(monkeypatch):
+def test_a_graph_over_the_cap_trains_in_batches(monkeypatch):
     monkeypatch.setattr(laa, "BATCH_CELLS", 1)
-    assert len(next(laa.inputs(GRAPH, GRAPH.no_gold, GRAPH.degree > 0, 0, CPU)).task) == 500
+    assert len(next(laa.inputs(GRAPH, GRAPH.no_gold, GRAPH.degree > 0, 1, 0, CPU)).task) == 500
     assert accuracy(VOTES, train(laa.Settings()).posterior, TRUTH) > 0.88
 
 

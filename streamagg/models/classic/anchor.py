@@ -7,19 +7,26 @@ lets that class swallow the others. That failure shows in the class shares, with
 
 import numpy as np
 
+from streamagg.models.budget import UNLIMITED, Budget
 from streamagg.models.classic.dawid_skene import dawid_skene, one_coin
-from streamagg.models.graph import Floats, Graph, Ints, TooLargeError
+from streamagg.models.graph import Graph, TooLargeError
+from streamagg.models.loops import Floats, Ints
 
 SOUND, COLLAPSED = 0.15, 0.4  # divergence of the two models' class shares, in nats
 
 
-def anchor(graph: Graph, gold: Ints) -> Floats:
+def anchor(graph: Graph, gold: Ints, budget: Budget = UNLIMITED) -> Floats:
     """[T, K] the rough labels that the adapted ATHENA measures workers against."""
-    coin = one_coin(graph, gold)
+    coin = one_coin(graph, gold, budget.part(0.5))
     try:
-        full = dawid_skene(graph, gold)
+        full = dawid_skene(graph, gold, budget)
     except TooLargeError:
         return coin
+    return blend(graph, coin, full)
+
+
+def blend(graph: Graph, coin: Floats, full: Floats) -> Floats:
+    """[T, K] the anchor, from the two models' posteriors."""
     share = confusion_share(graph, coin, full)
     return share * full + (1 - share) * coin
 

@@ -6,19 +6,20 @@ under a Gamma prior. EM alternates between precisions and precision-weighted ave
 
 import numpy as np
 
+from streamagg.models.budget import UNLIMITED, Budget
 from streamagg.models.classic.majority import first_guess
-from streamagg.models.graph import Floats, Graph, Ints, incidence, normalise, pin, require_room
+from streamagg.models.graph import Graph, pin, require_room
+from streamagg.models.loops import Floats, Ints, normalise, sums
 
 PRIOR_VOTES = 15.0  # a_v
 PRIOR_PRECISION = 1.0  # lambda
 MAX_ROUNDS = 200
 
 
-def bwa(graph: Graph, gold: Ints) -> Floats:
+def bwa(graph: Graph, gold: Ints, budget: Budget = UNLIMITED) -> Floats:
     """[T, K] normalised scores."""
     require_room(graph.W * graph.K, "workers x classes")
     pair_worker, pair_label, pair = graph.pairs
-    seen = incidence(graph.task, graph.worker, (graph.T, graph.W))
     said = np.zeros((graph.W, graph.K))
     said[pair_worker, pair_label] = np.bincount(pair)
     cell = graph.worker * graph.K + graph.label
@@ -28,12 +29,13 @@ def bwa(graph: Graph, gold: Ints) -> Floats:
     prior_errors = PRIOR_VOTES * max(4 * (1 - 1 / graph.K) * spread, 1e-3)
 
     score = first_guess(graph, gold)
-    for _ in range(MAX_ROUNDS):
+    for _ in budget.limit(range(MAX_ROUNDS)):
         agreed = np.bincount(cell, score[graph.task, graph.label], said.size).reshape(said.shape)
-        errors = seen.T @ score**2 - 2 * agreed + said  # [W, K] squared errors
+        errors = sums(graph.worker, graph.task, score**2, graph.W) - 2 * agreed + said  # squared
         precision = (PRIOR_VOTES + graph.volume[:, None]) / (prior_errors + errors)
         total = graph.tally(precision.ravel()[cell]) + PRIOR_PRECISION * score.mean(axis=0)
-        previous, score = score, pin(total / (seen @ precision + PRIOR_PRECISION), gold)
+        weight = sums(graph.task, graph.worker, precision, graph.T) + PRIOR_PRECISION
+        previous, score = score, pin(total / weight, gold)
         if np.abs(score - previous).max() < 1e-4:
             break
     return normalise(score)

@@ -7,54 +7,81 @@ majority of followers can be outvoted by a few workers who have a record of seei
 
 import numpy as np
 
-from streamagg.models.graph import Floats, Graph, normalise, require_room, softmax
+from streamagg.models.blocks import Block, total
+from streamagg.models.budget import UNLIMITED, Budget
+from streamagg.models.classic.resumable import converge
+from streamagg.models.graph import Graph, require_room
+from streamagg.models.loops import Floats, normalise, softmax, sums
+from streamagg.models.votes import Weights
+from streamagg.models.warm import Axes, Memory, Parameters, Trained
 
 PLAIN = 0.3  # the share of tasks whose decoy is the truth; on the others it is drawn evenly
 WORKER_STRENGTH = 5.0  # pseudo-votes that pull a worker's rates toward the crowd's
 HABIT_STRENGTH = 3.0  # ... and their guesses toward even
-ROUNDS = 50
+ROUNDS = 49  # after the first
+MAX_CELLS = 10_000_000
+_AXES: Axes = {"rates": ("workers",), "habit": ("pairs",), "sizes": ("classes",)}
 
 
-def decoy(graph: Graph) -> Floats:
-    """[T, K] posterior of y, by EM over (y, d)."""
+def decoy(graph: Graph, budget: Budget = UNLIMITED, weights: Weights | None = None) -> Trained:
+    """The posterior of y, by EM over (y, d).
+
+    The parameters are [W, 3] `rates` of knowing, following and guessing, [P] each pair's `habit`,
+    which is the chance that its worker guesses its label, and [K] class `sizes`.
+    """
     T, K = graph.T, graph.K
-    require_room(T * K * K, "tasks x classes x classes", limit=10_000_000)
+    require_room(T * K * K, "tasks x classes x classes", max(MAX_CELLS, 10 * graph.E))
     same, classes = np.eye(K), np.arange(K)
-    cell = graph.task * K + graph.label
-    pair_worker, _, pair = graph.pairs
+    pair_worker, pair_label, pair = graph.pairs
+    votes = np.bincount(pair)  # [P]
     voted = (graph.degree > 0).astype(np.float64)
     log_decoy = np.log(PLAIN * same + (1 - PLAIN) / K)
 
-    joint = graph.shares[:, :, None] * (same + graph.shares[:, None, :]) / 2  # [T, y, d]
-    rates = np.tile([0.4, 0.3, 0.3], (graph.W, 1))  # [W, 3]: knows, follows, guesses
-    habit = graph.shares.mean(axis=0)[graph.label]  # [E] the chance of guessing this label
-    for _ in range(ROUNDS):
-        truth = np.einsum("tyd->ty", joint)
-        # [E] the chance that a vote names both y and d, only y, or only d.
-        both = joint[:, classes, classes].take(cell)
-        only_y, only_d = truth.take(cell) - both, np.einsum("tyd->td", joint).take(cell) - both
+    def count(b: Block, joint: Floats) -> tuple[Floats, Floats]:
+        """From [T, y, d], [P, 3] votes that name both y and d, only y, or only d; and sizes."""
+        truth, both = np.einsum("tyd->ty", joint), joint[:, classes, classes]
+        names = np.stack([both, truth - both, np.einsum("tyd->td", joint) - both], axis=2)
+        by_pair = sums(b.pair, b.cell, np.ascontiguousarray(names).reshape(-1, 3), len(votes))
+        return by_pair, np.einsum("t,ty->y", voted[b.rows], truth)
+
+    def learn(rates: Floats, habit: Floats, named: Floats, sizes: Floats) -> Parameters:
+        both, only_y, only_d = named.T
         for _ in range(2):
-            know, follow, guess = rates.T.take(graph.worker, axis=1)
+            know, follow, guess = rates.T.take(pair_worker, axis=1)
             guess *= habit
             shared = both / (know + follow + guess)
             knew = know * (shared + only_y / (know + guess))
             followed = follow * (shared + only_d / (follow + guess))
-            guessed = 1 - knew - followed
-            counts = np.stack(
-                [graph.per_worker(part) for part in (knew, followed, guessed)], axis=1
-            )
-            said = np.bincount(pair, guessed) + HABIT_STRENGTH / K
-            habit = (said / (counts[pair_worker, 2] + HABIT_STRENGTH))[pair]
+            guessed = votes - knew - followed
+            parts = [np.bincount(pair_worker, part, graph.W) for part in (knew, followed, guessed)]
+            counts = np.stack(parts, axis=1)
+            habit = (guessed + HABIT_STRENGTH / K) / (counts[pair_worker, 2] + HABIT_STRENGTH)
             rates = normalise(counts + WORKER_STRENGTH * counts.sum(axis=0) / graph.E + 0.01)
+        return {"rates": rates, "habit": habit, "sizes": sizes}
 
-        # [E] odds against a guess.
-        know, follow = (rates[:, :2].T / rates[:, 2]).take(graph.worker, axis=1) / habit
-        for_y, for_d, for_both = (
-            graph.tally(np.log1p(odds)) for odds in (know, follow, know + follow)
-        )
-        logits = for_y[:, :, None] + for_d[:, None, :]
-        logits[:, classes, classes] = for_both
-        logits += log_decoy + np.log(voted @ truth + 1 + 1e-3 * voted.sum())[:, None]
-        joint = softmax(logits.reshape(T, K * K)).reshape(T, K, K)
-    result: Floats = joint.sum(axis=2)
-    return result
+    def advance(parameters: Parameters) -> tuple[Floats, Parameters]:
+        rates, habit = parameters["rates"], parameters["habit"]
+        know, follow = (rates[:, :2].T / rates[:, 2]).take(pair_worker, axis=1) / habit
+        log_odds = np.log1p(np.stack([know, follow, know + follow], axis=1))  # against a guess
+        log_prior = log_decoy + np.log(parameters["sizes"] + 1 + 1e-3 * voted.sum())[:, None]
+        belief = np.empty((T, K))
+
+        def infer(b: Block) -> tuple[Floats, Floats]:
+            tallies = sums(b.cell, b.pair, log_odds, b.T * K).reshape(b.T, K, 3)
+            logits = tallies[:, :, None, 0] + tallies[:, None, :, 1]
+            logits[:, classes, classes] = tallies[:, :, 2]
+            logits += log_prior
+            joint = softmax(logits.reshape(b.T, K * K)).reshape(b.T, K, K)
+            belief[b.rows] = np.einsum("tyd->ty", joint)
+            return count(b, joint)
+
+        return belief, learn(rates, habit, *total(graph.blocks, infer))
+
+    def by_vote(b: Block) -> tuple[Floats, Floats]:
+        shares = graph.shares[b.rows]
+        return count(b, shares[:, :, None] * (same + shares[:, None, :]) / 2)
+
+    rates, habit = np.tile([0.4, 0.3, 0.3], (graph.W, 1)), graph.shares.mean(axis=0)[pair_label]
+    first = learn(rates, habit, *total(graph.blocks, by_vote))
+    memory = Memory("decoy-1", graph, graph.no_gold, _AXES, ROUNDS)
+    return converge(graph, graph.no_gold, memory, first, advance, weights, budget)

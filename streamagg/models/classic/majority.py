@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from streamagg.models.graph import Floats, Graph, Ints, normalise, pin
+from streamagg.models.graph import Graph, pin
+from streamagg.models.loops import Floats, Ints, normalise
 
 
 def majority(graph: Graph, gold: Ints) -> Floats:
@@ -15,6 +16,8 @@ def first_guess(graph: Graph, gold: Ints) -> Floats:
 
     EM stays near its start. Pinning a few tasks would not move it off a wrong majority.
     """
+    if not (gold >= 0).any():
+        return graph.shares
     truth = gold[graph.task]
     tested = graph.per_worker((truth >= 0).astype(np.float64))
     right = graph.per_worker((truth == graph.label).astype(np.float64))

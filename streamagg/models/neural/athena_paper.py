@@ -13,12 +13,29 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
-from streamagg.models.graph import Floats, Graph, Ints, normalise, pin, require_room
-from streamagg.models.neural.attention import WIDTH
-from streamagg.models.neural.training import MAX_PARAMETERS, array, seeded, step, tensor
-from streamagg.models.neural.transformer import ANSWER_AXES, ENCODER_AXES, AnswerHead, Encoder
-from streamagg.models.neural.warm import Axes, Memory, Start
+from streamagg.models.budget import UNLIMITED, Budget
+from streamagg.models.classic.majority import majority
+from streamagg.models.graph import Graph, pin, require_room
+from streamagg.models.loops import Floats, Ints, normalise
+from streamagg.models.neural.batches import staged
+from streamagg.models.neural.training import (
+    MAX_PARAMETERS,
+    adam,
+    array,
+    parameters,
+    seeded,
+    step,
+    tensor,
+)
+from streamagg.models.neural.transformer import (
+    ANSWER_AXES,
+    ENCODER_AXES,
+    WIDTH,
+    AnswerHead,
+    Encoder,
+)
 from streamagg.models.votes import Weights
+from streamagg.models.warm import Axes, Memory, Trained
 
 FEATURE_SCALE = 0.02  # eq. 1 identifies each node, so at full scale the gold is only memorised
 STAND_INS = 9  # tasks of a class that take the place of gold, as many as the paper labels
@@ -38,15 +55,6 @@ class Settings:
     drop_rate: float = 0.2  # the chance that a task with dissent loses an answer in an epoch
 
 
-@dataclass(frozen=True)
-class PaperAthena:
-    """A trained model."""
-
-    posterior: Floats  # [T, K]
-    weights: Weights
-    start: Start
-
-
 def train(
     graph: Graph,
     gold: Ints,
@@ -55,14 +63,15 @@ def train(
     seed: int,
     weights: Weights | None,
     device: torch.device,
-) -> PaperAthena:
+    budget: Budget = UNLIMITED,
+) -> Trained:
     """Algorithm 1."""
     require_room(graph.E * max(graph.K, WIDTH), "votes x classes or channels")
     require_room((graph.T + graph.W) * WIDTH, "tasks and workers x channels", MAX_PARAMETERS)
     with seeded(seed):
         network = _Network(graph, transformer=settings.ablation != "fnn")
-    memory = Memory(f"athena-paper-1-{settings.ablation}", graph, gold)
-    start = memory.restore(network, _AXES, weights, settings.epochs)
+    memory = Memory(f"athena-paper-1-{settings.ablation}", graph, gold, _AXES, settings.epochs)
+    start = memory.restore(parameters(network), weights)
     network.to(device)
 
     agrees = graph.label == graph.counts.argmax(axis=1)[graph.task]
@@ -78,11 +87,9 @@ def train(
         chance = np.full(graph.E, chance.mean())
 
     rng = np.random.default_rng([seed, graph.E])
-    optimiser = torch.optim.Adam(
-        network.parameters(), lr=settings.learning_rate * start.pace, fused=True
-    )
-    for epoch in range(1, start.epochs + 1):
-        kept = tensor(np.flatnonzero(rng.random(graph.E) >= chance), device)  # line 3
+    draws = ([np.flatnonzero(rng.random(graph.E) >= chance)] for _ in range(start.epochs))  # line 3
+    optimiser, epoch = adam(network, settings.learning_rate * start.pace), 0
+    for epoch, (kept,) in enumerate(budget.limit(staged(draws, device)), start=1):
         tasks, workers = network(features, votes[:, kept])  # line 4
         loss = cross_entropy(network.label(tasks[known]), truth)  # eq. 10, 11
         if settings.ablation != "answer":
@@ -92,7 +99,9 @@ def train(
         step(optimiser, loss)
     with torch.no_grad():
         posterior = array(network.label(network(features, votes)[0]).softmax(1))
-    return PaperAthena(pin(normalise(posterior), gold), memory.save(network, _AXES), start)
+    say = memory.maturity(epoch)
+    posterior = pin(say * normalise(posterior) + (1 - say) * majority(graph, gold), gold)
+    return Trained(posterior, memory.save(parameters(network), epoch), start.warm, epoch, say)
 
 
 def node_features(graph: Graph, agrees: NDArray[np.bool_]) -> tuple[Tensor, Tensor]:

@@ -11,9 +11,9 @@ import torch
 from numba import njit
 from torch import Tensor
 
-HEADS = 2
-CHANNELS = 16  # per head; a compile-time constant, so that the inner loops become vector code
-WIDTH = HEADS * CHANNELS
+# As in transformer.py. Constants make the sums vector code, and numba's cache would not notice a
+# change to one from another file.
+HEADS, CHANNELS = 2, 16
 _SCALE = np.float32(CHANNELS**-0.5)
 
 
@@ -43,7 +43,9 @@ def _arrays(tensors: tuple[Tensor, ...]) -> list[Any]:
 
 
 # No "nnan" or "ninf": a diverged network must still show as NaN.
-_compiled: Any = njit(cache=True, fastmath={"reassoc", "contract", "arcp"}, error_model="numpy")
+_compiled: Any = njit(
+    cache=True, nogil=True, fastmath={"reassoc", "contract", "arcp"}, error_model="numpy"
+)
 
 
 @_compiled  # type: ignore[untyped-decorator]
@@ -84,6 +86,8 @@ def _backward(
 ) -> Any:  # fmt: skip
     d_query, d_key = np.zeros_like(query), np.zeros_like(key)
     d_value, d_answer = np.zeros_like(value), np.zeros_like(answer)
+    width = query.shape[1]  # not a constant, or the loops over it are unrolled into scalar code
+    shares, d_scores = np.empty(width, np.float32), np.empty(width, np.float32)
     for e in range(len(label)):
         j, i, a = np.uint64(edges[0, e]), np.uint64(edges[1, e]), np.uint64(label[e])
         for h in range(HEADS):
@@ -92,17 +96,16 @@ def _backward(
             for c in range(CHANNELS):
                 d = h * CHANNELS + c
                 gain += grad[i, d] * (value[j, d] + answer[a, d] - out[i, d])
-            d_score = share * gain * _SCALE
             for c in range(CHANNELS):
-                d = h * CHANNELS + c
-                d_query[i, d] += d_score * (key[j, d] + answer[a, d])
+                shares[h * CHANNELS + c] = share
             for c in range(CHANNELS):
-                d = h * CHANNELS + c
-                d_key[j, d] += d_score * query[i, d]
-            for c in range(CHANNELS):
-                d = h * CHANNELS + c
-                d_value[j, d] += share * grad[i, d]
-            for c in range(CHANNELS):
-                d = h * CHANNELS + c
-                d_answer[a, d] += share * grad[i, d] + d_score * query[i, d]
+                d_scores[h * CHANNELS + c] = share * gain * _SCALE
+        for d in range(width):
+            d_query[i, d] += d_scores[d] * (key[j, d] + answer[a, d])
+        for d in range(width):
+            d_key[j, d] += d_scores[d] * query[i, d]
+        for d in range(width):
+            d_value[j, d] += shares[d] * grad[i, d]
+        for d in range(width):
+            d_answer[a, d] += shares[d] * grad[i, d] + d_scores[d] * query[i, d]
     return d_query, d_key, d_value, d_answer

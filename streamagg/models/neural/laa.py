@@ -10,16 +10,21 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from streamagg.errors import InputError
-from streamagg.models.graph import Floats, Graph, Ints, normalise, pin, require_room
+from streamagg.models.budget import UNLIMITED, Budget
+from streamagg.models.classic.majority import majority
+from streamagg.models.graph import Graph, pin, require_room
+from streamagg.models.loops import Floats, Ints, normalise
+from streamagg.models.neural.batches import batches, chunks
 from streamagg.models.neural.laa_network import AXES, Input, Network
-from streamagg.models.neural.training import MAX_PARAMETERS, Batch, array, batches, seeded, step
-from streamagg.models.neural.warm import Memory, Start
+from streamagg.models.neural.training import MAX_PARAMETERS, adam, array, parameters, seeded, step
 from streamagg.models.votes import Weights
+from streamagg.models.warm import Memory, Start, Trained
 
 PRETRAIN_EPOCHS = 50
 FORGET = 0.5  # a saturated classifier has no gradient left to unlearn an early mistake with
 BATCH_CELLS = 500_000  # votes x classes x classes in one epoch
 MIN_BATCH_VOTES = 500
+CHUNK_CELLS = 2_000_000  # votes x classes in one prediction
 
 
 @dataclass(frozen=True)
@@ -41,15 +46,12 @@ VARIANTS = {
 }
 
 
-@dataclass(frozen=True)
-class Laa:
-    """A trained model."""
+@dataclass(frozen=True, kw_only=True)
+class Laa(Trained):
+    """With the paper's readings of the workers and tasks."""
 
-    posterior: Floats  # [T, K]
     clarity: Floats  # [T, I], z of eq. 11 and 14: small for an ambiguous task; 1 under LAA-B
     blocks: Floats  # [W, I, K said, K inferred], the weight blocks of eq. 8
-    weights: Weights
-    start: Start
 
     @property
     def ambiguity(self) -> Floats:
@@ -74,25 +76,36 @@ def train(
     seed: int,
     weights: Weights | None,
     device: torch.device,
+    budget: Budget = UNLIMITED,
 ) -> Laa:
     """Minimise eq. 7 on all tasks."""
     network = build(graph, settings, seed)
-    memory = Memory(f"laa-1-{settings.aspects}", graph, gold)
-    start = memory.restore(network, AXES, weights, PRETRAIN_EPOCHS + settings.epochs, FORGET)
+    memory = Memory(f"laa-1-{settings.aspects}", graph, gold, AXES, cold(settings).epochs)
+    start = memory.restore(parameters(network), weights, FORGET)
     network.to(device)
-    everything = np.ones(graph.T, dtype=np.bool_)
-    stream = inputs(graph, gold, everything, seed, device)
-    for _ in descend(network, graph, stream, settings, start):
-        pass
-    with torch.no_grad():
-        log_q, z = network.classify(Input.of(graph, Batch.of(graph, everything), gold, device))
+    stream = inputs(graph, gold, graph.degree > 0, start.epochs, seed, device)
+    done = sum(1 for _ in descend(network, graph, budget.limit(stream), settings, start))
+
+    belief, clarity = np.empty((graph.T, graph.K)), np.empty((graph.T, max(settings.aspects, 1)))
+    parts, again = itertools.tee(chunks(graph, max(CHUNK_CELLS // graph.K, MIN_BATCH_VOTES)))
+    for chunk, v in zip(parts, Input.each(graph, again, gold, device), strict=True):
+        with torch.no_grad():
+            log_q, z = network.classify(v)
+        belief[chunk.tasks], clarity[chunk.tasks] = array(log_q.exp().T), array(z.T)
+    say = memory.maturity(done)
     return Laa(
-        posterior=pin(normalise(array(log_q.exp().T)), gold),
-        clarity=array(z.T),
+        posterior=pin(say * normalise(belief) + (1 - say) * majority(graph, gold), gold),
+        weights=memory.save(parameters(network), done),
+        warm=start.warm,
+        epochs=done,
+        maturity=say,
+        clarity=clarity,
         blocks=array(network.classifier.permute(2, 0, 3, 1)),
-        weights=memory.save(network, AXES),
-        start=start,
     )
+
+
+def cold(settings: Settings) -> Start:
+    return Start(warm=False, epochs=PRETRAIN_EPOCHS + settings.epochs)
 
 
 def build(graph: Graph, settings: Settings, seed: int) -> Network:
@@ -102,39 +115,44 @@ def build(graph: Graph, settings: Settings, seed: int) -> Network:
     cells = max(settings.aspects, 1) * graph.K**2
     require_room(2 * graph.W * cells, "workers x classes x classes", MAX_PARAMETERS)
     require_room(MIN_BATCH_VOTES * cells, "a batch x classes x classes", MAX_PARAMETERS // 4)
-    require_room(graph.E * cells // graph.K, "votes x classes")
     with seeded(seed):
         return Network(graph.W, graph.K, settings.aspects)
 
 
 def inputs(
-    graph: Graph, gold: Ints, chosen: NDArray[np.bool_], seed: int, device: torch.device
+    graph: Graph,
+    gold: Ints,
+    chosen: NDArray[np.bool_],
+    epochs: int,
+    seed: int,
+    device: torch.device,
 ) -> Iterator[Input]:
-    """One input per epoch, over the chosen tasks."""
+    """One input per epoch, over the [T] chosen tasks."""
     size = max(BATCH_CELLS // graph.K**2, MIN_BATCH_VOTES)
     stream = batches(graph, chosen, size, np.random.default_rng([seed, graph.E]))
-    fresh = (Input.of(graph, batch, gold, device) for batch in stream)
-    return itertools.repeat(next(fresh)) if graph.degree[chosen].sum() <= size else fresh
+    if graph.degree[chosen].sum() <= size:
+        return itertools.repeat(next(Input.each(graph, [next(stream)], gold, device)), epochs)
+    return Input.each(graph, itertools.islice(stream, epochs), gold, device)
 
 
 def descend(
     network: Network, graph: Graph, stream: Iterator[Input], settings: Settings, start: Start
 ) -> Iterator[None]:
-    """Train, pausing after each epoch of eq. 7.
+    """Train for as long as the stream lasts, pausing after each epoch.
 
     A cold start first fits the classifier to the vote shares, which gives each output its class.
     """
     rate = settings.learning_rate * start.pace
-    pretrain = 0 if start.warm else PRETRAIN_EPOCHS
-    optimiser = torch.optim.Adam(network.parameters(), lr=rate, fused=True)
-    for v in itertools.islice(stream, pretrain):
+    optimiser = adam(network, rate)
+    for v in itertools.islice(stream, max(start.epochs - settings.epochs, 0)):
         target = _with_gold(v.shares, v.gold)
         step(optimiser, -(target * network.classify(v)[0]).sum(0).mean())
-    optimiser = torch.optim.Adam(network.parameters(), lr=rate, fused=True)
+        yield
+    optimiser = adam(network, rate)
     # A fixed lambda_s would silence every worker of a crowd that gives a few answers each.
     votes_each = min(graph.E / np.count_nonzero(graph.volume), 100)
     sparsity = float(settings.sparsity * votes_each / np.count_nonzero(graph.degree))
-    for v in itertools.islice(stream, start.epochs - pretrain):
+    for v in stream:
         step(optimiser, _loss(network, v, settings, sparsity))
         yield
 

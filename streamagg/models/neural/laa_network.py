@@ -5,15 +5,18 @@ The paper's input vector v has one non-zero per vote, so each product with it is
 Tasks and edges run along the last axis, where torch's kernels are fast for few classes.
 """
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import softplus
 
-from streamagg.models.graph import Graph, Ints
-from streamagg.models.neural.training import Batch, tensor
-from streamagg.models.neural.warm import Axes
+from streamagg.models.graph import Graph
+from streamagg.models.loops import Ints
+from streamagg.models.neural.batches import Batch, staged
+from streamagg.models.neural.training import tensor
+from streamagg.models.warm import Axes
 
 AXES: Axes = {
     "classifier": (None, "classes", "workers", "classes"),
@@ -35,10 +38,13 @@ class Input:
     gold: Tensor  # [B]
 
     @classmethod
-    def of(cls, graph: Graph, batch: Batch, gold: Ints, device: torch.device) -> "Input":
-        shares = graph.shares[batch.tasks].T.copy()
-        arrays = batch.task, batch.worker, batch.label, shares, gold[batch.tasks]
-        return cls(*(tensor(values, device) for values in arrays))
+    def each(
+        cls, graph: Graph, batches: Iterable[Batch], gold: Ints, device: torch.device
+    ) -> Iterator["Input"]:
+        shares, known = tensor(graph.shares.T.copy(), device), tensor(gold, device)
+        arrays = ((batch.tasks, batch.task, batch.worker, batch.label) for batch in batches)
+        for tasks, task, worker, label in staged(arrays, device):
+            yield cls(task, worker, label, _pick(shares, tasks), known[tasks])
 
 
 class Network(nn.Module):

@@ -7,9 +7,9 @@ from dataclasses import replace
 import numpy as np
 import torch
 
-from streamagg.models.graph import Graph, Ints
+from streamagg.models.graph import Graph
+from streamagg.models.loops import Ints
 from streamagg.models.neural import laa
-from streamagg.models.neural.warm import Start
 
 VALIDATION_SHARE = 0.2
 PATIENCE = 10  # epochs without a new low; the first epochs of Adam are not monotone
@@ -38,15 +38,15 @@ def search(
         return candidates[0]
     held = np.zeros(graph.T, dtype=np.bool_)
     held[voted[: max(1, int(VALIDATION_SHARE * len(voted)))]] = True
-    validation = next(laa.inputs(graph, gold, held, seed, device))
+    validation = next(laa.inputs(graph, gold, held, 1, seed, device))
 
     def trial(settings: laa.Settings) -> tuple[float, laa.Settings]:
         network = laa.build(graph, settings, seed).to(device)
-        start = Start(warm=False, epochs=laa.PRETRAIN_EPOCHS + settings.epochs)
-        stream = laa.inputs(graph, gold, ~held, seed, device)
+        start = laa.cold(settings)
+        stream = laa.inputs(graph, gold, ~held, start.epochs, seed, device)
         epochs = laa.descend(network, graph, stream, settings, start)
         lowest, best = np.inf, 0
-        for epoch, _ in enumerate(epochs, start=1):
+        for epoch, _ in enumerate(itertools.islice(epochs, laa.PRETRAIN_EPOCHS, None), start=1):
             with torch.no_grad():
                 loss = laa.reconstruction_loss(network, validation).item()
             if loss < lowest:

@@ -1,8 +1,8 @@
-"""What the training loops share: devices, seeds and batches of whole tasks."""
+"""What the training loops share: devices, seeds and steps."""
 
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -11,10 +11,14 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from streamagg.errors import InputError
-from streamagg.models.graph import DivergedError, Floats, Graph, Ints, finite
+from streamagg.models.graph import finite
+from streamagg.models.loops import Floats
+from streamagg.models.warm import Parameters
 
 MAX_PARAMETERS = 25_000_000
 """Adam keeps four copies, and a warm start stores one."""
+
+_SEEDING = threading.Lock()  # all threads share torch's generator
 
 
 def choose_device(name: str | None) -> torch.device:
@@ -29,9 +33,23 @@ def choose_device(name: str | None) -> torch.device:
 
 
 @contextmanager
+def one_thread() -> Iterator[None]:
+    """torch splits its sums by thread, so their number would change a result.
+
+    Threads that start within this inherit it.
+    """
+    before = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)
+
+
+@contextmanager
 def seeded(seed: int) -> Iterator[None]:
     """Draw initial weights on the CPU, alike for every device, and leave the caller's RNG be."""
-    with torch.random.fork_rng(devices=[]):
+    with _SEEDING, torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(seed)
         yield
 
@@ -48,48 +66,18 @@ def array(values: Tensor) -> Floats:
     return finite(values.detach().cpu().numpy().astype(np.float64))
 
 
+def parameters(network: torch.nn.Module) -> Parameters:
+    """As arrays. While the network is on the CPU, writing to them changes it."""
+    return {name: value.detach().cpu().numpy() for name, value in network.named_parameters()}
+
+
+def adam(network: torch.nn.Module, rate: float) -> torch.optim.Optimizer:
+    """Fused, so that a step is one kernel and its count stays on the device."""
+    return torch.optim.Adam(network.parameters(), lr=rate, fused=True)
+
+
 def step(optimiser: torch.optim.Optimizer, loss: Tensor) -> None:
-    """One gradient step."""
-    if not torch.isfinite(loss):
-        raise DivergedError("the fit diverged")
+    """One gradient step. Looking at the loss would wait for a GPU, and a NaN lasts to the end."""
     optimiser.zero_grad()
     torch.autograd.backward(loss)
     optimiser.step()
-
-
-@dataclass(frozen=True)
-class Batch:
-    """B tasks with all of their votes."""
-
-    tasks: Ints  # [B], indices into the graph
-    task: Ints  # [E], indices into `tasks`
-    worker: Ints  # [E]
-    label: Ints  # [E]
-
-    @classmethod
-    def of(cls, graph: Graph, chosen: NDArray[np.bool_]) -> "Batch":
-        """The tasks that a [T] mask chooses."""
-        edges = np.flatnonzero(chosen[graph.task])
-        position = np.cumsum(chosen) - 1
-        return cls(
-            np.flatnonzero(chosen),
-            position[graph.task[edges]],
-            graph.worker[edges],
-            graph.label[edges],
-        )
-
-
-def batches(
-    graph: Graph, chosen: NDArray[np.bool_], max_votes: int, rng: np.random.Generator
-) -> Iterator[Batch]:
-    """Endless batches of about `max_votes` votes, which cap an epoch's cost on a large graph.
-
-    A graph under the cap is its own single batch. A larger one is dealt out in shuffled rounds.
-    """
-    tasks = np.flatnonzero(chosen & (graph.degree > 0))
-    parts = min(len(tasks), -(-int(graph.degree[tasks].sum()) // max_votes))
-    while True:
-        for part in np.array_split(rng.permutation(tasks), parts):
-            mask = np.zeros(graph.T, dtype=np.bool_)
-            mask[part] = True
-            yield Batch.of(graph, mask)

@@ -6,11 +6,12 @@ Liu et al., "Label Aggregation with Self-Supervision Enhanced Graph Transformer"
 import torch
 from torch import Tensor, nn
 
-from streamagg.models.neural.attention import CHANNELS, HEADS, WIDTH, attend
+from streamagg.models.loops import can_compile
 from streamagg.models.neural.geometric import LayerNorm, TransformerConv
-from streamagg.models.neural.warm import Axes
+from streamagg.models.warm import Axes
 
-LAYERS = 2
+LAYERS, HEADS, CHANNELS = 2, 2, 16
+WIDTH = HEADS * CHANNELS
 COMPILED_FROM = 2_000  # directed edges; a smaller graph is not worth waiting for the compiler
 
 
@@ -24,7 +25,7 @@ class Layer(nn.Module):
 
     def forward(self, nodes: Tensor, edges: Tensor, label: Tensor) -> Tensor:
         """[N, WIDTH] nodes, [2, E] source and target, and [E] answers to [N, WIDTH]."""
-        compiled = nodes.is_cpu and len(label) >= COMPILED_FROM
+        compiled = nodes.is_cpu and len(label) >= COMPILED_FROM and can_compile()
         result: Tensor = self.norm((self.compiled if compiled else self.stock)(nodes, edges, label))
         return result
 
@@ -36,6 +37,8 @@ class Layer(nn.Module):
 
     def compiled(self, nodes: Tensor, edges: Tensor, label: Tensor) -> Tensor:
         """The same function of the same parameters, for the CPU."""
+        from streamagg.models.neural.attention import attend
+
         conv = self.conv
         projected = conv.lin_query(nodes), conv.lin_key(nodes), conv.lin_value(nodes)
         result: Tensor = conv.lin_skip(nodes) + attend(
@@ -79,6 +82,13 @@ class AnswerHead(nn.Module):
         )
         result: Tensor = self.out(hidden.relu())
         return result
+
+    def mean_of(self, tasks: Tensor, workers: Tensor) -> Tensor:
+        """[T, K] the mean answer of a few workers on every task."""
+        hidden = self.task(tasks)
+        # Classes first: torch's softmax is slow along a short last axis.
+        logits = (self.out((hidden + worker).relu()).T for worker in self.worker(workers))
+        return torch.stack([each.softmax(0) for each in logits]).mean(0).T
 
 
 ENCODER_AXES: Axes = {

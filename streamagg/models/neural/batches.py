@@ -1,0 +1,82 @@
+"""Subgraphs of whole tasks, which bound the cost of an epoch and the memory of a prediction."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from streamagg.models.graph import Graph
+from streamagg.models.loops import Ints
+from streamagg.models.neural.training import tensor
+
+STAGED = 32_000_000  # indices in one copy to a GPU: all of a usual fit's epochs
+
+
+@dataclass(frozen=True)
+class Batch:
+    """B tasks with all of their votes."""
+
+    tasks: Ints  # [B], sorted indices into the graph
+    task: Ints  # [E], indices into `tasks`
+    worker: Ints  # [E]
+    label: Ints  # [E]
+
+    @classmethod
+    def of(cls, graph: Graph, tasks: Ints) -> "Batch":
+        """In time that follows the batch's size, not the graph's. Votes keep their order."""
+        tasks = np.sort(tasks)
+        (order, first), degree = graph.by_task, graph.degree[tasks]
+        task = np.repeat(np.arange(len(tasks)), degree)
+        skipped = first[tasks] - (np.cumsum(degree) - degree)
+        keys = np.sort(order[np.arange(len(task)) + skipped[task]] << 32 | task)
+        return cls(tasks, keys & 0xFFFFFFFF, graph.worker[keys >> 32], graph.label[keys >> 32])
+
+
+def batches(
+    graph: Graph, chosen: NDArray[np.bool_], max_votes: int, rng: np.random.Generator
+) -> Iterator[Batch]:
+    """Endless batches of about `max_votes` votes on the [T] chosen tasks, to train on.
+
+    A graph under the cap is its own single batch. A larger one is dealt out in shuffled rounds.
+    """
+    tasks = np.flatnonzero(chosen & (graph.degree > 0))
+    parts = min(len(tasks), -(-int(graph.degree[tasks].sum()) // max_votes))
+    while True:
+        for part in np.array_split(rng.permutation(tasks), parts):
+            yield Batch.of(graph, part)
+
+
+def chunks(graph: Graph, max_votes: int) -> Iterator[Batch]:
+    """Every task once, to predict. They are dealt by name, so their order does not matter."""
+    parts = -(-graph.E // max_votes)
+    part = graph.fingerprint.tasks % np.uint64(parts)
+    for tasks in np.split(np.argsort(part), np.flatnonzero(np.diff(np.sort(part))) + 1):
+        yield Batch.of(graph, tasks)
+
+
+def staged(epochs: Iterable[Sequence[Ints]], device: torch.device) -> Iterator[list[Tensor]]:
+    """Each epoch's indices as tensors.
+
+    For a GPU many epochs are drawn ahead and sent in one copy. An epoch then only slices what is
+    there, by sizes that the host knows, so that neither side waits for the other.
+    """
+    ahead: list[Sequence[Ints]] = []
+    room = limit = 0 if device.type == "cpu" else STAGED
+    for arrays in epochs:
+        ahead.append(arrays)
+        room -= sum(array.size for array in arrays)
+        if room <= 0:
+            yield from _send(ahead, device)
+            ahead, room = [], limit
+    if ahead:
+        yield from _send(ahead, device)
+
+
+def _send(epochs: list[Sequence[Ints]], device: torch.device) -> Iterator[list[Tensor]]:
+    flat = [array.ravel() for arrays in epochs for array in arrays]
+    pieces = iter(torch.split(tensor(np.concatenate(flat), device), [len(a) for a in flat]))
+    for arrays in epochs:
+        yield [next(pieces).view(array.shape) for array in arrays]

@@ -1,0 +1,29 @@
+"""Threads that cannot change a result: the work is cut, and put together, the same way always."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+_Part, _Result = TypeVar("_Part"), TypeVar("_Result")
+
+
+def cores() -> int:
+    """As many as the process may use, or OMP_NUM_THREADS, which numpy and torch obey too."""
+    if (asked := os.environ.get("OMP_NUM_THREADS", "")).isdecimal() and int(asked):
+        return int(asked)
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def in_order(
+    work: Callable[[_Part], _Result], parts: Iterable[_Part], threads: int
+) -> Iterator[_Result]:
+    """Like `map`. If the caller is interrupted, only the parts already begun go on."""
+    if threads < 2:
+        yield from map(work, parts)
+        return
+    pool = ThreadPoolExecutor(threads)
+    try:
+        yield from pool.map(work, parts)
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
