@@ -4,6 +4,7 @@ import json
 import os
 import re
 import subprocess
+from importlib import import_module
 from pathlib import Path
 
 import pytest
@@ -82,6 +83,13 @@ def test_the_compose_file_is_valid_and_its_parts_agree():
 
 def test_compose_wants_a_token():
     assert "STREAMAGG_TOKEN" in compose().stderr
+
+
+@pytest.mark.parametrize(("image", "count"), [("live", 1), ("trainer", 2)])
+def test_the_images_compile_by_names_that_exist(image, count):
+    dockerfile = (ROOT / f"services/{image}/Dockerfile").read_text()
+    steps = re.findall(r'"from (\S+) import (\w+);', dockerfile)
+    assert [callable(getattr(import_module(home), name)) for home, name in steps] == [True] * count
 
 
 def test_the_live_image_leaves_out_torch_and_nothing_else():
