@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Mapping
 from concurrent.futures import wait
 from contextlib import suppress
+from itertools import chain
 from typing import Any, TypeVar
 
 from kafka import errors
@@ -27,12 +28,8 @@ def close_consumer(consumer: Any) -> None:
     quietly(lambda: consumer.close(autocommit=False, timeout_ms=CLOSE_SECONDS * 500))
 
 
-def to_records(fetched: Mapping[Any, list[Any]]) -> list[Record]:
-    return [
-        Record(r.partition, r.offset, r.timestamp, r.key, r.value, tuple(r.headers))
-        for records in fetched.values()
-        for r in records
-    ]
+def to_records(fetched: Mapping[Any, list[Record]]) -> list[Record]:
+    return list(chain.from_iterable(fetched.values()))
 
 
 def within(seconds: float, call: Callable[[], T]) -> T:

@@ -18,7 +18,7 @@ from streamagg.log import kafka_client as client
 from streamagg.log import kafka_diagnosis as diagnosis
 from streamagg.log.base import LogError, SetupError
 from streamagg.log.kafka_headers import tolerate_any_header_name
-from streamagg.log.kafka_polls import bound_polls
+from streamagg.log.kafka_polls import tune_polls
 from streamagg.log.kafka_security import Security
 
 METADATA_SECONDS = 5.0  # how soon a consumer hears of new partitions, or a recreated topic
@@ -83,7 +83,7 @@ class Cluster:
             "fetch_max_wait_ms": 100,
             "max_partition_fetch_bytes": 4 << 20,
         }
-        return bound_polls(self.connect(KafkaConsumer, **defaults | settings))
+        return tune_polls(self.connect(KafkaConsumer, **defaults | settings))
 
     def connect(self, client_class: Any, **settings: Any) -> Any:
         self._process = os.getpid()

@@ -1,10 +1,12 @@
 """A Kafka producer with a bounded buffer, whose failures cannot go unnoticed."""
 
 from collections import deque
+from collections.abc import Sequence
 from typing import Any
 
 from kafka import KafkaProducer, Serializer
 
+from streamagg.log import kafka_batches as batches
 from streamagg.log import kafka_client as client
 from streamagg.log.base import TOPIC_MESSAGE_BYTES, Message
 from streamagg.log.kafka_cluster import Cluster
@@ -31,7 +33,7 @@ class Producer:
             enable_idempotence=True,
             metrics_enabled=False,
             value_serializer=_Nullable(),
-            batch_size=256 << 10,
+            batch_size=batches.BATCH_BYTES,
             linger_ms=2,
             max_request_size=TOPIC_MESSAGE_BYTES,
             max_block_ms=client.CALL_SECONDS * 1000,
@@ -43,12 +45,11 @@ class Producer:
         )
         self._outstanding: deque[tuple[Any, int]] = deque()
         self._outstanding_bytes = 0
+        outstanding = self._outstanding
+        batches.follow_splits(self.raw, lambda future: outstanding.append((future, 0)))
 
-    def send(self, message: Message, partition: int, timestamp: int | None = None) -> None:
-        while self._outstanding and (
-            self._outstanding[0][0].is_done or self._outstanding_bytes > MAX_OUTSTANDING_BYTES
-        ):
-            self._confirm_oldest()
+    def send(self, message: Message, partition: int, timestamp: int) -> None:
+        self._make_room()
         future = self.raw.send(
             message.topic,
             key=message.key,
@@ -62,9 +63,17 @@ class Producer:
         self._outstanding.append((future, size))
         self._outstanding_bytes += size
 
+    def send_batches(self, topic: str, partition: int, messages: Sequence[Message]) -> None:
+        """Only inside a transaction."""
+        for records, count in batches.encode(messages):
+            self._make_room()
+            future = batches.enqueue(self.raw, topic, partition, records, count)
+            self._outstanding.append((future, len(records)))
+            self._outstanding_bytes += len(records)
+
     def flush(self) -> None:
-        self.raw.flush(client.CALL_SECONDS)
-        while self._outstanding:  # the client's flush and commit both pass over a failed batch
+        """The client's own flush and commit both pass over a failed batch."""
+        while self._outstanding:
             self._confirm_oldest()
 
     def close(self) -> None:
@@ -73,9 +82,16 @@ class Producer:
         self.raw._sender.force_close()
         client.quietly(lambda: self.raw.close(timeout=1))
 
+    def _make_room(self) -> None:
+        while self._outstanding and (
+            self._outstanding[0][0].is_done or self._outstanding_bytes > MAX_OUTSTANDING_BYTES
+        ):
+            self._confirm_oldest()
+
     def _confirm_oldest(self) -> None:
         future, size = self._outstanding[0]
         if not future.succeeded():
+            self.raw._sender.wakeup()
             future.get(client.CALL_SECONDS)
         self._outstanding.popleft()
         self._outstanding_bytes -= size

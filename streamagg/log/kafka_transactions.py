@@ -1,6 +1,7 @@
 """Commits messages and a consumer group's offsets in one Kafka transaction."""
 
 import uuid
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -31,7 +32,9 @@ class Transactions:
 
     def commit(self, messages: Sequence[Message], offsets: Mapping[Any, int], seat: Any) -> None:
         """The broker refuses the offsets, and so all of it, unless `seat` is still current."""
-        partitions = [self._placer.place(message) for message in messages]
+        placed: dict[tuple[str, int], list[Message]] = defaultdict(list)
+        for message in messages:
+            placed[message.topic, self._placer.place(message)].append(message)
         work = len(messages) / STEP_MESSAGES + sum(map(size_of, messages)) / STEP_BYTES
         timeout = STEP_SECONDS * min(1 + int(work), MAX_STEPS)
         if timeout != self._timeout:
@@ -41,8 +44,8 @@ class Transactions:
 
         def transact() -> None:
             producer.raw.begin_transaction()
-            for message, partition in zip(messages, partitions, strict=True):
-                producer.send(message, partition)
+            for (topic, partition), own in placed.items():
+                producer.send_batches(topic, partition, own)
             if offsets:
                 positions = {source: OffsetAndMetadata(at) for source, at in offsets.items()}
                 producer.raw.send_offsets_to_transaction(positions, seat)

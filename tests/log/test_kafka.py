@@ -173,15 +173,15 @@ def test_a_transaction_that_the_broker_timed_out_is_not_a_success(log, sink, joi
     monkeypatch.setattr(kafka_transactions, "STEP_SECONDS", 1)
     member = join()
     assignment(member)
-    send = kafka_producer.Producer.send
+    send = kafka_producer.Producer.send_batches
 
-    def stall(producer, message, partition):
-        if message.value == b"late":
-            producer.flush()
-            drain(log, sink)  # returns once the broker has aborted
-        send(producer, message, partition)
+    def stall(producer, topic, partition, messages):
+        send(producer, topic, partition, messages[:1])
+        producer.flush()
+        drain(log, sink)  # returns once the broker has aborted
+        send(producer, topic, partition, messages[1:])
 
-    monkeypatch.setattr(kafka_producer.Producer, "send", stall)
+    monkeypatch.setattr(kafka_producer.Producer, "send_batches", stall)
     with pytest.raises(LogError):
         member.commit([Message(sink, None, b"early"), Message(sink, None, b"late")], {})
     assert drain(log, sink) == []
