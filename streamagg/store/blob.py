@@ -11,11 +11,13 @@ import struct
 from typing import Any
 
 import numpy as np
-import safetensors.numpy
 from crc32c import crc32c
 from numpy.typing import NDArray
 
 from streamagg.errors import CorruptError, FormatError
+from streamagg.store import tensors
+
+Bytes = bytes | bytearray
 
 FORMAT_VERSION = 1
 _MAGIC = b"STRMAGG\0"
@@ -24,24 +26,19 @@ _VERSION = struct.Struct("<I")
 _SIZE = struct.Struct("<Q")
 
 
-def pack(meta: dict[str, Any], arrays: dict[str, NDArray[Any]]) -> bytes:
+def pack(meta: dict[str, Any], arrays: dict[str, NDArray[Any]]) -> bytearray:
     """Raises `TypeError` for what is neither JSON nor an array of plain numbers."""
-    for name, array in arrays.items():
-        if array.dtype.kind not in "biuf":
-            raise TypeError(f"array {name!r} holds {array.dtype}, not plain numbers")
     # Not orjson, which would turn an infinity into null without a word.
     text = json.dumps(meta, separators=(",", ":"), default=_python_scalar).encode()
-    # safetensors copies raw memory, whatever the strides.
-    tensors = safetensors.numpy.save({k: np.asarray(v, order="C") for k, v in arrays.items()})
-    parts = [_VERSION.pack(FORMAT_VERSION), _SIZE.pack(len(text)), text, tensors]
-    checksum = 0
-    for part in parts:
-        checksum = crc32c(part, checksum)
-    return b"".join([_ENVELOPE.pack(_MAGIC, checksum), *parts])
+    data = tensors.save(arrays, _ENVELOPE.size + _VERSION.size + _SIZE.size + len(text))
+    head = _VERSION.pack(FORMAT_VERSION) + _SIZE.pack(len(text)) + text
+    data[_ENVELOPE.size : _ENVELOPE.size + len(head)] = head
+    _ENVELOPE.pack_into(data, 0, _MAGIC, crc32c(memoryview(data)[_ENVELOPE.size :]))
+    return data
 
 
-def unpack(data: bytes) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
-    """The meta and writable arrays. Raises `CorruptError` or `FormatError`."""
+def unpack(data: Bytes) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
+    """The meta, and arrays that are views of `data`. Raises `CorruptError` or `FormatError`."""
     body = memoryview(data)[_ENVELOPE.size :]
     if len(body) < _VERSION.size or not data.startswith(_MAGIC):
         raise CorruptError("it is cut short, or was not written by streamagg")
@@ -56,11 +53,9 @@ def unpack(data: bytes) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
     try:
         start = _VERSION.size + _SIZE.size
         end = start + _SIZE.unpack_from(body, _VERSION.size)[0]
-        meta = json.loads(bytes(body[start:end]))
-        arrays = safetensors.numpy.load(bytes(body[end:]))
-    except (struct.error, ValueError, safetensors.SafetensorError) as error:
+        return json.loads(bytes(body[start:end])), tensors.load(body[end:])
+    except (struct.error, ValueError, LookupError, TypeError) as error:
         raise CorruptError(f"its contents are malformed: {error}") from error
-    return meta, {k: np.require(arrays[k], requirements=("W", "A")) for k in sorted(arrays)}
 
 
 def _python_scalar(value: object) -> object:

@@ -51,7 +51,7 @@ class Folder:
         with self._doing(f"delete {path} in"), _unless_absent():
             self._fs.rm_file(self._full(path))
 
-    def write(self, path: str, data: bytes) -> None:
+    def write(self, path: str, data: bytes | bytearray) -> None:
         """A crash may leave a file whose name extends `path`, but never a part of `path`."""
         target = self._full(path)
         with self._doing(f"write {path} in"):
@@ -69,7 +69,7 @@ class Folder:
                         self._fs.rm_file(draft)
                     raise
 
-    def write_all(self, files: Mapping[str, bytes]) -> None:
+    def write_all(self, files: Mapping[str, bytes | bytearray]) -> None:
         self._each(lambda path: self.write(path, files[path]), files)
 
     def remove_all(self, paths: Collection[str]) -> None:
@@ -91,7 +91,7 @@ class Folder:
         if failures:
             raise failures[0]
 
-    def _write_and_rename(self, draft: str, target: str, data: bytes) -> None:
+    def _write_and_rename(self, draft: str, target: str, data: bytes | bytearray) -> None:
         if isinstance(self._fs, LocalFileSystem):
             with open(draft, "wb") as file:
                 file.write(data)

@@ -29,7 +29,7 @@ def manifest_name(offset: int) -> str:
     return f"{offset:020d}.manifest"
 
 
-def blob_name(offset: int, campaign: str, data: bytes) -> str:
+def blob_name(offset: int, campaign: str, data: bytes | bytearray) -> str:
     # Named by content too, so that a second save at one offset cannot spoil the first.
     return f"{offset:020d}-{_hash(campaign.encode())}-{_hash(data)}.blob"
 
@@ -44,5 +44,5 @@ def dated(names: Iterable[str]) -> dict[str, int]:
     return {name: int(match[0]) for name in names if (match := _OFFSET.match(name))}
 
 
-def _hash(data: bytes) -> str:
+def _hash(data: bytes | bytearray) -> str:
     return hashlib.sha256(data).hexdigest()[:32]

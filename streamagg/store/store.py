@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from streamagg.errors import CorruptError, FormatError
 from streamagg.store import layout
-from streamagg.store.blob import pack, unpack
+from streamagg.store.blob import Bytes, pack, unpack
 from streamagg.store.errors import MissingBlobError, StoreError, StoreFullError
 from streamagg.store.folder import Folder
 
@@ -48,7 +48,7 @@ class Store:
         partition: int,
         offset: int,
         meta: dict[str, Any],
-        blobs: Mapping[str, bytes],
+        blobs: Mapping[str, Bytes],
         unchanged: Mapping[str, str],
     ) -> Manifest:
         """Write the new `blobs`, then a manifest of them and the `unchanged` ones, then tidy.
@@ -140,7 +140,7 @@ class Store:
         path = f"{layout.weights_folder(journal, campaign)}/{layout.WEIGHTS}"
         data = self._folder.read(path)
         try:
-            return None if data is None else unpack(data)[1]
+            return None if data is None else unpack(bytearray(data))[1]  # writable, for torch
         except (CorruptError, FormatError) as error:
             _log.warning("ignoring the weights in %s: %s", path, error)
             return None

@@ -1,12 +1,13 @@
 import numpy as np
 import pytest
+import safetensors.numpy
 
 from streamagg.errors import CorruptError, FormatError
-from streamagg.store import blob
+from streamagg.store import blob, tensors
 from streamagg.store.blob import pack, unpack
 
 
-def test_arrays_come_back_equal_and_writable():
+def test_arrays_come_back_equal_and_are_laid_out_as_safetensors():
     grid = np.arange(12, dtype=np.float32).reshape(3, 4)
     arrays = {
         "transposed": grid.T,
@@ -17,11 +18,15 @@ def test_arrays_come_back_equal_and_writable():
         "uint": np.array([2**64 - 1], np.uint64),
         "read-only": np.broadcast_to(np.int8(3), (2, 2)),
     }
-    _, back = unpack(pack({}, arrays))
-    assert back.keys() == arrays.keys()
-    for name, array in arrays.items():
-        np.testing.assert_array_equal(back[name], array, strict=True)
-        assert back[name].flags.writeable
+    theirs = safetensors.numpy.save({k: np.array(v, order="C") for k, v in arrays.items()})
+    for back in (
+        unpack(pack({}, arrays))[1],
+        safetensors.numpy.load(bytes(tensors.save(arrays, 3)[3:])),
+        tensors.load(memoryview(theirs)),
+    ):
+        assert back.keys() == arrays.keys()
+        for name, array in arrays.items():
+            np.testing.assert_array_equal(back[name], array, strict=True)
 
 
 def test_meta_is_exact():
