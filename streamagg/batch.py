@@ -38,6 +38,7 @@ def feed(
         pack = events[start : start + journal.PACK_EVENTS]
         rows = enumerate(pack, engine.counts["events"])
         engine.apply([journal.to_entry(event, untimed, row) for row, event in rows], offset)
+        engine.take_touched()  # nothing is published here
         advance(len(pack))
 
 

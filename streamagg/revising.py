@@ -22,7 +22,7 @@ def votes_of(engine: Engine) -> Votes:
     periods: Counter[str] = Counter()
     workers = []
     for w in state.profiles["worker"][profiles]:
-        name = engine.graph.workers.names[w]
+        name = engine.graph.workers[w]
         workers.append(f"{periods[name]}:{name}")
         periods[name] += 1
     tasks = state.tasks[: len(engine.graph.tasks)]
@@ -31,7 +31,7 @@ def votes_of(engine: Engine) -> Votes:
         worker=worker.astype(np.int32),
         label=rows["code"].astype(np.int32),
         gold=np.where(tasks["pinned"], tasks["gold"], -1).astype(np.int32),
-        tasks=list(engine.graph.tasks.names),
+        tasks=engine.graph.tasks.all(),
         workers=workers,
         classes=list(engine.classes.names),
     )
@@ -43,7 +43,7 @@ def revision_parts(
     """The fit of `votes_of(engine)`, in parts small enough for one journal record each."""
     if not np.isfinite(fit.posterior).all():
         raise StreamaggError(f"{method} returned probabilities that are not numbers")
-    names, classes = engine.graph.tasks.names, list(engine.classes.names)
+    names, classes = engine.graph.tasks.all(), list(engine.classes.names)
     tasks = engine.online.state.tasks[: len(names)]
     # A tie in the online estimate means symmetric evidence: a model could break it only by noise.
     tied = tasks["tie"] & ~tasks["revised"]

@@ -54,9 +54,8 @@ class Dataset:
         return Score(float(right.mean()), float(abs(gaps).sum() / len(scored)))
 
     def score_engine(self, engine: Engine, field: str = "label") -> Score:
-        known = engine.graph.tasks.index
-        tasks = np.array([known[task] for task in self.truth if task in known])
-        return self.score(views.label_rows(engine, tasks, 0), field)
+        tasks = engine.graph.tasks.find_all(list(self.truth))
+        return self.score(views.label_rows(engine, tasks[tasks >= 0], 0), field)
 
 
 def load(folder: Path, name: str) -> Dataset:

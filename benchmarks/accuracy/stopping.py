@@ -5,9 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from benchmarks.accuracy.protocol import SEEDS, Dataset
-from streamagg.core import journal, online_kernel
+from streamagg.core import journal
 from streamagg.core.engine import Engine
 from streamagg.core.events import Configure
+from streamagg.core.kernels.state import NEEDS_MORE
 from streamagg.core.settings import Settings
 
 DATASETS = ("bluebirds", "dog", "zc_all", "cf", "flowers")
@@ -25,8 +26,8 @@ def stop_early(data: Dataset, seed: int, settings: Configure) -> Spending:
     engine, paid = Engine(data.name), 0
     engine.apply([journal.to_entry(settings, 0, 0)], 0)
     for row, answer in enumerate(data.shuffled(seed), 1):
-        task = engine.graph.tasks.index.get(answer.task)
-        if task is None or engine.online.state.tasks["status"][task] == online_kernel.NEEDS_MORE:
+        task = engine.graph.tasks.find(answer.task)
+        if task is None or engine.online.state.tasks["status"][task] == NEEDS_MORE:
             engine.apply([journal.to_entry(answer, 0, row)], row)
             paid += 1
     engine.settle()

@@ -1,24 +1,33 @@
 """The checks. Each yields what is wrong, as (kind, example), and imports nothing of streamagg."""
 
 import json
+import struct
 from base64 import b64decode
 from collections import Counter
 from collections.abc import Iterator
+from typing import Any
 
 from benchmarks.chaos.records import Evidence, Key, Row, key_of, last_values
 from benchmarks.chaos.recount import Tally, recount, understand
 
 Problem = tuple[str, str]
 
-_OFFSET_BITS = 47  # a journal entry's second field holds its partition and its offset
+_OFFSET_BITS = 47  # a journal entry's origin holds its partition and its offset
+
+
+def _origins(entry: Any) -> list[int]:
+    if isinstance(entry, dict):  # several answers, in columns
+        return [origin for (origin,) in struct.iter_unpack("<q", b64decode(entry["origin"]))]
+    return [entry[1]]
 
 
 def accounted_once(evidence: Evidence) -> Iterator[Problem]:
     """Every input is in the journal once or, if malformed, a dead letter once with its bytes."""
     packed = Counter(
-        divmod(entry[1], 1 << _OFFSET_BITS)
+        divmod(origin, 1 << _OFFSET_BITS)
         for record in evidence.journal
         for entry in json.loads(record.value or b"{}").get("entries", ())
+        for origin in _origins(entry)
     )
     letters = [json.loads(record.value or b"") for record in evidence.dead_letters]
     refused = Counter((letter["partition"], letter["offset"]) for letter in letters)

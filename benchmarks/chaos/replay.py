@@ -8,8 +8,8 @@ import orjson
 from benchmarks.chaos.oracle import Problem
 from benchmarks.chaos.records import Evidence, Key, key_of, last_values
 from streamagg.core import journal
+from streamagg.core.due import Due
 from streamagg.core.partition import Partition
-from streamagg.core.publisher import Due
 
 Step = tuple[int, dict[Key, bytes]]
 """A journal offset, and the JSON that it makes due. A tombstone is `null`."""
@@ -20,9 +20,9 @@ def replay(evidence: Evidence) -> Iterator[Step]:
     for record in evidence.journal:
         # Past this is at most a tick, written just before the aggregators stopped.
         if record.offset < evidence.applied.get(record.partition, 0):
-            due: Due = {}
+            due = Due()
             partitions[record.partition].apply(journal.decode(record.value), record.offset, due)
-            yield record.offset, {key: orjson.dumps(row) for key, row in due.items()}
+            yield record.offset, {key: orjson.dumps(row) for key, row in due}
 
 
 def replay_matches(evidence: Evidence, steps: Iterable[Step] | None = None) -> Iterator[Problem]:

@@ -10,11 +10,10 @@ from streamagg import batch
 from streamagg.api.values import event_of, plain
 from streamagg.core import views
 from streamagg.core.engine import Engine
-from streamagg.core.events import DEFAULT_CAMPAIGN, Event
+from streamagg.core.events import DEFAULT_CAMPAIGN, Answer, Event
 from streamagg.core.fields import required_text
 from streamagg.core.outputs import CampaignSummary, TaskLabel, WorkerReliability
 from streamagg.errors import InputError
-from streamagg.files.bulk import collector_paused
 from streamagg.files.order import SortKeys
 from streamagg.files.whole import latest_time
 from streamagg.models.methods import METHODS
@@ -25,6 +24,8 @@ if TYPE_CHECKING:
 Text = str | int | float | np.generic
 """An id or a label. It is kept and given back as text."""
 Fields = Mapping[str, Any]
+
+_LARGE_SHARE = 0.1
 
 
 class Campaign:
@@ -60,8 +61,10 @@ class Campaign:
 
     def add(self, events: "pd.DataFrame | Event | Fields | Iterable[Event | Fields]") -> None:
         """Take a frame of `task`, `worker` and `label`, or any events, as models or as dicts."""
-        self._apply(_events_in(events))
-        self._stale = True
+        self._apply(given := _events_in(events))
+        # Refining after every small batch would cost more than the answers themselves.
+        large = len(given) >= _LARGE_SHARE * self._engine.counts["events"]
+        self._stale |= large or not all(isinstance(event, Answer) for event in given)
 
     def gold(self, task: Text, label: Text | None) -> None:
         """Pin a task's true label. None removes the pin."""
@@ -86,7 +89,7 @@ class Campaign:
         """A task's label, cheap enough to ask for after every answer. Raises `KeyError`."""
         if self._stale:
             self._settle()
-        number = self._engine.graph.tasks.index.get(_text("task", task))
+        number = self._engine.graph.tasks.find(_text("task", task))
         if number is None or not views.presence(self._engine, np.array([number]))[0][0]:
             raise KeyError(task)
         (row,) = views.label_rows(self._engine, np.array([number]), self._version)
@@ -96,7 +99,7 @@ class Campaign:
         """A worker's reliability, cheap enough to ask for after every answer. Raises `KeyError`."""
         if self._stale:
             self._settle()
-        number = self._engine.graph.workers.index.get(_text("worker", worker))
+        number = self._engine.graph.workers.find(_text("worker", worker))
         if number is None:
             raise KeyError(worker)
         (row,) = views.worker_rows(self._engine, np.array([number]), self._version)
@@ -107,8 +110,8 @@ class Campaign:
         from streamagg.api.frames import label_frame
 
         self._settle()
-        with collector_paused():
-            return label_frame(views.all_labels(self._engine, self._version), self._sort_keys)
+        labels = views.Labels(self._engine, views.listed_tasks(self._engine), self._version)
+        return label_frame(labels.columns(), self._sort_keys)
 
     def workers(self) -> "pd.DataFrame":
         """Every worker's reliability, indexed by worker, after refining likewise."""
@@ -120,8 +123,7 @@ class Campaign:
     def summary(self) -> CampaignSummary:
         """The counts, classes, settings and last revision, after refining likewise."""
         self._settle()
-        listed, _ = views.presence(self._engine, np.arange(len(self._engine.graph.tasks)))
-        row = views.summary_row(self._engine, int(listed.sum()), self._version)
+        row = views.summary_row(self._engine, len(views.listed_tasks(self._engine)), self._version)
         return CampaignSummary(**{**row, "settled": True})  # nothing waits to be published
 
     def _apply(self, events: list[Event]) -> None:
@@ -134,7 +136,6 @@ class Campaign:
         self._latest = max(self._latest, latest_time(events))
         self._version += 1
         batch.feed(self._engine, events, self._latest + 1, self._version)
-        self._engine.touched.clear()
 
     def _settle(self) -> None:
         self._engine.settle()

@@ -10,6 +10,7 @@ import pandas as pd
 from streamagg.api.values import event_of
 from streamagg.core.events import Answer, Event, Gold
 from streamagg.core.fields import fold
+from streamagg.core.tables import Array
 from streamagg.core.views import Row
 from streamagg.errors import InputError
 from streamagg.files.bulk import collector_paused
@@ -88,19 +89,22 @@ def gold_in(gold: Any) -> list[Event]:
     return events
 
 
-def label_frame(rows: Iterable[Row], keys: SortKeys) -> pd.DataFrame:
-    return _frame(_LABELS, rows, keys)
+def label_frame(columns: Mapping[str, Array], keys: SortKeys) -> pd.DataFrame:
+    return _frame(_LABELS, columns, keys)
 
 
 def worker_frame(rows: Iterable[Row], keys: SortKeys) -> pd.DataFrame:
-    return _frame(_WORKERS, map(flat_worker, rows), keys)
+    flat = list(map(flat_worker, rows))
+    columns = {name: np.fromiter((row[name] for row in flat), object) for name in _WORKERS}
+    return _frame(_WORKERS, columns, keys)
 
 
-def _frame(types: dict[str, str], rows: Iterable[Row], keys: SortKeys) -> pd.DataFrame:
+def _frame(types: dict[str, str], columns: Mapping[str, Array], keys: SortKeys) -> pd.DataFrame:
     index = next(iter(types))
-    rows = sorted(rows, key=lambda row: keys[row[index]])
-    columns = {name: pd.Series([row[name] for row in rows], dtype=types[name]) for name in types}
-    return pd.DataFrame(columns).set_index(index)
+    ranks = list(map(keys.__getitem__, columns[index].tolist()))
+    order = np.array(sorted(range(len(ranks)), key=ranks.__getitem__), np.int64)
+    series = {name: pd.Series(columns[name][order], dtype=types[name]) for name in types}
+    return pd.DataFrame(series).set_index(index)
 
 
 def _columns(

@@ -4,10 +4,10 @@ from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
-from streamagg.core.codes import OUTSIDE
 from streamagg.core.events import MAX_CLASSES
 from streamagg.core.fields import fold
-from streamagg.core.tables import Array, Names, grown
+from streamagg.core.kernels.codes import OUTSIDE
+from streamagg.core.tables import Array, Vocabulary, grown
 
 
 class Classes:
@@ -19,7 +19,7 @@ class Classes:
         declared: Sequence[str] | None = None,
         aliases: Mapping[str, str] | None = None,
     ) -> None:
-        self.labels = Names()
+        self.labels = Vocabulary()
         self.names = list(declared or ())
         self.merged: dict[str, str] = {}
         self.of_label: Array = np.zeros(0, np.int64)

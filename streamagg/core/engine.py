@@ -8,16 +8,19 @@ import numpy as np
 from river.stats import Mean
 from river.utils import Rolling
 
+from streamagg.core.answers import Answers, Entry, in_columns
 from streamagg.core.classes import Classes
-from streamagg.core.codes import ABSENT, OUTSIDE, SKIP
 from streamagg.core.graph import Changes, Graph
-from streamagg.core.journal import Entry, RevisionPart
+from streamagg.core.journal import RevisionPart
+from streamagg.core.kernels.codes import ABSENT, OUTSIDE, SKIP
+from streamagg.core.kernels.graph import NO_ID
 from streamagg.core.online import Online
 from streamagg.core.settings import Settings
 from streamagg.core.tables import Array, Arrays, Snapshot, grown, nest, unnest
 
 _GOLD_WINDOW = 100
 _KEPT_MASS = 0.9
+_OVERLAID_AT_ONCE = 2000  # tasks, each with a number for every class
 
 
 class Engine:
@@ -32,34 +35,46 @@ class Engine:
         self.counts: Counter[str] = Counter()
         self.revision: dict[str, Any] | None = None
         self.gold_accuracy = Rolling(Mean, window_size=_GOLD_WINDOW)
-        self.banned: Array = np.zeros(0, np.bool_)
-        self.touched: set[int] = set()  # tasks to publish even if they have not moved
+        self._banned: Array = np.zeros(0, np.bool_)
+        self._touched: list[Array] = []
         # Key -> [time, origin, value], of the event that has won so far.
         self._gold: dict[str, list[Any]] = {}
         self._bans: dict[str, list[Any]] = {}
         self._configured: dict[str, list[Any]] = {}
-        self._next_part = 0
+        self._next_part = self._parts_left = 0
         self._offset = 0
-        self._answers: list[tuple[int, ...]] = []
+
+    @property
+    def banned(self) -> Array:
+        """By worker."""
+        self._banned = grown(self._banned, len(self.graph.workers))
+        return self._banned
+
+    @property
+    def revised_through(self) -> int:
+        """The base of the current revision once all its parts are in, or else -1."""
+        return -1 if self.revision is None or self._parts_left else int(self.revision["base"])
 
     @property
     def busy(self) -> bool:
         """Whether estimates are still converging, or tasks have moved and are not yet shown."""
         return not self.online.settled or bool(self.online.state.task_due.any())
 
-    def apply(self, entries: Iterable[Entry], offset: int) -> None:
+    def apply(self, entries: Iterable[Entry | Answers], offset: int) -> None:
         self._offset = offset
-        for entry in entries:
-            self.counts["events"] += 1
-            if entry[2] == "answer":
-                self._answer(*entry)
+        for entry in in_columns(entries):
+            if isinstance(entry, Answers):
+                self._answer(entry)
             else:
-                self._flush()
+                self.counts["events"] += 1
                 time, origin, kind, fields = entry
                 getattr(self, f"_on_{kind}")(time, origin, **fields)
-        self._flush()
         self.online.reserve(tasks=len(self.graph.tasks), workers=len(self.graph.workers))
-        self.banned = grown(self.banned, len(self.graph.workers))
+
+    def take_touched(self) -> Array:
+        """The tasks to publish even if they have not moved, since the last call."""
+        touched, self._touched = self._touched, []
+        return np.unique(np.concatenate(touched)) if touched else np.zeros(0, np.int64)
 
     def revise(self, part: RevisionPart) -> bool:
         """Apply a revision's next part, and say whether it was taken."""
@@ -68,9 +83,9 @@ class Engine:
             self.revision = {"base": part.base, **part.report, "changed": 0}
         elif self.revision is None or (part.base, part.part) != (base, self._next_part):
             return False
-        self._next_part = part.part + 1
-        self.counts["revisions"] += self._next_part == part.parts
-        tasks = np.array([self.graph.tasks.index.get(task, -1) for task in part.tasks], np.int64)
+        self._next_part, self._parts_left = part.part + 1, part.parts - part.part - 1
+        self.counts["revisions"] += not self._parts_left
+        tasks = self.graph.tasks.find_all(part.tasks)
         posterior = np.maximum(part.posterior, 1e-12)  # 0 is for classes that it did not know
         changed = self._overlay(tasks, posterior, part.classes, np.full(len(tasks), part.base))
         self.revision["changed"] += changed
@@ -81,54 +96,54 @@ class Engine:
         while not self.online.settled:
             self.online.refine()
 
-    def _answer(
-        self,
-        time: int,
-        origin: int,
-        _: str,
-        task: str,
-        worker: str | None,
-        label: str | None,
-        answer_id: str | None,
-        unknown: int,
-    ) -> None:
-        graph = self.graph
-        number = SKIP if label is None else self._intern(label)
-        t, w = graph.tasks.intern(task), graph.workers.intern(worker or "")
-        self._answers.append((time, origin, t, w, number, graph.ids.intern(answer_id or "")))
-        self.touched.add(t)
-        if unknown:
-            self.counts["unknown_fields"] += unknown
+    def _answer(self, answers: Answers) -> None:
+        graph, rows = self.graph, np.empty((len(answers), 6), np.int64)
+        time, origin, task, worker, label, answer_id = rows.T
+        time[:], origin[:] = answers.time, answers.origin
+        task[:] = graph.tasks.intern_all(answers.task)
+        worker[:] = graph.workers.intern_all(answers.worker)
+        answer_id[:] = graph.ids.intern_all(answers.id) if answers.id.data else NO_ID
+        self._touched.append(task.copy())
+        self.counts["events"] += len(rows)
+        self.counts["answers"] += len(rows)
+        self.counts["unknown_fields"] += answers.unknown
+        numbers, start = np.full(len(answers.labels), SKIP), 0
+
+        def add(end: int) -> None:
+            label[start:end] = numbers[answers.label[start:end]]
+            self._change(graph.add(rows[start:end]))
+
+        for place, name in enumerate(answers.labels):
+            if name is not None and name not in self.classes.labels.index:
+                # Earlier answers are weighed among the classes that they knew.
+                add(first := max(int(np.argmax(answers.label == place)), start))
+                start = first
+            numbers[place] = SKIP if name is None else self._intern(name)
+        add(len(rows))
 
     def _intern(self, label: str) -> int:
         number = self.classes.labels.index.get(label)
         if number is None:
-            self._flush()  # earlier answers are weighed among the classes that they knew
             number = self.classes.intern(label)
             if len(self.classes.names) > self.online.totals["named"]:
                 self.online.set_classes(self.classes.ranks())
         return number
 
-    def _flush(self) -> None:
-        if self._answers:
-            self.counts["answers"] += len(self._answers)
-            self._change(self.graph.add(self._answers))
-            self._answers = []
-
     def _change(self, changes: Changes) -> None:
         votes = self._votes(changes)
-        self.touched.update(votes[:, 1].tolist())
+        self._touched.append(votes[:, 1].copy())
         self.counts["changes"] += len(votes)
         self.online.apply(votes)
 
     def _votes(self, changes: Changes) -> Array:
         """Graph changes as the estimator takes them."""
-        self.banned = grown(self.banned, len(self.graph.workers))
-        numbers, codes = changes[:, 0], changes[:, 1].copy()
-        codes[codes >= 0] = self.classes.of_label[codes[codes >= 0]]
-        rows = self.graph.rows[numbers]
-        muted, offsets = self.banned[rows["worker"]], np.full(len(rows), self._offset)
-        return np.column_stack([numbers, rows["task"], rows["worker"], codes, muted, offsets])
+        votes, rows = np.empty((len(changes), 6), np.int64), self.graph.rows
+        number, task, worker, code, muted, offset = votes.T
+        number[:], code[:] = changes.T
+        task[:], worker[:] = rows["task"][number], rows["worker"][number]
+        code[code >= 0] = self.classes.of_label[code[code >= 0]]
+        muted[:], offset[:] = self.banned[worker], self._offset
+        return votes
 
     def _on_retract(self, time: int, origin: int, **fields: Any) -> None:
         graph = self.graph
@@ -136,19 +151,19 @@ class Engine:
             self._change(graph.kill(graph.ids.intern(fields["id"])))
             return
         task = graph.tasks.intern(fields["task"])
-        self.touched.add(task)
+        self._touched.append(np.array([task]))
         if fields.get("all"):
             self._change(graph.wipe(task, time, origin))
         else:
             worker = graph.workers.intern(fields["worker"])
-            self._change(graph.add([(time, origin, task, worker, ABSENT, 0)]))
+            self._change(graph.add(np.array([(time, origin, task, worker, ABSENT, 0)])))
             self.online.reserve(workers=worker + 1)
             self.online.state.worker_moved[worker] = True
 
     def _on_gold(self, time: int, origin: int, task: str, label: str | None) -> None:
         t = self.graph.tasks.intern(task)
         self.graph.mention(t, time, origin)
-        self.touched.add(t)
+        self._touched.append(np.array([t]))
         number = None if label is None else self._intern(label)
         had_gold = self._gold.get(task, [None])[-1] is not None
         if _wins(self._gold, task, time, origin, label):
@@ -163,7 +178,6 @@ class Engine:
 
     def _on_ban(self, time: int, origin: int, worker: str, banned: bool = True) -> None:
         w = self.graph.workers.intern(worker)
-        self.banned = grown(self.banned, w + 1)
         if _wins(self._bans, worker, time, origin, banned) and self.banned[w] != banned:
             self.banned[w] = banned
             self._change(self.graph.labels(self.online.rows_of(w)))
@@ -211,7 +225,7 @@ class Engine:
         self.online.reserve(tasks=size, workers=len(self.graph.workers))
         for task, (_, _, label) in self._gold.items():
             if label is not None:
-                self.online.pin(self.graph.tasks.index[task], self.classes.find(label))
+                self.online.pin(self.graph.tasks.intern(task), self.classes.find(label))
         self.online.apply(votes)
         self.online.totals["late"] = old.totals["late"]
         self.online.state.worker_moved[: len(self.graph.workers)] = True
@@ -221,9 +235,10 @@ class Engine:
         tasks = old.state.tasks[:size]
         tasks["disturbed"][votes[renamed, 1]] = self._offset + 1
         self.online.state.tasks["disturbed"][:size] = tasks["disturbed"]
-        kept = np.flatnonzero(tasks["revised"])
-        names = old_classes.names
-        self._overlay(kept, old.state.overlay[kept, : len(names)], names, tasks["base"][kept])
+        revised, names = np.flatnonzero(tasks["revised"]), old_classes.names
+        for start in range(0, len(revised), _OVERLAID_AT_ONCE):
+            kept = revised[start : start + _OVERLAID_AT_ONCE]
+            self._overlay(kept, old.overlays(kept)[:, : len(names)], names, tasks["base"][kept])
         self.counts["changes"] += int(renamed.sum())
         self.counts["reclassified"] += 1
         self.online.state.task_due[:size] = True
@@ -239,26 +254,25 @@ class Engine:
         return self.online.revise(tasks[usable], mapped[usable] / mass[usable, None], bases[usable])
 
     def snapshot(self) -> Snapshot:
-        names, graph = self.graph.snapshot()
         online = self.online.snapshot(len(self.graph.tasks), len(self.graph.workers))
         meta = {
             "name": self.name,
-            "graph": names,
             "labels": self.classes.labels.names,
             "counts": self.counts,
             "revision": self.revision,
             "next_part": self._next_part,
+            "parts_left": self._parts_left,
             "gold_scores": [score for (score,), _ in self.gold_accuracy.window],
             "gold": self._gold,
             "bans": self._bans,
             "configured": self._configured,
         }
-        return meta, {**nest("graph", graph), **nest("online", online)}
+        return meta, {**nest("graph", self.graph.snapshot()), **nest("online", online)}
 
     @classmethod
     def restore(cls, meta: dict[str, Any], arrays: Arrays) -> Self:
         engine = cls(meta["name"])
-        engine.graph = Graph.restore(meta["graph"], unnest("graph", arrays))
+        engine.graph = Graph.restore(unnest("graph", arrays))
         engine.online = Online.restore(unnest("online", arrays))
         engine._gold, engine._bans = meta["gold"], meta["bans"]
         engine._configured = meta["configured"]
@@ -266,11 +280,11 @@ class Engine:
         engine.classes = Classes(meta["labels"], settings.classes, settings.aliases)
         engine.counts = Counter(meta["counts"])
         engine.revision, engine._next_part = meta["revision"], meta["next_part"]
+        engine._parts_left = meta["parts_left"]
         for score in meta["gold_scores"]:
             engine.gold_accuracy.update(score)
-        engine.banned = np.zeros(len(engine.graph.workers), np.bool_)
         for worker, (_, _, banned) in engine._bans.items():
-            engine.banned[engine.graph.workers.index[worker]] = banned
+            engine.banned[engine.graph.workers.intern(worker)] = banned
         return engine
 
 

@@ -140,6 +140,7 @@ EVENT_TYPES: dict[str, type[Event]] = {
     model.model_fields["type"].default: model
     for model in (Answer, Retract, Gold, Ban, Unban, Configure, Retrain)
 }
+_ANSWER_FIELDS = frozenset(Answer.model_fields)
 
 
 def _refuse_cycles(aliases: Mapping[str, str]) -> None:
@@ -168,6 +169,22 @@ def to_event(fields: object) -> Event:
     except ValidationError as error:
         problems = error.errors(include_url=False, include_input=False, include_context=False)
         raise InputError("; ".join(_describe(problem) for problem in problems[:3])) from None
+
+
+def plain_answer(fields: object) -> tuple[str, datetime | None, tuple[Any, ...]] | None:
+    """A valid answer's campaign, time and (task, worker, label, id, unknown fields), or None.
+
+    It reads what `Answer` does, several times faster, and leaves refusals to `to_event`.
+    """
+    if type(fields) is not dict or fields.get("type") not in (None, "answer"):
+        return None
+    get, unknown = fields.get, len(fields.keys() - _ANSWER_FIELDS)
+    try:
+        task, label = required_text(fields["task"]), optional_text(fields["label"])
+        rest = task, optional_text(get("worker")), label, optional_text(get("id")), unknown
+        return optional_text(get("campaign")) or DEFAULT_CAMPAIGN, optional_time(get("time")), rest
+    except (KeyError, ValueError):
+        return None
 
 
 def _describe(problem: Mapping[str, Any]) -> str:

@@ -1,14 +1,17 @@
 """The labeling graph: every answer that could still count, in compact arrays."""
 
-from collections.abc import Sequence
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
-from streamagg.core import graph_kernel as kernel
-from streamagg.core.codes import ABSENT
-from streamagg.core.graph_kernel import GraphState
-from streamagg.core.tables import Array, Arrays, Names, Snapshot, flatten, grown, unflatten
+from streamagg.core.kernels import graph as kernel
+from streamagg.core.kernels.codes import ABSENT
+from streamagg.core.kernels.graph import GraphState
+from streamagg.core.names import Names
+from streamagg.core.tables import Array, Arrays, flatten, grown, nest, unflatten, unnest
+
+_LOAD = 0.6  # of the hash table, at most
+_NAMED = ("tasks", "workers", "ids")
 
 Changes = Array
 """[n, (row, label)]: what each changed row now says, in order. A label may be ABSENT or SKIP."""
@@ -19,14 +22,13 @@ class Graph:
 
     def __init__(self) -> None:
         self.tasks = Names()
-        self.workers = Names([""])  # ANONYMOUS
-        self.ids = Names([""])  # NO_ID
+        self.workers = Names("")  # ANONYMOUS
+        self.ids = Names("")  # NO_ID
         self._state = GraphState(
             sizes=np.array([(1, 0)], kernel.SIZES),
             rows=np.zeros(1, kernel.ROW),
             tasks=np.zeros(0, kernel.TASK),
             ids=np.zeros(1, kernel.ID),
-            keys=np.zeros(16, np.int64),
             slots=np.zeros(16, np.int32),
         )
 
@@ -34,11 +36,11 @@ class Graph:
     def rows(self) -> Array:
         return self._state.rows[: self._state.sizes["rows"][0]]
 
-    def add(self, answers: Sequence[Sequence[int]]) -> Changes:
-        """Add answers, each (time, origin, task, worker, label, id)."""
+    def add(self, answers: Array) -> Changes:
+        """Add answers [n, (time, origin, task, worker, label, id)]."""
         self._reserve(len(answers))
         changes = np.empty((4 * len(answers), 2), np.int64)
-        return changes[: kernel.add(self._state, np.array(answers, np.int64), changes)]
+        return changes[: kernel.add(self._state, answers, changes)]
 
     def kill(self, answer_id: int) -> Changes:
         """Retract an id on every task, now and later."""
@@ -61,7 +63,7 @@ class Graph:
 
     def presence(self, tasks: Array) -> tuple[Array, Array]:
         """Whether each task was mentioned since it was last wiped, and whether it ever was."""
-        t = self._state.tasks[tasks]
+        t = self._state.tasks.take(tasks)
         later = (t["last_time"] > t["wipe_time"]) | (
             (t["last_time"] == t["wipe_time"]) & (t["last_origin"] > t["wipe_origin"])
         )
@@ -69,7 +71,7 @@ class Graph:
 
     def labels(self, rows: Array) -> Changes:
         """What these rows say now."""
-        chosen = self.rows[rows]
+        chosen = self.rows.take(rows)
         return np.column_stack([rows, np.where(chosen["current"], chosen["label"], ABSENT)])
 
     def _reconsider(self, row: int, link: str) -> Changes:
@@ -82,52 +84,34 @@ class Graph:
         return changes[: kernel.reconsider(self._state, np.array(rows, np.int64), changes)]
 
     def _reserve(self, answers: int) -> None:
-        g = self._state
-        self._state = g._replace(
-            rows=grown(g.rows, len(self.rows) + answers),
-            tasks=grown(g.tasks, len(self.tasks)),
-            ids=grown(g.ids, len(self.ids)),
+        g, (rows, keys) = self._state, self._state.sizes[0].item()
+        self._state = GraphState(
+            g.sizes,
+            grown(g.rows, rows + answers),
+            grown(g.tasks, len(self.tasks)),
+            grown(g.ids, len(self.ids)),
+            g.slots,
         )
-        need = int(g.sizes["keys"][0]) + 2 * answers
-        if need > 0.7 * len(g.keys):
-            self._rehash(*self._index(), need)
+        if (need := keys + 2 * answers) > _LOAD * len(g.slots):
+            slots = np.zeros(1 << int(need / _LOAD).bit_length(), np.int32)
+            self._state = self._state._replace(slots=slots)
+            kernel.rehash(self._state, g.slots)
 
-    def _index(self) -> tuple[Array, Array]:
-        used = self._state.slots != 0
-        return self._state.keys[used], self._state.slots[used]
-
-    def _rehash(self, keys: Array, rows: Array, need: int) -> None:
-        size = 1 << int(need / 0.7 + 8).bit_length()
-        self._state.sizes["keys"] = 0
-        self._state = self._state._replace(
-            keys=np.zeros(size, np.int64), slots=np.zeros(size, np.int32)
-        )
-        kernel.rehash(self._state, keys, rows)
-
-    def snapshot(self) -> Snapshot:
+    def snapshot(self) -> Arrays:
         self._reserve(0)
-        keys, slots = self._index()
-        tables = {
-            "rows": self.rows,
-            "tasks": self._state.tasks[: len(self.tasks)],
-            "ids": self._state.ids[: len(self.ids)],
-            "keys": keys,
-            "slots": slots,
-        }
-        names = {"tasks": self.tasks.names, "workers": self.workers.names, "ids": self.ids.names}
-        return names, flatten(tables)
+        g = self._state
+        used = g._replace(
+            rows=self.rows, tasks=g.tasks[: len(self.tasks)], ids=g.ids[: len(self.ids)]
+        )
+        arrays = flatten(used._asdict())
+        for name in _NAMED:
+            arrays |= nest(name, getattr(self, name).snapshot())
+        return arrays
 
     @classmethod
-    def restore(cls, meta: dict[str, Any], arrays: Arrays) -> Self:
+    def restore(cls, arrays: Arrays) -> Self:
         graph = cls()
-        graph.tasks, graph.workers, graph.ids = (
-            Names(meta[name]) for name in ("tasks", "workers", "ids")
-        )
-        graph._state = graph._state._replace(
-            rows=unflatten(arrays, "rows", kernel.ROW),
-            tasks=unflatten(arrays, "tasks", kernel.TASK),
-            ids=unflatten(arrays, "ids", kernel.ID),
-        )
-        graph._state.sizes["rows"] = len(graph._state.rows)
-        graph._rehash(arrays["keys"], arrays["slots"], len(arrays["keys"]))
+        graph.tasks, graph.workers, graph.ids = (Names.restore(unnest(n, arrays)) for n in _NAMED)
+        empty = graph._state._asdict()
+        graph._state = GraphState(*(unflatten(arrays, n, a.dtype) for n, a in empty.items()))
         return graph

@@ -1,14 +1,15 @@
 """The journal's records, and their bytes: JSON objects with a format version."""
 
 from base64 import b64decode, b64encode
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import orjson
 
-from streamagg.core.events import Answer, Event
+from streamagg.core.answers import Answers, Entry, in_columns
+from streamagg.core.events import Answer, Event, parse_json, plain_answer, to_event
 from streamagg.core.fields import from_microseconds, microseconds
 from streamagg.core.policy import Policy
 from streamagg.core.tables import Array
@@ -17,19 +18,13 @@ from streamagg.errors import FormatError
 FORMAT = 1
 PACK_EVENTS = 500
 _PACK_BYTES = 256 << 10
-
-Entry = Sequence[Any]
-"""A valid event as (time, origin, type, ...). The greatest (time, origin) wins a conflict.
-
-An answer goes on with task, worker, label, id and its number of unknown fields. Any other type
-goes on with one object, of the fields that the event named.
-"""
+_COLUMNS_FROM = 4  # answers in a row; fewer are smaller as entries
 
 
 @dataclass(frozen=True)
 class Pack:
     campaign: str
-    entries: Sequence[Entry]
+    entries: Sequence[Entry | Answers]
     sent: int | None = None  # when the earliest of its batch was produced, in epoch milliseconds
     max_campaigns: int | None = None  # in the partition; here, so that a replay needs no settings
 
@@ -77,6 +72,17 @@ def to_entry(event: Event, default_time: int, origin: int) -> Entry:
     return time, origin, event.type, event.model_dump(include=named)
 
 
+def read_entry(value: bytes | None, default_time: int, origin: int) -> tuple[str, Entry]:
+    """The campaign and the entry of an event's JSON. Raises `InputError` with the reason."""
+    fields = parse_json(value)
+    if plain := plain_answer(fields):
+        campaign, time, rest = plain
+        when = default_time if time is None else microseconds(time)
+        return campaign, (when, origin, "answer", *rest)
+    event = to_event(fields)
+    return event.campaign, to_entry(event, default_time, origin)
+
+
 def source(origin: int) -> tuple[int, int]:
     """The partition and offset of an origin."""
     return divmod(origin, 1 << 47)
@@ -96,19 +102,22 @@ def spellings_entry(labels: Sequence[str]) -> Entry:
     return 0, 0, "spellings", {"labels": list(labels)}
 
 
-def encode_packs(campaign: str, entries: Iterable[Entry], **notes: int) -> Iterator[bytes]:
+def count_events(entries: Sequence[Entry | Answers]) -> int:
+    return sum(len(e) if isinstance(e, Answers) else e[2] != "spellings" for e in entries)
+
+
+def encode_packs(campaign: str, entries: Sequence[Entry], **notes: int) -> Iterator[bytes]:
     """Encode entries, in order, as packs of bounded count and size. `notes` are `Pack` fields."""
-    held: list[orjson.Fragment] = []
-    size = 0
-    for entry in entries:
-        data = orjson.dumps(entry)
-        if held and (len(held) == PACK_EVENTS or size + len(data) > _PACK_BYTES):
-            yield _dump("pack", campaign=campaign, **notes, entries=held)
-            held, size = [], 0
-        held.append(orjson.Fragment(data))
-        size += len(data)
-    if held:
-        yield _dump("pack", campaign=campaign, **notes, entries=held)
+    for start in range(0, len(entries), PACK_EVENTS):
+        some = entries[start : start + PACK_EVENTS]
+        runs = in_columns(some, _COLUMNS_FROM)
+        plain = [run.to_json() if isinstance(run, Answers) else run for run in runs]
+        data = _dump("pack", campaign=campaign, **notes, entries=plain)
+        if len(data) <= _PACK_BYTES or len(some) == 1:
+            yield data
+        else:
+            yield from encode_packs(campaign, some[: len(some) // 2], **notes)
+            yield from encode_packs(campaign, some[len(some) // 2 :], **notes)
 
 
 def encode(record: Tick | Republish | RevisionPart) -> bytes:
@@ -139,6 +148,9 @@ def decode(value: bytes | None) -> JournalRecord:
             posterior = np.frombuffer(b64decode(fields["posterior"]), "<f4")
             shape = len(fields["tasks"]), len(fields["classes"])
             return RevisionPart(**{**fields, "posterior": posterior.reshape(shape)})
-        return Republish(**fields) if kind == "republish" else {"pack": Pack}[kind](**fields)
+        if kind == "pack":
+            entries = [Answers.from_json(e) if type(e) is dict else e for e in fields["entries"]]
+            return Pack(**{**fields, "entries": entries})
+        return {"republish": Republish}[kind](**fields)
     except (ValueError, LookupError, TypeError, AttributeError) as error:
         raise FormatError(f"a journal record was not written by streamagg: {error!r}") from None

@@ -1,4 +1,4 @@
-"""The online estimator: makes room for the kernel, and reads its results."""
+"""The online estimator: makes room for the kernels, and reads their results."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -6,16 +6,22 @@ from typing import Self
 
 import numpy as np
 
-from streamagg.core import online_kernel as kernel
 from streamagg.core.drift import Drift
-from streamagg.core.online_state import OnlineState, empty_state, shapes
+from streamagg.core.kernels import laps, readings, updates
+from streamagg.core.kernels.state import TOTALS, OnlineState, empty_state, shapes
 from streamagg.core.settings import Settings
-from streamagg.core.tables import Array, Arrays, flatten, grown, unflatten
+from streamagg.core.tables import Array, Arrays, flatten, resized, roomy, unflatten
 
-_SIZES = ("rows", "tasks", "workers", "profiles", "columns", "classes")
+_SIZES = {
+    name: list(TOTALS.fields or ()).index(name)
+    for name in ("rows", "tasks", "workers", "profiles", "columns", "classes")
+}
 _CHUNK = 64  # changes between two looks at drift alarms
 _DRIFTED_ROWS = 20  # about as many answers as it takes to raise an alarm
-_IDLE_WORK = 1_000_000  # rows times classes in one step of refinement
+# Work is counted in rows times classes.
+_STEP_WORK = 250_000  # of one step of refinement, which live answers may have to wait for
+_RESTART_WORK = 1_000_000  # a campaign that surely converges within this does so in one step
+_LIKELIEST = 10
 
 
 class Online:
@@ -43,30 +49,32 @@ class Online:
         self.reserve(classes=len(ranks))
         self.state.rank[: len(ranks)] = ranks
         self.totals["named"], self.totals["classes"] = len(ranks), max(len(ranks), 2)
-        kernel.unsettle(self.state)
+        laps.unsettle(self.state)
 
     def set_targets(self, settings: Settings) -> None:
         most = settings.max_answers or np.iinfo(np.int64).max
         self.totals["target"] = settings.target_confidence
         self.totals["min_answers"] = min(settings.min_answers, most)
         self.totals["max_answers"] = most
-        kernel.summarise_all(self.state)
+        updates.summarise_all(self.state)
 
     def apply(self, changes: Array) -> None:
         """Apply [n, (row, task, worker, code, muted, offset)], one after another."""
+        if not len(changes):
+            return
+        totals, (row, task, worker) = self.totals, changes[:, :3].max(axis=0).tolist()
+        totals["rows"] = max(totals["rows"], row + 1)
+        totals["workers"] = max(totals["workers"], worker + 1)
         for start in range(0, len(changes), _CHUNK):
             chunk = changes[start : start + _CHUNK]
-            row, task, worker = chunk[:, :3].max(axis=0).tolist()
-            self.totals["rows"] = max(self.totals["rows"], row + 1)
-            self.totals["workers"] = max(self.totals["workers"], worker + 1)
             self.reserve(tasks=task + 1, spare=len(chunk))
             with self._watching():
-                kernel.apply(self.state, chunk)
+                updates.apply(self.state, chunk)
 
     def pin(self, task: int, gold: int) -> None:
         self.reserve(tasks=task + 1)
         with self._watching():
-            kernel.pin(self.state, task, gold)
+            updates.pin(self.state, task, gold)
 
     def revise(self, tasks: Array, posteriors: Array, bases: Array) -> int:
         """Overlay posteriors [n, named classes], and return how many labels changed."""
@@ -74,24 +82,42 @@ class Online:
         padded[:, : posteriors.shape[1]] = posteriors
         self.reserve(tasks=int(tasks.max(initial=-1)) + 1)
         with self._watching():
-            return kernel.revise(self.state, tasks, padded, bases)
+            return updates.revise(self.state, tasks, padded, bases)
 
     def refine(self) -> None:
         """Take one bounded step toward convergence."""
-        work = _IDLE_WORK // int(self.totals["classes"])
-        size = self.totals["rows"] + self.totals["tasks"]
-        if not self.settled and size * (2 * kernel.IDLE_LAPS + 2) <= work:
-            # It converges within this step, so it can afford to forget its order of arrival.
-            kernel.restart(self.state)
+        classes, size = int(self.totals["classes"]), self.totals["rows"] + self.totals["tasks"]
+        work = _STEP_WORK // classes
+        if not self.settled and size * (2 * laps.IDLE_LAPS + 2) <= _RESTART_WORK // classes:
+            work = _RESTART_WORK // classes
+            laps.restart(self.state)  # it can afford to forget its order of arrival
         with self._watching():
-            kernel.refine(self.state, work, work)
+            laps.refine(self.state, work, work)
 
-    def describe(self, tasks: Array) -> tuple[Array, Array]:
-        """The tasks' posteriors [n, named classes], and their majority classes or -1."""
-        posteriors = np.empty((len(tasks), self.totals["classes"]))
-        majority = np.empty(len(tasks), np.int64)
-        kernel.describe(self.state, tasks, posteriors, majority)
-        return posteriors[:, : self.totals["named"]], majority
+    def describe(self, tasks: Array) -> tuple[Array, Array, Array]:
+        """The tasks' ten likeliest classes, their rounded chances, and the majority or -1."""
+        shape = len(tasks), min(self.totals["named"], _LIKELIEST)
+        found = np.empty(shape, np.int16), np.empty(shape), np.empty(len(tasks), np.int16)
+        readings.describe(self.state, tasks, *found)
+        return found
+
+    def overlays(self, tasks: Array) -> Array:
+        """The revised posteriors [n, classes]."""
+        found = np.empty((len(tasks), self.totals["classes"]))
+        readings.overlays(self.state, tasks, found)
+        return found
+
+    def share(self, task: int) -> Array:
+        """What the task adds to its workers' counts by class, in fixed point."""
+        found = np.zeros(self.totals["classes"])
+        readings.share(self.state, task, found)
+        return found
+
+    def columns(self, profiles: Array, labels: Array) -> Array:
+        """Each profile's votes for a label, by true class and in fixed point: [n, classes]."""
+        found = np.empty((len(profiles), self.totals["classes"]))
+        readings.columns(self.state, profiles.astype(np.int64), labels.astype(np.int64), found)
+        return found
 
     def rows_of(self, worker: int) -> Array:
         self.reserve(workers=worker + 1)
@@ -107,17 +133,20 @@ class Online:
         need = self._sizes()
         need["profiles"] += spare
         need["columns"] += spare
-        need.update({name: max(size, need[name]) for name, size in sizes.items()})
+        for name, size in sizes.items():
+            need[name] = max(size, need[name])
         s = self.state
-        have = (s.votes, s.tasks, s.workers, s.profiles, s.columns, s.rank)
-        if any(size > len(array) for size, array in zip(need.values(), have, strict=True)):
-            self.state = s._replace(
-                **{name: grown(getattr(s, name), *shape) for name, shape in shapes(**need).items()}
-            )
+        have = [
+            len(array) for array in (s.votes, s.tasks, s.workers, s.profiles, s.columns, s.rank)
+        ]
+        room = list(map(roomy, need.values(), have))
+        if room != have:
+            for name, shape in shapes(*room).items():  # one by one, so that each old one is freed
+                self.state = s = s._replace(**{name: resized(getattr(s, name), shape)})
 
     def _sizes(self) -> dict[str, int]:
-        totals = self.totals
-        return {name: int(totals[name]) for name in _SIZES}
+        totals = self.totals.item()
+        return {name: totals[place] for name, place in _SIZES.items()}
 
     @contextmanager
     def _watching(self) -> Iterator[None]:
@@ -128,7 +157,7 @@ class Online:
         verdicts, self.totals["verdicts"] = self._verdicts[: self.totals["verdicts"]], 0
         for worker in self._drift.update(verdicts):
             self.reserve(spare=_DRIFTED_ROWS)
-            kernel.split(self.state, worker, _DRIFTED_ROWS)
+            updates.split(self.state, worker, _DRIFTED_ROWS)
 
     def snapshot(self, tasks: int, workers: int) -> Arrays:
         sizes = {**self._sizes(), "tasks": tasks, "workers": workers}

@@ -5,16 +5,17 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any, Self
 
+from streamagg.core.due import Due
 from streamagg.core.engine import Engine
-from streamagg.core.journal import JournalRecord, Pack, Republish, RevisionPart, Tick
+from streamagg.core.journal import JournalRecord, Pack, Republish, RevisionPart, Tick, count_events
 from streamagg.core.policy import Policy
-from streamagg.core.publisher import Due, Publisher
+from streamagg.core.publisher import Publisher
 from streamagg.core.schedule import Schedule
 from streamagg.core.tables import Arrays, Snapshot, nest, unnest
 
 # Tasks that moved without being answered go out at this pace, so that live answers never wait
 # behind a large revision.
-_PER_PACK, _PER_ENTRY, _PER_TICK = 20, 1, 2000
+_PER_PACK, _PER_ENTRY, _PER_TICK = 20, 1, 1000
 _DEFAULT_POLICY = Policy()
 
 
@@ -24,10 +25,10 @@ class LiveCampaign:
     publisher: Publisher = field(default_factory=Publisher)
     schedule: Schedule = field(default_factory=Schedule)
 
-    def collect(self, offset: int, limit: int, due: Due) -> None:
+    def collect(self, offset: int, limit: int, due: Due | None) -> None:
         self.publisher.collect(self.engine, offset, limit, due)
 
-    def tick(self, tick: Tick, offset: int, due: Due) -> bool:
+    def tick(self, tick: Tick, offset: int, due: Due | None) -> bool:
         """Returns whether anything changed."""
         if busy := self.engine.busy:
             self.engine.online.refine()
@@ -81,8 +82,8 @@ class Partition:
         full = len(self.campaigns) + len(self.evicted) >= pack.max_campaigns
         return full and pack.campaign not in self.evicted
 
-    def apply(self, record: JournalRecord, offset: int, due: Due) -> list[str]:
-        """Write what a record makes due over what is in `due`. Returns the campaigns changed."""
+    def apply(self, record: JournalRecord, offset: int, due: Due | None) -> list[str]:
+        """Add what a record makes due to `due`, if any. Returns the campaigns changed."""
         assert not self.needs(record)
         changed = []
         match record:
@@ -91,7 +92,7 @@ class Partition:
                     self.campaigns[record.campaign] = LiveCampaign(Engine(record.campaign))
                 campaign = self.campaigns[record.campaign]
                 campaign.engine.apply(record.entries, offset)
-                campaign.collect(offset, _PER_PACK + _PER_ENTRY * len(record.entries), due)
+                campaign.collect(offset, _PER_PACK + _PER_ENTRY * count_events(record.entries), due)
                 changed = [record.campaign]
             case RevisionPart():
                 known = self.campaigns.get(record.campaign)

@@ -5,33 +5,36 @@ from typing import Self
 import numpy as np
 
 from streamagg.core import views
+from streamagg.core.due import Due
 from streamagg.core.engine import Engine
+from streamagg.core.kernels import readings
+from streamagg.core.reliability import Reliability
 from streamagg.core.tables import Array, Arrays, flatten, grown, unflatten
-from streamagg.core.views import Row
-
-Due = dict[tuple[str, ...], Row | None]
-"""(topic, campaign[, task or worker]) -> the last value due, or None for a tombstone."""
 
 _WORKER_TOLERANCE = 0.01
 _LABEL_UNIT = 32  # of a task's outlook, whose high part is its label plus one
-_SHOWN = np.dtype([("accuracy", "f8"), ("facts", "i8", 5)])
+_SHOWN = np.dtype([("accuracy", "f8"), ("facts", "i4", 5)])
 
 
 class Publisher:
     def __init__(self) -> None:
         self.flips = 0  # labels shown as one class and then as another; not part of the state
+        self.tasks = 0  # those that have a label record
         self._listed: Array = np.zeros(0, np.bool_)
         self._workers: Array = np.zeros(0, _SHOWN)
 
-    @property
-    def tasks(self) -> int:
-        return int(np.count_nonzero(self._listed))
+    def collect(self, engine: Engine, version: int, limit: int, due: Due | None) -> None:
+        """Add every touched task, up to `limit` that have moved, and the workers that have.
 
-    def collect(self, engine: Engine, version: int, limit: int, due: Due) -> None:
-        """Add every touched task, up to `limit` that have moved, and the workers that have."""
-        self._tasks(engine, version, limit, due)
-        self._moved_workers(engine, version, due)
-        due["campaigns", engine.name] = views.summary_row(engine, self.tasks, version)
+        With no `due` they are only noted as shown, which is all that a replay needs.
+        """
+        tasks, (workers, rated) = self._tasks(engine, limit), self._moved_workers(engine)
+        if due is not None:
+            due.add(
+                views.Labels(engine, tasks, version, withdrawn=~self._listed[tasks]),
+                views.Workers(engine, workers, version, rated),
+                views.summary_row(engine, self.tasks, version),
+            )
 
     def forget(self, engine: Engine) -> None:
         """Make every key due, at the usual pace."""
@@ -39,49 +42,45 @@ class Publisher:
         engine.online.state.worker_moved[: len(engine.graph.workers)] = True
         self._workers = np.zeros(0, _SHOWN)
 
-    def _tasks(self, engine: Engine, version: int, limit: int, due: Due) -> None:
-        state = engine.online.state
-        touched = np.array(sorted(engine.touched), np.int64)
-        engine.touched.clear()
+    def _tasks(self, engine: Engine, limit: int) -> Array:
+        state, touched, moved = (
+            engine.online.state,
+            engine.take_touched(),
+            np.empty(limit, np.int64),
+        )
         state.task_due[touched] = False
-        tasks = np.concatenate([touched, np.flatnonzero(state.task_due)[:limit]])
-        state.task_due[tasks] = False
+        moved = moved[: readings.first_set(state.task_due, moved)]
+        state.task_due[moved] = False
+        tasks = np.concatenate([touched, moved])
         was, now = (state.tasks[f][tasks] // _LABEL_UNIT for f in ("shown_outlook", "outlook"))
         self.flips += int(np.count_nonzero((was != now) & (was > 0) & (now > 0)))
         for field in ("confidence", "outlook"):
             state.tasks[f"shown_{field}"][tasks] = state.tasks[field][tasks]
         listed, withdrawn = views.presence(engine, tasks)
         self._listed = grown(self._listed, len(engine.graph.tasks))
+        self.tasks += int(np.count_nonzero(listed) - np.count_nonzero(self._listed[tasks]))
         self._listed[tasks] = listed
-        for row in views.label_rows(engine, tasks[listed], version):
-            due["labels", engine.name, row["task"]] = row
-        for task in tasks[withdrawn]:
-            due["labels", engine.name, engine.graph.tasks.names[task]] = None
+        due: Array = tasks[listed | withdrawn]
+        return due
 
-    def _moved_workers(self, engine: Engine, version: int, due: Due) -> None:
+    def _moved_workers(self, engine: Engine) -> tuple[Array, Reliability]:
         state = engine.online.state
         if engine.online.settled:  # the crowd's accuracy moves idle workers too
             state.worker_moved[: len(engine.graph.workers)] = True
         workers = np.flatnonzero(state.worker_moved[1:]) + 1  # anonymous votes are nobody's
         state.worker_moved[workers] = False
         self._workers = grown(self._workers, len(engine.graph.workers))
-        shown, now = self._workers[workers], np.zeros(len(workers), _SHOWN)
         rated, counts = views.rate_workers(engine, workers), state.workers[workers]
-        now["accuracy"] = rated.accuracy
-        now["facts"] = np.column_stack(
-            [
-                rated.flags,
-                counts["answers"],
-                counts["gold_answers"],
-                counts["gold_right"],
-                np.full(len(workers), engine.counts["reclassified"] + 1),
-            ]
-        )
-        moved = (now["facts"] != shown["facts"]).any(axis=1)
-        moved |= abs(now["accuracy"] - shown["accuracy"]) > _WORKER_TOLERANCE
-        self._workers[workers[moved]] = now[moved]
-        for row in views.worker_rows(engine, workers[moved], version):
-            due["workers", engine.name, row["worker"]] = row
+        facts = np.empty((len(workers), 5), np.int32)
+        facts[:, 0], facts[:, 4] = rated.flags, engine.counts["reclassified"] + 1
+        for column, field in enumerate(("answers", "gold_answers", "gold_right"), 1):
+            facts[:, column] = counts[field]
+        shown_facts, shown_accuracy = self._workers["facts"], self._workers["accuracy"]
+        moved = (facts != shown_facts[workers]).any(axis=1)
+        moved |= abs(rated.accuracy - shown_accuracy[workers]) > _WORKER_TOLERANCE
+        workers, rated = workers[moved], Reliability(*(column[moved] for column in rated))
+        shown_facts[workers], shown_accuracy[workers] = facts[moved], rated.accuracy
+        return workers, rated
 
     def snapshot(self) -> Arrays:
         return flatten({"listed": self._listed, "workers": self._workers})
@@ -91,4 +90,5 @@ class Publisher:
         publisher = cls()
         publisher._listed = unflatten(arrays, "listed", publisher._listed.dtype)
         publisher._workers = unflatten(arrays, "workers", _SHOWN)
+        publisher.tasks = int(np.count_nonzero(publisher._listed))
         return publisher

@@ -4,8 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamagg.core import online_kernel as kernel
-from streamagg.core.online_state import OnlineState
+from streamagg.core.kernels import readings
+from streamagg.core.kernels.counts import ROW_STRENGTH, WORKER_STRENGTH
+from streamagg.core.kernels.state import ONE, OnlineState
 from streamagg.core.tables import Array
 
 FLAGS = ("spammer", "adversarial", "drifting", "banned")
@@ -19,56 +20,55 @@ _DRIFT_DROP = 0.12
 
 
 class Reliability(NamedTuple):
-    accuracy: Array  # [n]
-    interval: Array  # [n, 2]
-    per_class: Array  # [n, K], NaN where the worker has hardly met the class
-    flags: Array  # [n], a bit for each of FLAGS
+    accuracy: Array
+    seen: Array  # scored answers
+    flags: Array  # a bit for each of FLAGS
 
 
 def reliability(s: OnlineState, workers: Array, banned: Array) -> Reliability:
-    classes = int(s.totals["classes"][0])
-    profiles = s.workers["profile"][workers]
-    accuracy, seen = _accuracy(s, profiles)
-    truths = s.truths[profiles, :classes] / kernel.ONE
-    columns = s.column_of[profiles, :classes]
-    right = s.columns[columns, np.arange(classes)] / kernel.ONE
-    per_class = (right + kernel.ROW_STRENGTH * accuracy[:, None]) / (truths + kernel.ROW_STRENGTH)
-
-    said = np.zeros_like(truths)
-    said[columns > 0] = s.columns[columns[columns > 0]].sum(axis=1) / kernel.ONE
-    spammer, adversarial = _against_chance(truths, said, right.sum(axis=1))
-    earlier = s.workers["earlier_profile"][workers]
-    drifting = (earlier > 0) & (accuracy < _accuracy(s, earlier)[0] - _DRIFT_DROP)
-    return Reliability(
-        accuracy=accuracy,
-        interval=_wilson(accuracy, seen + kernel.WORKER_STRENGTH),
-        per_class=np.where(truths >= 0.5, per_class, np.nan),
-        flags=spammer * 1 + adversarial * 2 + drifting * 4 + banned * 8,
-    )
+    own = s.workers[workers]
+    accuracy, agreement = _rate(s, own["profile"])
+    seen, right = (s.profiles[field][own["profile"]] / ONE for field in ("seen", "right"))
+    flags = _against_chance(seen, right, agreement / ONE**2) + banned * 8
+    if len(split := np.flatnonzero(own["earlier_profile"])):
+        earlier, _ = _rate(s, own["earlier_profile"][split])
+        flags[split] += 4 * (accuracy[split] < earlier - _DRIFT_DROP)
+    return Reliability(accuracy, seen, flags)
 
 
-def _accuracy(s: OnlineState, profiles: Array) -> tuple[Array, Array]:
-    accuracy = np.empty(len(profiles))
-    kernel.accuracies(s, profiles, accuracy)
-    return accuracy, s.profiles["seen"][profiles] / kernel.ONE
+def per_class(s: OnlineState, workers: Array, accuracy: Array) -> Array:
+    """[n, named classes], NaN where the worker has hardly met the class."""
+    profiles, named = s.workers["profile"][workers], s.totals["named"][0]
+    right = np.zeros((len(workers), s.totals["classes"][0]))
+    readings.diagonals(s, profiles, right)
+    truths = s.truths[profiles, :named] / ONE
+    rates = (right[:, :named] / ONE + ROW_STRENGTH * accuracy[:, None]) / (truths + ROW_STRENGTH)
+    return np.where(truths >= 0.5, rates, np.nan)
 
 
-def _wilson(p: Array, n: Array) -> Array:
+def interval(accuracy: Array, seen: Array) -> Array:
+    """Wilson's, [n, 2]."""
+    p, n = accuracy, seen + WORKER_STRENGTH
     centre = (p + _Z**2 / (2 * n)) / (1 + _Z**2 / n)
     half = _Z * np.sqrt(p * (1 - p) / n + _Z**2 / (4 * n**2)) / (1 + _Z**2 / n)
     return np.column_stack([centre - half, centre + half])
 
 
-def _against_chance(truths: Array, said: Array, right: Array) -> tuple[Array, Array]:
-    """Cohen's kappa between answers and truth: surely small, or surely negative.
+def _rate(s: OnlineState, profiles: Array) -> tuple[Array, Array]:
+    accuracy, agreement = np.empty((2, len(profiles)))
+    readings.rate(s, np.ascontiguousarray(profiles), accuracy, agreement)
+    return accuracy, agreement
+
+
+def _against_chance(seen: Array, right: Array, agreement: Array) -> Array:
+    """Flag a Cohen's kappa between answers and truth that is surely small, or surely negative.
 
     Accuracy alone would miss a bot that always gives the commonest class.
     """
-    n = np.maximum(truths.sum(axis=1), 1)
-    chance = np.clip((truths * said).sum(axis=1) / n**2, 1e-3, 1 - 1e-3)
+    n = np.maximum(seen, 1)
+    chance = np.clip(agreement / n**2, 1e-3, 1 - 1e-3)
     kappa = (right / n - chance) / (1 - chance)
     error = np.sqrt(chance / ((1 - chance) * n))
-    enough = n >= _FLAG_FROM
-    adversarial = enough & (kappa < -_ADVERSARY_Z * error)
     useless = kappa < np.minimum(_SPAMMER_KAPPA, _USEFUL_KAPPA - _SPAMMER_Z * error)
-    return enough & useless & ~adversarial, adversarial
+    flags: Array = np.where(kappa < -_ADVERSARY_Z * error, 2, useless) * (n >= _FLAG_FROM)
+    return flags

@@ -1,4 +1,4 @@
-"""Growable arrays and names, and their plain form in a checkpoint."""
+"""Growable arrays and vocabularies, and their plain form in a checkpoint."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -11,9 +11,11 @@ Arrays = dict[str, Array]
 Snapshot = tuple[dict[str, Any], Arrays]
 """JSON values and numeric arrays. The arrays may be views of live state."""
 
+_BLOCK = 8192  # records that stay in the processor's cache while their fields are filled
 
-class Names:
-    """Numbers strings in the order that they are first seen."""
+
+class Vocabulary:
+    """Numbers strings in the order that they are first seen, and keeps each as an object."""
 
     def __init__(self, names: Iterable[str] = ()) -> None:
         self.names = list(names)
@@ -32,17 +34,28 @@ class Names:
         return number
 
 
-def grown(array: Array, *shape: int) -> Array:
-    """`array`, or a zero-padded copy with at least this shape and room to spare."""
-    if all(need <= have for need, have in zip(shape, array.shape, strict=True)):
+def roomy(need: int, have: int) -> int:
+    """A size of at least `need`. Small ones are exact: they may multiply a large one."""
+    return have if need <= have else need if need <= 16 else max(need, have + have // 2)
+
+
+def resized(array: Array, shape: tuple[int, ...]) -> Array:
+    """`array`, or a copy that is cut or padded with zeros."""
+    if shape == array.shape:
         return array
-    sizes = [
-        have if need <= have else max(need, have + have // 2)
-        for need, have in zip(shape, array.shape, strict=True)
-    ]
-    larger = np.zeros(sizes, array.dtype)
-    larger[tuple(slice(have) for have in array.shape)] = array
-    return larger
+    other, common = np.zeros(shape, array.dtype), tuple(map(slice, map(min, shape, array.shape)))
+    if array.dtype.names:  # as bytes, since records would be copied field by field
+        other[common].view(np.uint8)[:] = array[common].view(np.uint8)
+    else:
+        other[common] = array[common]
+    return other
+
+
+def grown(array: Array, size: int) -> Array:
+    """`array`, or a longer copy with room to spare."""
+    if size <= len(array):
+        return array
+    return resized(array, (roomy(size, len(array)), *array.shape[1:]))
 
 
 def flatten(tables: Arrays) -> Arrays:
@@ -60,8 +73,10 @@ def unflatten(flat: Arrays, name: str, dtype: np.dtype[Any]) -> Array:
     if dtype.names is None:
         return np.array(flat[name], dtype, order="C")
     table = np.zeros(len(flat[f"{name}.{dtype.names[0]}"]), dtype)
-    for field in dtype.names:
-        table[field] = flat[f"{name}.{field}"]
+    for start in range(0, len(table), _BLOCK):
+        block = table[start : start + _BLOCK]
+        for field in dtype.names:
+            block[field] = flat[f"{name}.{field}"][start : start + _BLOCK]
     return table
 
 

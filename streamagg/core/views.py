@@ -1,19 +1,20 @@
 """A campaign's current outputs, as plain dicts: the output models cost too much per record."""
 
+from collections.abc import Iterator
 from itertools import islice
 from typing import Any
 
 import numpy as np
 
 from streamagg.core.engine import Engine
-from streamagg.core.reliability import FLAGS, Reliability, reliability
+from streamagg.core.reliability import FLAGS, Reliability, interval, per_class, reliability
 from streamagg.core.tables import Array
 
 Row = dict[str, Any]
 
-_STATUSES = ("needs_more", "done", "escalate")
-_DIGITS = 6
-_LIKELIEST = 10
+_STATUSES = np.array(["needs_more", "done", "escalate"], object)
+_SOURCES = np.array(["online", "revised", "gold"], object)
+_ALL = slice(None)
 _MERGES_SHOWN = 100
 _TOTALS = ("votes", "skips", "outside", "muted", "late", "pinned", "done", "escalate")
 
@@ -25,46 +26,110 @@ def presence(engine: Engine, tasks: Array) -> tuple[Array, Array]:
     return listed, wiped & ~listed
 
 
-def label_rows(engine: Engine, tasks: Array, version: int) -> list[Row]:
-    names, state = engine.classes.names, engine.online.state
-    posteriors, majority = engine.online.describe(tasks)
-    floor = 10.0**-_DIGITS  # only gold is certain
-    posteriors = posteriors.clip(floor, 1 - floor).round(_DIGITS)
-    by_name = np.argsort(state.rank[: len(names)])
-    likeliest = by_name[np.argsort(-posteriors[:, by_name], kind="stable")[:, :_LIKELIEST]]
-    fields = state.tasks[tasks][["label", "votes", "tie", "status", "pinned", "revised"]]
-    rows = []
-    for t, (k, votes, tie, status, pinned, revised), top, order, chances in zip(
-        tasks.tolist(),
-        fields.tolist(),
-        majority.tolist(),
-        likeliest.tolist(),
-        np.take_along_axis(posteriors, likeliest, axis=1).tolist(),
-        strict=True,
-    ):
-        label = names[k] if votes or pinned else None
-        if label is None:
-            probabilities = {}
-        elif pinned:
-            probabilities = {label: 1.0}
-        else:
-            probabilities = {names[c]: chance for c, chance in zip(order, chances, strict=True)}
-        rows.append(
-            {
-                "campaign": engine.name,
-                "task": engine.graph.tasks.names[t],
+class Labels:
+    """Some tasks as they are now, in arrays. Rows cost more, and many are never asked for."""
+
+    def __init__(
+        self, engine: Engine, tasks: Array, version: int, withdrawn: Array | None = None
+    ) -> None:
+        self.numbers, self._version = tasks, version
+        self._campaign, self._names = engine.name, engine.graph.tasks
+        self._classes = engine.classes.names  # it only grows, or is replaced
+        self._withdrawn = np.zeros(len(tasks), np.bool_) if withdrawn is None else withdrawn
+        self._facts = engine.online.state.tasks.take(tasks)
+        self._likeliest, self._chances, self._majority = engine.online.describe(tasks)
+
+    def columns(self, places: Array | slice = _ALL) -> dict[str, Array]:
+        """The fields that are one value each. Text is in arrays of objects."""
+        facts, chances = self._facts[places], self._chances[places]
+        names = np.array([*self._classes, None], object)
+        label = np.where((facts["votes"] > 0) | facts["pinned"], facts["label"], -1)
+        # A label that ties with ten others may not be among the likeliest.
+        place = (self._likeliest[places] == label[:, None]).argmax(axis=1) if chances.size else 0
+        confidence = chances[np.arange(len(chances)), place] if chances.size else 0.0
+        return {
+            "task": np.array(self._names.take(self.numbers[places]), object),
+            "label": names[label],
+            "confidence": np.where(facts["pinned"], 1.0, confidence) * (label >= 0),
+            "majority": names[self._majority[places]],
+            "answers": facts["votes"].astype(np.int64),
+            "tie": facts["tie"],
+            "status": _STATUSES[facts["status"]],
+            "source": _SOURCES[np.where(facts["pinned"], 2, facts["revised"])],
+        }
+
+    def rows(self, places: Array | slice = _ALL) -> Iterator[tuple[str, Row | None]]:
+        campaign, version = self._campaign, self._version
+        likeliest = np.array(self._classes, object)[self._likeliest[places]]
+        columns = (
+            *self.columns(places).values(),
+            *(likeliest, self._chances[places], self._withdrawn[places]),
+        )
+        for task, label, confidence, majority, answers, tie, status, source, *more in zip(
+            *(column.tolist() for column in columns), strict=True
+        ):
+            classes, chances, withdrawn = more
+            if withdrawn:
+                yield task, None
+                continue
+            if label is None or source == "gold":
+                classes, chances = ([], []) if label is None else ([label], [1.0])
+            row = {
+                "campaign": campaign,
+                "task": task,
                 "label": label,
-                "confidence": probabilities.get(label, chances[0]) if label else 0.0,
-                "probabilities": probabilities,
-                "majority": names[top] if top >= 0 else None,
-                "answers": votes,
+                "confidence": confidence,
+                "probabilities": dict(zip(classes, chances)),  # noqa: B905, for speed
+                "majority": majority,
+                "answers": answers,
                 "tie": tie,
-                "status": _STATUSES[status],
-                "source": "gold" if pinned else "revised" if revised else "online",
+                "status": status,
+                "source": source,
                 "version": version,
             }
+            yield task, row
+
+
+class Workers:
+    """Some workers as they are now, likewise."""
+
+    def __init__(self, engine: Engine, workers: Array, version: int, rated: Reliability) -> None:
+        self.numbers, self._version, self._rated = workers, version, rated
+        self._campaign, self._names = engine.name, engine.graph.workers
+        self._classes = engine.classes.names
+        self._counts = engine.online.state.workers.take(workers)
+        self._per_class = per_class(engine.online.state, workers, rated.accuracy)
+
+    def rows(self, places: Array | slice = _ALL) -> Iterator[tuple[str, Row]]:
+        accuracy, seen, flags = (column[places] for column in self._rated)
+        by_class = self._per_class[places]
+        met = ~np.isnan(by_class)
+        classes = np.array(self._classes, object)[np.nonzero(met)[1]].tolist()
+        pairs = zip(classes, by_class[met].round(4).tolist(), strict=True)
+        columns = (
+            self._counts[places][["answers", "gold_answers", "gold_right"]],
+            *(accuracy.round(4), interval(accuracy, seen).round(4), flags, met.sum(axis=1)),
         )
-    return rows
+        for worker, (answers, gold_answers, gold_right), mean, bounds, bits, size in zip(
+            self._names.take(self.numbers[places]), *(c.tolist() for c in columns), strict=True
+        ):
+            row = {
+                "campaign": self._campaign,
+                "worker": worker,
+                "accuracy": mean,
+                "interval": bounds,
+                "answers": answers,
+                "gold_answers": gold_answers,
+                "gold_accuracy": round(gold_right / gold_answers, 4) if gold_answers else None,
+                "per_class": dict(islice(pairs, size)),
+                "flags": [flag for n, flag in enumerate(FLAGS) if bits >> n & 1] if bits else [],
+                "version": self._version,
+            }
+            yield worker, row
+
+
+def label_rows(engine: Engine, tasks: Array, version: int) -> list[Row]:
+    return [row for _, row in Labels(engine, tasks, version).rows() if row]
 
 
 def rate_workers(engine: Engine, workers: Array) -> Reliability:
@@ -72,34 +137,17 @@ def rate_workers(engine: Engine, workers: Array) -> Reliability:
 
 
 def worker_rows(engine: Engine, workers: Array, version: int) -> list[Row]:
-    rated, names = rate_workers(engine, workers), engine.classes.names
-    tallies = engine.online.state.workers[workers][["answers", "gold_answers", "gold_right"]]
-    rows = []
-    for i, (answers, gold_answers, gold_right) in enumerate(tallies.tolist()):
-        per_class = rated.per_class[i, : len(names)]
-        rows.append(
-            {
-                "campaign": engine.name,
-                "worker": engine.graph.workers.names[workers[i]],
-                "accuracy": round(float(rated.accuracy[i]), 4),
-                "interval": rated.interval[i].round(4).tolist(),
-                "answers": answers,
-                "gold_answers": gold_answers,
-                "gold_accuracy": round(gold_right / gold_answers, 4) if gold_answers else None,
-                "per_class": {
-                    names[k]: round(float(per_class[k]), 4)
-                    for k in np.flatnonzero(~np.isnan(per_class))
-                },
-                "flags": [flag for bit, flag in enumerate(FLAGS) if rated.flags[i] >> bit & 1],
-                "version": version,
-            }
-        )
-    return rows
+    return [
+        row for _, row in Workers(engine, workers, version, rate_workers(engine, workers)).rows()
+    ]
+
+
+def listed_tasks(engine: Engine) -> Array:
+    return np.flatnonzero(presence(engine, np.arange(len(engine.graph.tasks)))[0])
 
 
 def all_labels(engine: Engine, version: int) -> list[Row]:
-    tasks = np.arange(len(engine.graph.tasks))
-    return label_rows(engine, tasks[presence(engine, tasks)[0]], version)
+    return label_rows(engine, listed_tasks(engine), version)
 
 
 def all_workers(engine: Engine, version: int) -> list[Row]:

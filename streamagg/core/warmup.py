@@ -2,14 +2,15 @@
 
 import numpy as np
 
-from streamagg.core import online_kernel
+from streamagg.core.due import Due
 from streamagg.core.journal import Pack, RevisionPart, Tick
+from streamagg.core.kernels import updates
 from streamagg.core.partition import Partition
 from streamagg.core.policy import Policy
 
 
 def compile_kernels() -> None:
-    partition = Partition()
+    partition, due = Partition(), Due()
     entries = [
         (0, 0, "answer", "t", "w", "x", None, 0),
         (0, 1, "gold", {"task": "t", "label": "x"}),
@@ -17,9 +18,12 @@ def compile_kernels() -> None:
         *((0, 3 + n, "answer", str(n), "w", "x", None, 0) for n in range(20)),
     ]
     revision = RevisionPart("c", 0, 0, 1, {}, ["x"], ["t"], np.ones((1, 1)))
-    partition.apply(Pack("c", entries), 0, {})
-    partition.apply(revision, 1, {})
-    partition.apply(Tick(0, Policy()), 2, {})
-    online = partition.campaigns["c"].engine.online
+    partition.apply(Pack("c", entries), 0, due)
+    partition.apply(revision, 1, due)
+    partition.apply(Tick(0, Policy()), 2, due)
+    online, first = partition.campaigns["c"].engine.online, np.zeros(1, np.int64)
     online.reserve(spare=1)
-    online_kernel.split(online.state, 1, 0)
+    updates.split(online.state, 1, 0)
+    online.overlays(first)
+    online.share(0)
+    online.columns(first, first)

@@ -8,10 +8,10 @@ from collections.abc import Iterable
 import numpy as np
 
 from streamagg.core import views
-from streamagg.core.codes import ABSENT
 from streamagg.core.engine import Engine
 from streamagg.core.events import Answer, Event
-from streamagg.core.online_kernel import NEEDS_MORE
+from streamagg.core.kernels.codes import ABSENT
+from streamagg.core.kernels.state import NEEDS_MORE
 from streamagg.core.tables import Array
 
 OFFER_SECONDS = 300.0
@@ -54,9 +54,9 @@ class Offers:
         size = len(engine.graph.tasks)
         state = engine.online.state.tasks[:size]
         wanted = state["status"] == NEEDS_MORE
-        index = engine.graph.tasks.index
-        wanted[[index[task] for task in answered if task in index]] = False
-        if (number := engine.graph.workers.index.get(worker)) is not None:
+        met = engine.graph.tasks.find_all(list(answered))
+        wanted[met[met >= 0]] = False
+        if (number := engine.graph.workers.find(worker)) is not None:
             rows = engine.graph.rows
             own = rows[np.flatnonzero(rows["worker"] == number)]
             wanted[own["task"][own["label"] != ABSENT]] = False
@@ -96,5 +96,5 @@ class Offers:
 
 
 def is_banned(engine: Engine, worker: str) -> bool:
-    number = engine.graph.workers.index.get(worker)
+    number = engine.graph.workers.find(worker)
     return number is not None and bool(engine.banned[number])

@@ -121,7 +121,7 @@ class Replay:
             if engine and isinstance(decoded, journal.RevisionPart):
                 self._revise(engine, decoded, record)
             else:
-                self._partition.apply(decoded, record.offset, {})
+                self._partition.apply(decoded, record.offset, None)
 
     def _begins(self, record: journal.JournalRecord) -> bool:
         """Earlier campaigns matter only in that they may have left no room for this one."""
@@ -131,14 +131,14 @@ class Replay:
         return record.campaign == self._campaign
 
     def _revise(self, engine: Engine, part: journal.RevisionPart, record: Record) -> None:
-        index = engine.graph.tasks.index
-        tasks = np.array([index[task] for task in part.tasks if task in index], np.int64)
+        tasks = engine.graph.tasks.find_all(part.tasks)
+        tasks = tasks[tasks >= 0]
         before = engine.online.state.tasks["label"][tasks]
-        self._partition.apply(part, record.offset, {})
+        self._partition.apply(part, record.offset, None)
         if engine.revision and engine.revision["base"] == part.base:
             state = engine.online.state.tasks
             after, confidence = state["label"][tasks], state["confidence"][tasks].tolist()
-            names, classes = engine.graph.tasks.names, engine.classes.names
+            names, classes = engine.graph.tasks, engine.classes.names
             changes = [
                 (names[tasks[i]], classes[before[i]], classes[after[i]], confidence[i])
                 for i in np.flatnonzero(before != after)

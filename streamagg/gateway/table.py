@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from streamagg.core.reliability import FLAGS
-from streamagg.core.tables import Array, Names, grown
+from streamagg.core.tables import Array, Vocabulary, grown
 from streamagg.core.views import Row
 from streamagg.files.order import natural_order
 
@@ -19,7 +19,7 @@ class Table:
     COLUMNS: ClassVar[np.dtype[Any]]
 
     def __init__(self) -> None:
-        self._names = Names()
+        self._names = Vocabulary()
         self._values: list[bytes | None] = []
         self._columns: Array = np.zeros(0, self.COLUMNS)
         self._keys: list[str] = []
@@ -106,7 +106,7 @@ class Labels(Table):
 
     def __init__(self) -> None:
         super().__init__()
-        self._words = Names(["", "done", "gold"])
+        self._words = Vocabulary(["", "done", "gold"])
         self.histogram = [0] * BINS
         self.by_label: Counter[str] = Counter()
         self.done_with: Counter[int] = Counter()  # votes -> tasks that are done without gold

@@ -8,13 +8,19 @@ from typing import Any
 
 import numpy as np
 
-from streamagg.core import online_kernel as kernel
 from streamagg.core import views
-from streamagg.core.codes import ABSENT, OUTSIDE, SKIP
 from streamagg.core.engine import Engine
 from streamagg.core.fields import from_microseconds
-from streamagg.core.online_kernel import ONE
-from streamagg.core.online_state import OnlineState
+from streamagg.core.kernels.codes import ABSENT, OUTSIDE, SKIP
+from streamagg.core.kernels.counts import (
+    CROWD_STRENGTH,
+    FIRST_ACCURACY,
+    ROW_STRENGTH,
+    WORKER_STRENGTH,
+)
+from streamagg.core.kernels.estimates import CLASS_STRENGTH, OVERLAY_FLOOR, TEMPERING
+from streamagg.core.kernels.state import ONE, SLOTS, OnlineState
+from streamagg.core.online import Online
 from streamagg.core.tables import Array
 from streamagg.gateway.refusals import unknown
 
@@ -31,18 +37,18 @@ _NOTES = {
 
 
 def explain(engine: Engine, name: str, version: int) -> dict[str, Any]:
-    t = engine.graph.tasks.index.get(name)
+    t = engine.graph.tasks.find(name)
     if t is None or not views.presence(engine, np.array([t]))[0][0]:
         raise unknown("task", name)
     s, classes = engine.online.state, engine.classes.names
     row, task = views.label_rows(engine, np.array([t]), version)[0], s.tasks[t]
     rival = next((other for other in row["probabilities"] if other != row["label"]), None)
     pair = [classes.index(row["label"]), classes.index(rival)] if rival else None
-    temperature = max(int(task["votes"]), 1) ** kernel.TEMPERING
+    temperature = max(int(task["votes"]), 1) ** TEMPERING
 
     numbers = _rows(s, t)
     cast = s.votes[numbers[s.votes["code"][numbers] >= 0]]
-    weighed = iter(zip(*_likelihoods(s, t, cast), strict=True))
+    weighed = iter(zip(*_likelihoods(engine.online, t, cast), strict=True))
     votes = []
     for vote, answer in zip(s.votes[numbers], engine.graph.rows[numbers], strict=True):
         code, effect = int(vote["code"]), _effect(task, vote)
@@ -56,12 +62,12 @@ def explain(engine: Engine, name: str, version: int) -> dict[str, Any]:
             entry.update(label=classes[code], accuracy=_short(accuracy), weight=_short(weight))
             if pair and effect == "counted":
                 entry["margin"] = _short(_log_odds(chances[pair]) / temperature)
-        worker = engine.graph.workers.names[answer["worker"]] or None
+        worker = engine.graph.workers[answer["worker"]] or None
         time = from_microseconds(int(answer["time"]))
         votes.append({"worker": worker, **entry, "time": time, "effect": effect})
     votes.sort(key=lambda vote: -abs(vote["weight"] or 0))
 
-    prior = _short(_prior(s, t, pair) / temperature) if pair else None
+    prior = _short(_prior(engine.online, t, pair) / temperature) if pair else None
     margin = None if prior is None else _short(prior + sum(v["margin"] or 0 for v in votes))
     return {
         "task": row,
@@ -75,12 +81,12 @@ def explain(engine: Engine, name: str, version: int) -> dict[str, Any]:
 
 
 def confusion(engine: Engine, name: str, version: int) -> dict[str, Any]:
-    w = engine.graph.workers.index.get(name)
+    w = engine.graph.workers.find(name)
     if not w:
         raise unknown("worker", name)
     s, names = engine.online.state, engine.classes.names
     profile, size = s.workers["profile"][w], len(names)
-    counts = s.columns[s.column_of[profile, :size], :size].T / ONE
+    counts = engine.online.columns(np.full(size, profile), np.arange(size))[:, :size].T / ONE
     use = counts.sum(axis=0) + counts.sum(axis=1)
     shown = sorted(np.argsort(-use, kind="stable")[:MAX_CLASSES].tolist(), key=s.rank.__getitem__)
     counts = counts[np.ix_(shown, shown)]
@@ -88,7 +94,7 @@ def confusion(engine: Engine, name: str, version: int) -> dict[str, Any]:
     wrong = (1 - accuracy) / (s.totals["classes"][0] - 1)
     expected = np.where(np.eye(len(shown), dtype=np.bool_), accuracy, wrong)
     truths = s.truths[profile, shown][:, None] / ONE
-    rates = (counts + kernel.ROW_STRENGTH * expected) / (truths + kernel.ROW_STRENGTH)
+    rates = (counts + ROW_STRENGTH * expected) / (truths + ROW_STRENGTH)
     return {
         "worker": name,
         "reliability": views.worker_rows(engine, np.array([w]), version)[0],
@@ -120,36 +126,37 @@ def _effect(task: np.void, vote: np.void) -> str:
     return "revised" if task["revised"] and vote["since"] <= task["base"] else "counted"
 
 
-def _likelihoods(s: OnlineState, t: int, votes: Array) -> tuple[Array, Array]:
+def _likelihoods(online: Online, t: int, votes: Array) -> tuple[Array, Array]:
     """Each voter's accuracy [n] and P(vote | truth) [n, K], with this task left out of both."""
-    totals, profiles, codes = s.totals[0], votes["profile"], votes["code"]
+    s, totals, profiles, codes = online.state, online.totals, votes["profile"], votes["code"]
     size = int(totals["classes"])
-    share = s.share[t, :size] / ONE
+    share = online.share(t) / ONE
+    whole = share.sum() + s.share[t, SLOTS:].sum() / ONE  # with what a wide task's rest holds
     right, heard = share[codes], ~votes["muted"]
-    crowd = (
-        totals["right"] / ONE - right[heard].sum() + kernel.CROWD_STRENGTH * kernel.FIRST_ACCURACY
-    ) / (totals["seen"] / ONE - heard.sum() * share.sum() + kernel.CROWD_STRENGTH)
+    crowd = (totals["right"] / ONE - right[heard].sum() + CROWD_STRENGTH * FIRST_ACCURACY) / (
+        totals["seen"] / ONE - heard.sum() * whole + CROWD_STRENGTH
+    )
     _, voter = np.unique(profiles, return_inverse=True)  # anonymous votes share a profile
     own = s.profiles[profiles]
-    accuracy = (
-        own["right"] / ONE - np.bincount(voter, right)[voter] + kernel.WORKER_STRENGTH * crowd
-    ) / (own["seen"] / ONE - np.bincount(voter)[voter] * share.sum() + kernel.WORKER_STRENGTH)
+    accuracy = (own["right"] / ONE - np.bincount(voter, right)[voter] + WORKER_STRENGTH * crowd) / (
+        own["seen"] / ONE - np.bincount(voter)[voter] * whole + WORKER_STRENGTH
+    )
     agrees = np.arange(size) == codes[:, None]
     expected = np.where(agrees, accuracy[:, None], (1 - accuracy[:, None]) / (size - 1))
-    said = s.columns[s.column_of[profiles, codes], :size] / ONE - share
+    said = online.columns(profiles, codes) / ONE - share
     met = s.truths[profiles, :size] / ONE - share
-    learned = (said + kernel.ROW_STRENGTH * expected) / (met + kernel.ROW_STRENGTH)
+    learned = (said + ROW_STRENGTH * expected) / (met + ROW_STRENGTH)
     return accuracy, np.where(own["worker"][:, None] > 0, learned, expected)
 
 
-def _prior(s: OnlineState, t: int, pair: list[int]) -> float:
+def _prior(online: Online, t: int, pair: list[int]) -> float:
     """The log-odds of two classes before the votes that count one by one."""
-    task = s.tasks[t]
+    s, task = online.state, online.state.tasks[t]
     if task["revised"]:
-        overlay = np.maximum(s.overlay[t, pair], kernel.OVERLAY_FLOOR)
-        return float(_log_odds(overlay) * max(int(task["base_votes"]), 1) ** kernel.TEMPERING)
-    mass = (s.class_mass[pair] - s.share[t, pair]) / ONE
-    return _log_odds(mass + kernel.CLASS_STRENGTH / s.totals["classes"][0])
+        overlay = np.maximum(online.overlays(np.array([t]))[0, pair], OVERLAY_FLOOR)
+        return float(_log_odds(overlay) * max(int(task["base_votes"]), 1) ** TEMPERING)
+    mass = (s.class_mass[pair] - online.share(t)[pair]) / ONE
+    return _log_odds(mass + CLASS_STRENGTH / s.totals["classes"][0])
 
 
 def _log_odds(pair: Array) -> float:

@@ -26,6 +26,7 @@ from streamagg.store.store import Store
 from streamagg.topics import Topics
 
 _STEP_SECONDS = 0.2  # of applying between two commits, shared equally by the partitions with work
+_MOST_STEPS = 5  # a backlog is taken in longer steps, in which more values of a key coalesce
 _PRESSED_SAVE_SECONDS = 1.0
 _LAST_SAVE_SECONDS = 20.0
 _SURVEY_SECONDS = 0.5
@@ -56,6 +57,7 @@ class Aggregator(Role):
         self._shards: dict[int, Shard] = {}
         self._prompts: dict[int, Prompts] = {}
         self._survey_at = 0.0
+        self._steps = 1
         metrics.memory_limit.values = {(): self._budget.limit}
         # A series that first appears at 1 shows no increase.
         for outcome in ("saved", "failed"):
@@ -73,7 +75,7 @@ class Aggregator(Role):
         return sum(len(shard.backlog) for shard in self._shards.values())
 
     def busy(self) -> bool:
-        return any(shard.has_work for shard in self._shards.values())
+        return any(shard.has_work or shard.loading for shard in self._shards.values())
 
     def reset(self) -> None:
         for number in list(self._shards):
@@ -88,8 +90,10 @@ class Aggregator(Role):
         for record in poll.records:
             self._shards[record.partition].backlog.add(record)
         shards = list(self._shards.values())
-        seconds = _STEP_SECONDS / max(1, sum(shard.has_work for shard in shards))
+        seconds = _STEP_SECONDS * self._steps / max(1, sum(shard.has_work for shard in shards))
         works = [shard.advance(member, self._budget, seconds) for shard in shards]
+        behind = any(shard.has_work for shard in shards)
+        self._steps = min(2 * self._steps, _MOST_STEPS) if behind else 1
 
         # Outputs and offsets commit together: a crash can neither lose nor repeat an output, and
         # an owner that has been replaced commits nothing.
@@ -159,7 +163,7 @@ class Aggregator(Role):
         del self._prompts[number], self._budget.used[number]
 
     def _messages(self, work: Work) -> Iterator[Message]:
-        for (topic, *key), row in work.due.items():
+        for (topic, *key), row in work.due:
             value = None if row is None else orjson.dumps(row)
             yield Message(getattr(self._topics, topic), output_key(*key), value)
         for pack in work.refused:

@@ -29,7 +29,7 @@ _logger = logging.getLogger(__name__)
 def fingerprint() -> str:
     """Differs wherever the same journal might give different numbers."""
     digest = hashlib.sha256()
-    for source in sorted(Path(core.__file__).parent.glob("*.py")):
+    for source in sorted(Path(core.__file__).parent.rglob("*.py")):
         digest.update(source.read_bytes())
     libraries = [version(name) for name in ("numba", "numpy", "river")]
     digest.update(repr([platform.machine(), platform.libc_ver(), libraries]).encode())
@@ -38,7 +38,11 @@ def fingerprint() -> str:
 
 def load_campaign(store: Store, manifest: Manifest, name: str) -> LiveCampaign:
     _check_format(manifest)
-    return LiveCampaign.restore(*store.load_blob(manifest, name))
+    meta, arrays = store.load_blob(manifest, name)
+    try:
+        return LiveCampaign.restore(meta, arrays)
+    except KeyError as error:
+        raise CorruptError(f"the blob of {name!r:.80} lacks {error}") from None
 
 
 def _check_format(manifest: Manifest) -> None:

@@ -6,7 +6,8 @@ from collections import defaultdict
 from pydantic import TypeAdapter, ValidationError
 
 from streamagg.core import journal
-from streamagg.core.events import MAX_CLASSES, Text, parse_event
+from streamagg.core.answers import Entry
+from streamagg.core.events import MAX_CLASSES, Text
 from streamagg.core.fields import within_calendar
 from streamagg.core.outputs import output_key
 from streamagg.dead_letters import TIME_HEADER
@@ -25,7 +26,7 @@ _logger = logging.getLogger(__name__)
 
 class Intake(Role):
     name = "intake"
-    batch = 5000
+    batch = 20_000  # a poll returns what has come, so only a backlog fills it
 
     def __init__(self, log: Log, topics: Topics, metrics: Metrics, max_campaigns: int) -> None:
         self.topic = topics.answers
@@ -45,22 +46,22 @@ class Intake(Role):
                 part, size = [], 0
 
     def _commit(self, member: Member, records: list[Record]) -> None:
-        entries: dict[str, list[journal.Entry]] = defaultdict(list)
+        entries: dict[str, list[Entry]] = defaultdict(list)
         sent: dict[str, int] = {}
         letters, reason = [], ""
         for record in records:
-            time = _time(record)
+            time, origin = _time(record), journal.origin(record.partition, record.offset)
             try:
-                event = parse_event(record.value)
+                campaign, entry = journal.read_entry(record.value, time * 1000, origin)
             except InputError as error:
                 reason = str(error)
                 letters.append(dead_letter(self._topics, record._replace(timestamp=time), reason))
                 continue
             if record.headers and (spellings := _spellings(record)):
-                entries[event.campaign].append(journal.spellings_entry(spellings))
-            origin = journal.origin(record.partition, record.offset)
-            entries[event.campaign].append(journal.to_entry(event, time * 1000, origin))
-            sent.setdefault(event.campaign, max(record.timestamp, 0))
+                entries[campaign].append(journal.spellings_entry(spellings))
+            entries[campaign].append(entry)
+            if campaign not in sent:
+                sent[campaign] = max(record.timestamp, 0)
         packs = [
             Message(self._topics.journal, key, pack, murmur2(key) % self._partitions)
             for campaign, own in entries.items()

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 import orjson
 
 from streamagg.core import journal
+from streamagg.core.answers import one_by_one
 from streamagg.core.outputs import DeadLetter, output_key
 from streamagg.log.base import MAX_MESSAGE_BYTES, Message, Record
 from streamagg.topics import Topics
@@ -37,7 +38,7 @@ def refusals(topics: Topics, pack: journal.Pack) -> Iterator[Message]:
         f"its journal partition already has {pack.max_campaigns} campaigns, the limit; "
         "raise --max-campaigns, then run `streamagg dead-letters --resend`"
     )
-    for entry in pack.entries:
+    for entry in one_by_one(pack.entries):
         if entry[2] != "spellings":
             value = orjson.dumps(journal.to_fields(pack.campaign, entry))
             partition, offset = journal.source(entry[1])

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 
 from streamagg.background import in_background
 from streamagg.core import journal
+from streamagg.core.due import Due
 from streamagg.core.footprint import footprint
 from streamagg.core.policy import Policy
-from streamagg.core.publisher import Due
 from streamagg.errors import FormatError
 from streamagg.log.base import Member, Record
 from streamagg.roles.backlog import Backlog
@@ -18,6 +18,7 @@ from streamagg.roles.memory import Budget
 from streamagg.roles.metrics import Metrics
 
 _WARN_SECONDS = 60.0
+_WATCH_SECONDS = 2.0
 _logger = logging.getLogger(__name__)
 
 
@@ -25,7 +26,7 @@ _logger = logging.getLogger(__name__)
 class Work:
     """What some records gave, to be committed with their offset."""
 
-    due: Due = field(default_factory=dict)
+    due: Due = field(default_factory=Due)
     refused: list[journal.Pack] = field(default_factory=list)
     sent: list[int] = field(default_factory=list)
     events: int = 0
@@ -51,6 +52,7 @@ class Shard:
         self.backlog = Backlog(number)
         self.build: str | None = None  # what published the keys that are out, if known
         self.last_tick = 0.0
+        self.last_pack = time.monotonic()
         self.held: str | None = None  # the campaign that waits for memory
         self.halted = self.lost = False
         self.wanted = 0  # the bytes that it waits for
@@ -69,6 +71,12 @@ class Shard:
     @property
     def has_work(self) -> bool:
         return bool(self.backlog) and not (self.halted or self.held)
+
+    @property
+    def loading(self) -> bool:
+        """Whether its checkpoint may arrive at any moment. A slow store is not watched closely."""
+        recent = self._taken_at is not None and time.monotonic() - self._taken_at < _WATCH_SECONDS
+        return recent and self.keeper is None and not self.halted
 
     def cancel(self) -> None:
         self._checkpoints.cancelled.set()
@@ -136,18 +144,19 @@ class Shard:
             return False
         if not self._fits(keeper, decoded, budget):
             return False
-        if record.offset < self.committed:
-            work = Work()  # that of a replay is thrown away
+        if replayed := record.offset < self.committed:
+            work = Work()  # it is thrown away
         if isinstance(decoded, journal.Pack) and state.refuses(decoded):
             work.refused.append(decoded)
         elif isinstance(decoded, journal.Pack):
-            work.events += sum(entry[2] != "spellings" for entry in decoded.entries)
+            work.events += journal.count_events(decoded.entries)
+            self.last_pack = time.monotonic()
             work.sent += [decoded.sent] if decoded.sent else []
         elif isinstance(decoded, journal.Tick):
             self.last_tick = max(self.last_tick, decoded.now)
         elif isinstance(decoded, journal.Republish):
             self.build = None  # until the owner has republished them all
-        changed = state.apply(decoded, record.offset, work.due)
+        changed = state.apply(decoded, record.offset, None if replayed else work.due)
         keeper.note(changed)
         for publisher in (state.campaigns[name].publisher for name in changed):
             work.flips += publisher.flips

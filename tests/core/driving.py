@@ -6,6 +6,7 @@ import random
 import numpy as np
 
 from streamagg.core import journal
+from streamagg.core.due import Due
 from streamagg.core.events import to_event
 from streamagg.core.partition import Partition
 from streamagg.core.policy import Policy
@@ -40,8 +41,9 @@ class Live:
         self.table, self.last = {}, {}
 
     def apply(self, record):
-        self.offset, self.last = self.offset + 1, {}
-        self.partition.apply(record, self.offset, self.last)
+        self.offset, due = self.offset + 1, Due()
+        self.partition.apply(record, self.offset, due)
+        self.last = dict(due)
         self.table.update(self.last)
         return self
 
@@ -81,7 +83,7 @@ def fields_of(answers):
     return [answer(a.task, a.worker, a.label) for a in answers]
 
 
-def random_events(rng: random.Random, count, tasks=6, workers=5):
+def random_events(rng: random.Random, count, tasks=6, workers=5, rare_labels=0):
     """Every type of event, over so few names and times that most of them conflict."""
 
     def task():
@@ -91,6 +93,8 @@ def random_events(rng: random.Random, count, tasks=6, workers=5):
         return f"w{rng.randrange(workers)}"
 
     def label():
+        if rare_labels and rng.random() < 0.5:
+            return f"r{rng.randrange(rare_labels)}"
         return rng.choice(["x", "x", "y", "y", "z", "X", "old", None])
 
     def answer_id():
@@ -125,10 +129,12 @@ def random_events(rng: random.Random, count, tasks=6, workers=5):
 
 def random_journal(seed):
     rng, records, now = random.Random(seed), [], 0.0
+    rare = 30 * (seed % 3 == 2)  # more classes than a task has slots
+    classes = [*"xyz", *(f"r{n}" for n in range(rare))]
     for offset in range(50):
         campaign, roll = rng.choice("ab"), rng.random()
         if roll < 0.6:
-            events = random_events(rng, rng.randint(1, 60), tasks=40, workers=8)
+            events = random_events(rng, rng.randint(1, 60), 40, 8, rare)
             records.append(pack(events, 100 * offset, campaign))
         elif roll < 0.85:
             now += rng.choice([0.3, 5, 400])
@@ -136,8 +142,8 @@ def random_journal(seed):
         elif roll < 0.97:
             base, parts = rng.randint(0, len(records)), rng.randint(1, 2)
             for part in range(parts):
-                rows = {f"t{rng.randrange(45)}": [rng.random() for _ in "xyz"] for _ in range(20)}
-                records.append(revision(base, rows, list("xyz"), campaign, part, parts))
+                rows = {f"t{rng.randrange(45)}": [rng.random() for _ in classes] for _ in range(20)}
+                records.append(revision(base, rows, classes, campaign, part, parts))
         else:
             records.append(journal.Republish())
     return records

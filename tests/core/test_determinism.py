@@ -5,6 +5,7 @@ import random
 import orjson
 import pytest
 
+from streamagg.core.due import Due
 from streamagg.core.outputs import CampaignSummary, TaskLabel, WorkerReliability
 from streamagg.core.partition import LiveCampaign, Partition
 from streamagg.simulate import simulate
@@ -27,9 +28,9 @@ def outputs(records, restore_at=()):
     for offset, record in enumerate(records):
         if offset in restore_at:
             partition = through_a_checkpoint(partition)
-        due = {}
+        due = Due()
         partition.apply(record, offset, due)
-        written = {key: orjson.dumps(row) for key, row in due.items()}
+        written = {key: orjson.dumps(row) for key, row in due}
         results.append((written, dict(partition.jobs), dict(partition.wakes)))
     return results
 

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from streamagg.core import events
+from streamagg.core import events, journal
 from streamagg.core.fields import MAX_TEXT, fold, microseconds
 from streamagg.core.outputs import output_key
 from streamagg.errors import InputError
@@ -188,5 +188,21 @@ def test_any_bytes_give_an_input_error_or_an_event_that_reads_back(value):
     try:
         event = events.parse_event(value)
     except InputError:
+        with pytest.raises(InputError):
+            journal.read_entry(value, 5, 7)
         return
     assert events.parse_event(event.model_dump_json().encode()) == event
+    assert journal.read_entry(value, 5, 7) == (event.campaign, journal.to_entry(event, 5, 7))
+
+
+@settings(derandomize=True, database=None, deadline=None, max_examples=300)
+@given(st.dictionaries(st.sampled_from([*events.Answer.model_fields, "other"]), values, max_size=3))
+def test_the_quick_reading_of_an_answer_is_the_models(changes):
+    fields = {"task": " t ", "label": 1.0} | changes
+    try:
+        event = events.to_event(fields)
+    except InputError:
+        assert events.plain_answer(fields) is None
+    else:
+        entry = journal.to_entry(event, 0, 0)
+        assert events.plain_answer(fields) == (event.campaign, event.time, entry[3:])

@@ -8,6 +8,7 @@ import pytest
 
 from streamagg.core import journal
 from streamagg.core.events import to_event
+from streamagg.revising import votes_of
 from tests.core.driving import Live, random_events
 
 
@@ -68,6 +69,9 @@ def play(seed, count, **sizes):
 
 CASES = [(seed, 20 + 3 * seed, {}) for seed in range(120)]
 CASES += [(seed, 1500, {"tasks": 2, "workers": 150}) for seed in range(10)]  # heavy tasks
+MANY = [{"rare_labels": 40}, {"tasks": 300, "workers": 3, "rare_labels": 20}]
+MANY += [{"tasks": 2, "workers": 150, "rare_labels": 60}]
+CASES += [(seed, 800, MANY[seed % 3]) for seed in range(30)]  # more classes than slots
 
 
 @pytest.mark.parametrize(("seed", "count", "sizes"), CASES)
@@ -76,10 +80,14 @@ def test_votes_equal_a_naive_recount(seed, count, sizes):
     votes, answers, gold = recount(events)
     engine, labels = live.engine, live.settle().rows("labels")
     names = [name if engine.settings.classes else name.lower() for name in engine.classes.names]
-    tally = engine.online.state.tally
+    cast = votes_of(engine)
 
-    counted = {(engine.graph.tasks.names[t], names[k]): tally[t, k] for t, k in np.argwhere(tally)}
-    assert counted == votes
+    pairs = zip(cast.task, cast.label, strict=True)
+    assert Counter((cast.tasks[t], names[k]) for t, k in pairs) == votes
+    for task, row in labels.items():
+        own = {name: count for (other, name), count in votes.items() if other == task}
+        majority = row["majority"] and names[engine.classes.names.index(row["majority"])]
+        assert own.get(majority, 0) == max(own.values(), default=0)
     by_task = Counter(task for task, _ in Counter(votes).elements())
     assert +Counter({task: row["answers"] for task, row in labels.items()}) == by_task
     assert +Counter({w: row["answers"] for w, row in live.rows("workers").items()}) == answers
@@ -91,14 +99,17 @@ def test_votes_equal_a_naive_recount(seed, count, sizes):
     assert counts["done"] == sum(row["status"] == "done" for row in labels.values())
 
 
-@pytest.mark.parametrize(("seed", "count", "sizes"), CASES[::5])
+@pytest.mark.parametrize(("seed", "count", "sizes"), CASES[:-30:5] + CASES[-30:])
 def test_expected_counts_are_exactly_the_sum_of_the_shares(seed, count, sizes):
     online = play(seed, count, **sizes)[0].engine.online
-    state, votes = online.state, online.votes
-    truths, columns = np.zeros_like(state.truths), np.zeros_like(state.columns)
-    for vote in votes[(votes["profile"] > 0) & (votes["code"] >= 0)]:
-        truths[vote["profile"]] += state.share[vote["task"]]
-        columns[state.column_of[vote["profile"], vote["code"]]] += state.share[vote["task"]]
-    assert (truths == state.truths).all()
-    assert (columns == state.columns).all()
-    assert (state.share.sum(axis=0) == state.class_mass).all()
+    state, votes, classes = online.state, online.votes, online.totals["classes"]
+    shares = np.array([online.share(t) for t in range(online.totals["tasks"])])
+    votes = votes[(votes["profile"] > 0) & (votes["code"] >= 0)]
+    counts = np.zeros((online.totals["profiles"], classes, classes))
+    np.add.at(counts, (votes["profile"], votes["code"]), shares[votes["task"]])
+    profiles, labels = np.indices(counts.shape[:2]).reshape(2, -1)
+    assert (online.columns(profiles, labels) == counts.reshape(-1, classes)).all()
+    assert (state.truths[: len(counts), :classes] == counts.sum(axis=1)).all()
+    assert (state.said.sum(axis=1) == state.profiles["seen"]).all()
+    assert state.profiles["seen"].sum() == state.share[votes["task"]].sum()
+    assert (shares.sum(axis=0) == state.class_mass[:classes]).all()

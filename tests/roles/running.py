@@ -11,6 +11,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from streamagg import client
 from streamagg.core import journal
+from streamagg.core.due import Due
 from streamagg.core.partition import Partition
 from streamagg.core.policy import Policy
 from streamagg.log.base import Log, Message
@@ -99,8 +100,8 @@ class Deployment:
 
     def replayed(self):
         """What an uninterrupted run over the journal would have published."""
-        partitions, due = {}, {}
+        partitions, due = {}, Due()
         for record in self.records(self.topics.journal):
             partition = partitions.setdefault(record.partition, Partition())
             partition.apply(journal.decode(record.value), record.offset, due)
-        return {key: row for key, row in due.items() if row}
+        return {key: row for key, row in due if row}

@@ -131,7 +131,7 @@ def test_the_memory_estimate_is_near_the_truth(tasks, workers, classes, ids):
             entry[6] = f"id{entry[0]}"
         promised = footprint(engine, entries)
         engine.apply(entries, start)
-        engine.touched.clear()
+        engine.take_touched()
     used = tracemalloc.get_traced_memory()[0]
     tracemalloc.stop()
     assert 0.8 * used < footprint(engine) < 1.6 * used
@@ -140,7 +140,7 @@ def test_the_memory_estimate_is_near_the_truth(tasks, workers, classes, ids):
 
 def test_the_estimate_sees_classes_coming():
     engine = Engine("c")
-    engine.apply([(n, n, "answer", str(n), "a", "x", None, 0) for n in range(1000)], 0)
+    engine.apply([(n, n, "answer", str(n), str(n), "x", None, 0) for n in range(1000)], 0)
     classes = [str(number) for number in range(500)]
     declared = journal.to_entry(Configure(classes=classes), 0, 0)
     for entry in (declared, journal.spellings_entry(classes)):

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from streamagg.core.codes import ABSENT
-from streamagg.core.jit import compiled
+from streamagg.core.kernels.codes import ABSENT
+from streamagg.core.kernels.jit import compiled, inner
 from streamagg.core.tables import Array
 
 ANONYMOUS = 0  # the worker of answers that name none
@@ -52,45 +52,52 @@ class GraphState(NamedTuple):
     rows: Array
     tasks: Array
     ids: Array
-    keys: Array  # open-addressed hash table, (task, worker) or (task, id) -> row
-    slots: Array
+    slots: Array  # open-addressed hash table: (task, worker) -> row, and (task, id) -> minus row
 
 
-@compiled
+@inner
 def _later(time: int, origin: int, other_time: int, other_origin: int) -> bool:
     return time > other_time or (time == other_time and origin > other_origin)
 
 
-@compiled
-def _slot(g: GraphState, key: int) -> int:
-    mask = len(g.keys) - 1
-    slot = ((key * 0x5851F42D4C957F2D) >> 32) & mask
-    while g.slots[slot] and g.keys[slot] != key:
-        slot = (slot + 1) & mask
+@inner
+def _home(g: GraphState, task: int, other: int, by_id: bool) -> Any:
+    key = np.int64(task) << 32 | np.int64(other) << 1 | by_id
+    return ((key * 0x5851F42D4C957F2D) >> 32) & (len(g.slots) - 1)
+
+
+@inner
+def _slot(g: GraphState, task: int, other: int, by_id: bool) -> Any:
+    """Of a task and a worker, or of a task and an id. Keys are not stored: the rows have them."""
+    slot = _home(g, task, other, by_id)
+    while g.slots[slot]:
+        if (g.slots[slot] < 0) == by_id:
+            row = g.rows[abs(g.slots[slot])]
+            if row["task"] == task and (row["id"] if by_id else row["worker"]) == other:
+                break
+        slot = (slot + 1) & (len(g.slots) - 1)
     return slot
 
 
-@compiled
-def _seat_key(task: int, worker: int) -> int:
-    return task << 32 | worker << 1
+@inner
+def _store(g: GraphState, slot: int, value: int) -> None:
+    g.sizes[0]["keys"] += not g.slots[slot]
+    g.slots[slot] = value
 
 
 @compiled
-def _store(g: GraphState, key: int, row: int) -> None:
-    slot = _slot(g, key)
-    if not g.slots[slot]:
-        g.sizes[0]["keys"] += 1
-    g.keys[slot] = key
-    g.slots[slot] = row
+def rehash(g: GraphState, values: Array) -> None:
+    """Fill empty slots from those of a smaller table."""
+    for value in values:
+        if value:
+            row = g.rows[abs(value)]
+            slot = _home(g, row["task"], row["id"] if value < 0 else row["worker"], value < 0)
+            while g.slots[slot]:
+                slot = (slot + 1) & (len(g.slots) - 1)
+            g.slots[slot] = value
 
 
-@compiled
-def rehash(g: GraphState, keys: Array, rows: Array) -> None:
-    for i in range(len(keys)):
-        _store(g, keys[i], rows[i])
-
-
-@compiled
+@inner
 def _eligible(g: GraphState, row: Any) -> bool:
     task = g.tasks[row["task"]]
     if row["void"] or g.ids[row["id"]]["dead"]:
@@ -100,14 +107,14 @@ def _eligible(g: GraphState, row: Any) -> bool:
     )
 
 
-@compiled
+@inner
 def _report(g: GraphState, r: int, changes: Array, n: int) -> int:
     changes[n, 0] = r
     changes[n, 1] = g.rows[r]["label"] if g.rows[r]["current"] else ABSENT
     return n + 1
 
 
-@compiled
+@inner
 def _set_current(g: GraphState, r: int, current: bool, changes: Array, n: int) -> int:
     if g.rows[r]["current"] == current:
         return n
@@ -115,12 +122,12 @@ def _set_current(g: GraphState, r: int, current: bool, changes: Array, n: int) -
     return _report(g, r, changes, n)
 
 
-@compiled
+@inner
 def _elect(g: GraphState, r: int, changes: Array, n: int) -> int:
     """Bring the best row of r's seat to its head."""
     if g.rows[r]["worker"] == ANONYMOUS:
         return _set_current(g, r, _eligible(g, g.rows[r]), changes, n)
-    slot = _slot(g, _seat_key(g.rows[r]["task"], g.rows[r]["worker"]))
+    slot = _slot(g, g.rows[r]["task"], g.rows[r]["worker"], False)
     head = g.slots[slot]
     best = before_best = before = 0
     r = head
@@ -141,7 +148,7 @@ def _elect(g: GraphState, r: int, changes: Array, n: int) -> int:
     return _set_current(g, best, True, changes, n) if best else n
 
 
-@compiled
+@inner
 def _append(g: GraphState, new: Array, changes: Array, n: int) -> int:
     r = g.sizes[0]["rows"]
     g.sizes[0]["rows"] += 1
@@ -153,11 +160,11 @@ def _append(g: GraphState, new: Array, changes: Array, n: int) -> int:
     if row["id"] != NO_ID:
         same_id = g.ids[row["id"]]
         row["next_with_id"], same_id["first_row"] = same_id["first_row"], r
-        _store(g, _seat_key(row["task"], row["id"]) | 1, r)
+        _store(g, _slot(g, row["task"], row["id"], True), -r)
     wins = _eligible(g, row)
     if row["worker"] != ANONYMOUS:
-        key = _seat_key(row["task"], row["worker"])
-        h = g.slots[_slot(g, key)]
+        slot = _slot(g, row["task"], row["worker"], False)
+        h = g.slots[slot]
         head = g.rows[h]
         if head["current"]:
             wins = wins and _later(row["time"], row["origin"], head["time"], head["origin"])
@@ -165,7 +172,7 @@ def _append(g: GraphState, new: Array, changes: Array, n: int) -> int:
             row["next_in_seat"], head["next_in_seat"] = head["next_in_seat"], r
         else:
             row["next_in_seat"] = h
-            _store(g, key, r)
+            _store(g, slot, r)
             n = _set_current(g, h, False, changes, n)
     return _set_current(g, r, wins, changes, n)
 
@@ -187,10 +194,10 @@ def add(g: GraphState, answers: Array, changes: Array) -> int:
             mention(g.tasks[task], time, origin)
         r = 0
         if answer_id != NO_ID:
-            r = g.slots[_slot(g, _seat_key(task, answer_id) | 1)]
+            r = -g.slots[_slot(g, task, answer_id, True)]
         elif worker != ANONYMOUS:
             # An answer with no id cannot be retracted alone, so what it replaces need not be kept.
-            r = g.slots[_slot(g, _seat_key(task, worker))]
+            r = g.slots[_slot(g, task, worker, False)]
             if g.rows[r]["id"] != NO_ID:
                 r = 0
         if r:

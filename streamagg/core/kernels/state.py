@@ -6,6 +6,11 @@ import numpy as np
 
 from streamagg.core.tables import Array
 
+ONE = 1 << 15  # a whole vote in fixed point
+SLOTS = 16  # classes that a task keeps apart
+NEEDS_MORE, DONE, ESCALATE = 0, 1, 2
+POSTERIOR, SCORE, OTHERS, CHANCES = range(4)  # the rows of `scratch`
+
 TOTALS = np.dtype(
     [
         ("rows", "i8"),  # used rows of each table
@@ -66,6 +71,7 @@ TASK = np.dtype(
         ("base_votes", "i4"),  # those that the overlay saw
         ("stale", "i4"),  # changes since the last full refresh
         ("width", "i2"),  # classes at the last full refresh
+        ("overlay_width", "i2"),  # classes that the overlay knew
         ("gold", "i2"),
         ("label", "i2"),
         ("pinned", "?"),
@@ -101,16 +107,20 @@ class OnlineState(NamedTuple):
     profiles: Array  # [P] a worker between two drift alarms
     task_due: Array  # [T] moved past the tolerance since it was shown
     worker_moved: Array  # [W]
-    tally: Array  # [T, K] votes by class
-    share: Array  # [T, K] the posterior that the counts hold, in fixed point
-    score: Array  # [T, K] log-likelihood of the votes that the overlay did not see
-    overlay: Array  # [T, K] the revised posterior; 0 only for a class that it did not know
+    tally: Array  # [T, slots] votes by class, until there are more classes than slots
+    share: Array  # [T, slots] the posterior that the counts hold; the rest's is their sum
+    score: Array  # [T, slots] log-likelihood of the votes that the overlay did not see
+    overlay: Array  # [T, slots] the revised posterior
+    kept: Array  # [T, slots] the classes in a wide task's slots of `share` and `score`
+    overlay_kept: Array  # [T, slots]
     truths: Array  # [P, K] expected votes by true class
-    column_of: Array  # [P, K] given label -> row of `columns`, 0 until that label is given
+    said: Array  # [P, K] and by given label
+    column_of: Array  # [P, K] given label -> row of `columns`, or minus the first vote of a chain
     columns: Array  # [C, K] expected votes by true class, for one profile and given label
+    next_in_column: Array  # [E] empty until there are more classes than slots
     class_mass: Array  # [K]
     rank: Array  # [K] place by name
-    scratch: Array  # [3, K]
+    scratch: Array  # [4, K]
     verdicts: Array  # [n, (worker, error)] for drift detection, emptied after each call
 
 
@@ -130,12 +140,16 @@ def empty_state() -> OnlineState:
         share=np.zeros((0, 2), np.uint16),
         score=np.zeros((0, 2), np.float32),
         overlay=np.zeros((0, 2), np.float32),
+        kept=np.zeros((0, 0), np.int16),
+        overlay_kept=np.zeros((0, 0), np.int16),
         truths=np.zeros((1, 2), np.int64),
+        said=np.zeros((1, 2), np.int64),
         column_of=np.zeros((1, 2), np.int32),
         columns=np.zeros((1, 2), np.int64),
+        next_in_column=np.zeros(0, np.int32),
         class_mass=np.zeros(2, np.int64),
         rank=np.zeros(2, np.int64),
-        scratch=np.zeros((3, 2), np.float64),
+        scratch=np.zeros((4, 2), np.float64),
         verdicts=np.zeros((0, 2), np.float64),
     )
 
@@ -144,14 +158,18 @@ def shapes(
     rows: int, tasks: int, workers: int, profiles: int, columns: int, classes: int
 ) -> dict[str, tuple[int, ...]]:
     """The shape of each array that grows with the campaign."""
+    wide = classes > SLOTS
     return {
         "votes": (rows,),
+        "next_in_column": (rows * wide,),
         "profiles": (profiles,),
         "columns": (columns, classes),
-        "scratch": (3, classes),
+        "scratch": (4, classes),
         **dict.fromkeys(("tasks", "task_due"), (tasks,)),
         **dict.fromkeys(("workers", "worker_moved"), (workers,)),
-        **dict.fromkeys(("tally", "share", "score", "overlay"), (tasks, classes)),
-        **dict.fromkeys(("truths", "column_of"), (profiles, classes)),
+        "tally": (tasks, 0 if wide else classes),
+        **dict.fromkeys(("share", "score", "overlay"), (tasks, min(classes, SLOTS + 1))),
+        **dict.fromkeys(("kept", "overlay_kept"), (tasks, SLOTS * wide)),
+        **dict.fromkeys(("truths", "said", "column_of"), (profiles, classes)),
         **dict.fromkeys(("class_mass", "rank"), (classes,)),
     }

@@ -1,0 +1,32 @@
+"""The one way that kernels are compiled, and kept on disk for the next start."""
+
+import hashlib
+from collections.abc import Callable
+from contextlib import suppress
+from importlib import resources
+from typing import Any, TypeVar, cast
+
+from numba import njit
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+_OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False}  # so no reference counts
+_SOURCES = sorted(
+    file.read_bytes() for file in resources.files(__package__).iterdir() if file.name[-3:] == ".py"
+)
+_STAMP = hashlib.sha256(b"".join(_SOURCES)).hexdigest()
+
+
+def compiled(function: _Function) -> _Function:
+    """For a kernel that Python calls. It may use functions and constants of this package only."""
+    kernel = njit(**_OPTIONS)(function)
+    with suppress(RuntimeError):  # no folder is writable, so every start compiles
+        kernel.enable_caching()
+        # numba would notice a change to the function's own file, and to no other.
+        kernel._cache._cache_file._source_stamp = _STAMP
+    return cast(_Function, kernel)
+
+
+def inner(function: _Function) -> _Function:
+    """For one that only kernels call, which then needs no wrapper for Python's objects."""
+    options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "forceinline": True}
+    return cast(_Function, njit(**_OPTIONS, **options)(function))
