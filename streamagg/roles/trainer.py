@@ -18,6 +18,8 @@ from streamagg.topics import Topics
 # A job that has waited this long, behind one this many times its size, gets a second process.
 _OVERTAKE_SECONDS = 30.0
 _OVERTAKE_RATIO = 4
+# A revision goes into the journal a part a poll, so that live answers get in between its parts.
+_MOST_POLLS = 100
 _logger = logging.getLogger(__name__)
 
 
@@ -34,6 +36,7 @@ class _Lane:
     process: TrainingProcess
     job: Job | None = None
     outcome: Trained | Failed | None = None
+    written: int = 0  # of the outcome's records
 
 
 class Trainer(Role):
@@ -65,20 +68,24 @@ class Trainer(Role):
 
     def step(self, member: Member, poll: Poll) -> None:
         self._receive(poll)
-        messages, ended = [], []
+        messages, writing, ended = [], [], []
         for lane in self._lanes:
             if job := lane.job:
                 lane.outcome = outcome = lane.outcome or lane.process.result()
-                if outcome:
+                records = outcome.records if isinstance(outcome, Trained) else []
+                parts = records[lane.written : lane.written + 1 + len(records) // _MOST_POLLS]
+                messages += [Message(self._topics.journal, None, p, job.partition) for p in parts]
+                writing.append((lane, len(parts)))
+                if outcome and lane.written + len(parts) == len(records):
                     ended.append((lane, job, outcome))
-                    messages += self._conclude(job, outcome)
+                    self._conclude(job, outcome)
         self._waiting = {
             campaign: waiting
             for campaign, waiting in self._waiting.items()
             if waiting.job.offset > self._served.get(campaign, -1)
         }
 
-        # A job's offset commits with its revision, so the job of a dead trainer is read again.
+        # A job's offset commits with its last part, so the job of a dead trainer is read again.
         # With none waiting it passes transaction markers too, or an autoscaler would see lag.
         offsets = {p: at for p, at in member.positions().items() if p in self._committed}
         for _, record, _ in self._waiting.values():
@@ -88,9 +95,11 @@ class Trainer(Role):
             member.commit(messages, offsets)
             self._committed.update(offsets)
 
+        for lane, count in writing:
+            lane.written += count
         for lane, job, outcome in ended:
             self._report(job, outcome)
-            lane.job = lane.outcome = None
+            lane.job, lane.outcome, lane.written = None, None, 0
         self._dispatch()
 
     def _receive(self, poll: Poll) -> None:
@@ -115,15 +124,10 @@ class Trainer(Role):
             since = earlier.since if earlier else time.monotonic()
             self._waiting[job.campaign] = _Waiting(job, record, since)
 
-    def _conclude(self, job: Job, outcome: Trained | Failed) -> list[Message]:
+    def _conclude(self, job: Job, outcome: Trained | Failed) -> None:
         if waiting := self._waiting.pop(job.campaign, None):  # its next job queues afresh
             self._waiting[job.campaign] = waiting._replace(since=time.monotonic())
-        if isinstance(outcome, Failed):
-            self._served[job.campaign] = job.offset
-            return []
-        self._served[job.campaign] = outcome.base
-        topic = self._topics.journal
-        return [Message(topic, None, data, job.partition) for data in outcome.records]
+        self._served[job.campaign] = job.offset if isinstance(outcome, Failed) else outcome.base
 
     def _dispatch(self) -> None:
         running = {lane.job.campaign for lane in self._lanes if lane.job}

@@ -40,8 +40,8 @@ class Failed(NamedTuple):
 
 def train(store: Store, job: Job, device: str | None) -> Trained:
     offset, engine = _load(store, job)
-    if engine.revision and engine.revision["base"] >= job.offset:
-        return Trained(engine.revision["base"], [], {})
+    if engine.revised_through >= job.offset:
+        return Trained(engine.revised_through, [], {})
     started, base = time.monotonic(), offset - 1
     weights = store.load_weights(job.journal, job.campaign)
     result = fit(_METHOD, votes_of(engine), weights=weights, device=device)
@@ -57,7 +57,8 @@ def _load(store: Store, job: Job) -> tuple[int, Engine]:
     # The job's own checkpoint may be collected at any moment. Then the next one will do.
     usable = [m for m in store.manifests(job.journal, job.partition) if m.offset >= job.checkpoint]
     error: StreamaggError = StoreError(
-        "its checkpoint is not in the store; give every role the same --store"
+        "its checkpoint is not in the store. Unless the store was just emptied, "
+        "give every role the same --store"
     )
     for manifest in reversed(usable):
         try:

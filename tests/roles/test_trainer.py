@@ -1,10 +1,12 @@
 """The trainer's failures and queue. Its ordinary work is tested through the commands."""
 
+import threading
 from contextlib import closing
 
 import pytest
 from kafka import KafkaAdminClient, KafkaConsumer, TopicPartition
 
+from streamagg import Retrain
 from streamagg.roles import trainer, training
 from streamagg.roles.jobs import Job
 from streamagg.simulate import simulate
@@ -73,6 +75,35 @@ def test_the_job_of_a_dead_trainer_goes_to_the_next_and_leaves_no_lag(deployment
         with deployment.serve("trainer"):
             deployment.settled(len(CROWD), revised=True)
             eventually(lambda: lag() == 0)
+
+
+@embedded
+def test_the_next_trainer_finishes_a_revision_that_was_left_half_written(deployment, monkeypatch):
+    answers = simulate(MIX, 4500, 2, "xy").answers
+    step, halfway = trainer.Trainer.step, threading.Event()
+
+    def stopping_early(role, member, poll):
+        if not halfway.is_set():
+            step(role, member, poll)
+        if role._lanes[0].written:
+            halfway.set()
+
+    with deployment.serve(*LIVE, quiet=3600, checkpoint_every=0.1):
+        deployment.send(answers)
+        deployment.settled(len(answers))
+        deployment.send([Retrain()])
+        eventually(lambda: deployment.summary()["counts"]["events"] > len(answers))
+        with monkeypatch.context() as patch:
+            patch.setattr(trainer.Trainer, "step", stopping_early)
+            with deployment.serve("trainer"):
+                eventually(lambda: (deployment.summary() or {}).get("revision"))
+        assert deployment.settled(len(answers))["counts"]["revisions"] == 0
+        with deployment.serve("trainer"):
+            eventually(lambda: deployment.summary()["counts"]["revisions"])
+            deployment.settled(len(answers))
+    assert all(
+        row["source"] == "revised" or row["tie"] for row in deployment.rows("labels").values()
+    )
 
 
 @embedded
