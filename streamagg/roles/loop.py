@@ -85,15 +85,18 @@ class Loop:
             self._stopping.set()
 
     def _serve(self) -> None:
-        pause = 0.1
+        pause, rejoining = 0.1, False
         while not self._stopping.is_set():
             self._beat = began = time.monotonic()
             try:
+                if rejoining:  # the service has checked before the first time
+                    self._watch.check()
                 return self._session()
             except SetupError:
                 raise  # no retry can cure it
             except LogError as error:
                 _logger.warning("%s: %s; joining again", self.role.name, error)
+                rejoining = True
                 self._rejoins.inc()
                 self.role.reset()
                 lasted = time.monotonic() - began > 6 * _LONGEST_PAUSE
@@ -103,7 +106,6 @@ class Loop:
 
     def _session(self) -> None:
         role, group = self.role, f"{self._topics.prefix}.{self.role.name}"
-        self._watch.check()
         with closing(Remembering(self._log, self._topics, group, role.topic)) as member:
             try:
                 while not self._stopping.is_set():

@@ -12,6 +12,7 @@ from streamagg.roles.shard import Shard
 from streamagg.topics import Topics
 
 _TICK_SECONDS = 0.25
+_IDLE_SECONDS = 1.0  # without answers, after which ticks follow each other until the work is done
 
 
 class Prompts:
@@ -37,7 +38,8 @@ class Prompts:
             return []
         due = [name for name, wake in keeper.state.wakes.items() if wake <= now]
         named = keeper.portion(sorted(due, key=lambda name: self._turns.get(name, 0)))
-        self._hurry = len(named) < len(due)
+        idle = time.monotonic() - shard.last_pack >= _IDLE_SECONDS
+        self._hurry = bool(named) if idle else len(named) < len(due)
         if not stale and not named:
             return []
         self._turns.update(dict.fromkeys(named, now))

@@ -5,14 +5,12 @@ from typing import TYPE_CHECKING, Self
 
 from streamagg.errors import InputError
 from streamagg.log.base import Log
-from streamagg.roles.aggregator import Aggregator
 from streamagg.roles.intake import Intake
 from streamagg.roles.loop import Loop, Role
 from streamagg.roles.memory import default_limit
 from streamagg.roles.metrics import Metrics
 from streamagg.roles.options import Options
 from streamagg.roles.probes import Probes, ProbeServer, listen
-from streamagg.roles.trainer import Trainer
 from streamagg.roles.watch import Watch
 from streamagg.store.store import Store, StoreError
 from streamagg.topics import Topics
@@ -35,12 +33,17 @@ class Service:
             raise InputError(str(error)) from None
         watch = Watch(log, topics)
         watch.check()
+        metrics.hanging.set_function(watch.hanging)
         roles: list[Role] = []
         if "intake" in options.roles:
             roles.append(Intake(log, topics, metrics, options.max_campaigns))
         if "aggregator" in options.roles:
+            from streamagg.roles.aggregator import Aggregator  # numba and river are slow to import
+
             roles.append(Aggregator(log, topics, store, metrics, options, watch.outputs))
         if "trainer" in options.roles:
+            from streamagg.roles.trainer import Trainer
+
             roles.append(Trainer(log, topics, metrics, options))
         self._loops = [Loop(role, log, topics, watch, metrics, self.stopping) for role in roles]
         self._probes = Probes(metrics.registry, {loop.role.name: loop for loop in self._loops})
