@@ -72,7 +72,7 @@ def serve(
     ] = None,
     device: Annotated[str, option("device", "auto, cpu, cuda or cuda:N.")] = "auto",
     train_deadline: Annotated[
-        float, _amount("train-deadline", "Seconds after which a training run is killed.")
+        float, _amount("train-deadline", "Seconds for a revision. Learning stops at half.")
     ] = Options.train_deadline,
     log_format: Annotated[Literal["text", "json"], option("log-format", "Of the log.")] = "text",
 ) -> None:

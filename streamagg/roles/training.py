@@ -25,6 +25,7 @@ from streamagg.roles.options import Options
 from streamagg.store.store import Store, StoreError
 
 _METHOD = "auto"
+_LEARNING_SHARE = 0.5  # of the deadline; the rest is for loading, predicting and saving
 _logger = logging.getLogger(__name__)
 
 
@@ -38,13 +39,13 @@ class Failed(NamedTuple):
     reason: str
 
 
-def train(store: Store, job: Job, device: str | None) -> Trained:
+def train(store: Store, job: Job, device: str | None, budget: float) -> Trained:
     offset, engine = _load(store, job)
     if engine.revised_through >= job.offset:
         return Trained(engine.revised_through, [], {})
     started, base = time.monotonic(), offset - 1
     weights = store.load_weights(job.journal, job.campaign)
-    result = fit(_METHOD, votes_of(engine), weights=weights, device=device)
+    result = fit(_METHOD, votes_of(engine), weights=weights, device=device, budget=budget)
     parts = revision_parts(engine, _METHOD, result, base, time.monotonic() - started, time.time())
     try:
         store.save_weights(job.journal, job.campaign, result.weights)
@@ -72,7 +73,8 @@ class TrainingProcess:
     """Runs one job at a time, without blocking the caller. It is replaced if it dies."""
 
     def __init__(self, options: Options) -> None:
-        self._arguments = options.store, options.device, options.log_format
+        budget = _LEARNING_SHARE * options.train_deadline
+        self._arguments = options.store, options.device, budget, options.log_format
         self._deadline = options.train_deadline
         self._started = 0.0
         self._spawn()
@@ -120,7 +122,9 @@ class TrainingProcess:
         theirs.close()
 
 
-def _work(pipe: Connection, store_url: str, device: str | None, log_format: str) -> None:
+def _work(
+    pipe: Connection, store_url: str, device: str | None, budget: float, log_format: str
+) -> None:
     logs.set_up(log_format)
     threading.Thread(target=_die_with_parent, daemon=True).start()
     os.nice(5)  # live labels come first on a shared machine
@@ -130,12 +134,12 @@ def _work(pipe: Connection, store_url: str, device: str | None, log_format: str)
     store = Store(store_url)
     with suppress(EOFError, BrokenPipeError):
         while True:
-            pipe.send(_outcome(store, pipe.recv(), device))
+            pipe.send(_outcome(store, pipe.recv(), device, budget))
 
 
-def _outcome(store: Store, job: Job, device: str | None) -> Trained | Failed:
+def _outcome(store: Store, job: Job, device: str | None, budget: float) -> Trained | Failed:
     try:
-        return train(store, job, device)
+        return train(store, job, device, budget)
     except StreamaggError as error:
         return Failed(str(error))
     except Exception:
