@@ -10,11 +10,15 @@ _Kernel = TypeVar("_Kernel", bound=Callable[..., Any])
 _TINY = 1e-200
 
 
-def _compiled(kernel: _Kernel) -> _Kernel:
-    return cast(_Kernel, njit(cache=True, nogil=True, error_model="numpy")(kernel))
+def compiled(kernel: _Kernel, **more: Any) -> _Kernel:
+    options = {"nogil": True, "error_model": "numpy", **more}
+    try:
+        return cast(_Kernel, njit(cache=True, **options)(kernel))
+    except RuntimeError:  # nowhere to write a cache
+        return cast(_Kernel, njit(**options)(kernel))
 
 
-@_compiled
+@compiled
 def sums(into: Any, rows: Any, table: Any, size: int) -> Any:
     result = np.zeros((size, table.shape[1]))
     for e in range(len(into)):
@@ -24,7 +28,7 @@ def sums(into: Any, rows: Any, table: Any, size: int) -> Any:
     return result
 
 
-@_compiled
+@compiled
 def normalise(scores: Any) -> Any:
     result = np.empty(scores.shape)
     for n in range(len(scores)):
@@ -36,7 +40,7 @@ def normalise(scores: Any) -> Any:
     return result
 
 
-@_compiled
+@compiled
 def below_peak(logits: Any) -> Any:
     result = np.empty(logits.shape)
     for n in range(len(logits)):
@@ -48,7 +52,7 @@ def below_peak(logits: Any) -> Any:
     return result
 
 
-@_compiled
+@compiled
 def accuracy_elsewhere(
     task: Any, worker: Any, label: Any, belief: Any, checked: Any, right: Any, votes: Any
 ) -> Any:
@@ -59,7 +63,7 @@ def accuracy_elsewhere(
     return result
 
 
-@_compiled
+@compiled
 def confusion_evidence(
     task: Any, worker: Any, label: Any, pair: Any,
     accuracy: Any, belief: Any, by_pair: Any, by_worker: Any, strength: float,
@@ -79,7 +83,7 @@ def confusion_evidence(
     return spilled + np.log(product)
 
 
-@_compiled
+@compiled
 def digamma(values: Any) -> Any:
     result = np.empty(values.size)
     for n, x in enumerate(values.ravel()):

@@ -158,7 +158,8 @@ def cross_fit(model: _Model, graph: Graph, gold: Ints, budget: Budget, earlier: 
     if not len(known):
         return model(graph, gold, budget, earlier)
     fold = graph.task_hashes[known] % FOLDS
-    folds, weights = np.unique(fold), {}
+    folds = np.unique(fold)
+    weights: Weights = {}
     posterior, held_out = np.zeros((graph.T, graph.K)), np.empty((len(known), graph.K))
     for number, held in enumerate(folds):
         visible = gold.copy()

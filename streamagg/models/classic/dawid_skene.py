@@ -148,6 +148,7 @@ def _round(graph: Graph, gold: Ints, model: _Model, *, by_pair: bool) -> Callabl
     require_room(graph.T * graph.K, "tasks x classes")
     pair_worker, pair_label, _ = graph.pairs
     P = len(pair_worker)
+    own_label = np.arange(P) * graph.K + pair_label  # into a flat [P, K]
     checked = ((graph.degree > 1) | (gold >= 0) & (graph.degree > 0)).astype(np.float64)
     teaches = np.repeat(checked, graph.K).reshape(graph.T, graph.K)
     votes = graph.per_worker(checked[graph.task])  # [W]
@@ -160,11 +161,11 @@ def _round(graph: Graph, gold: Ints, model: _Model, *, by_pair: bool) -> Callabl
         own = taught[b.rows]
         if by_pair:
             groups = sums(b.pair, b.task, own, P)
-            right = np.bincount(pair_worker, groups[np.arange(P), pair_label], graph.W)
+            right = sums(pair_worker, own_label, groups.reshape(-1, 1), graph.W)
         else:
             groups = sums(b.label, b.task, own, graph.K)
-            right = sums(b.worker, b.cell, own.reshape(-1, 1), graph.W)[:, 0]
-        return groups, right.astype(np.float64), np.einsum("tk->k", own)
+            right = sums(b.worker, b.cell, own.reshape(-1, 1), graph.W)
+        return groups, right[:, 0], np.einsum("tk->k", own)
 
     def improve(belief: Floats) -> Floats:
         taught, better = belief * teaches, np.empty_like(belief)

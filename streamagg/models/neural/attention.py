@@ -1,15 +1,17 @@
 """The edge-wise part of graph attention as compiled CPU loops, with its gradient.
 
 TransformerConv builds several [edges, width] arrays a layer. These loops keep one number per
-edge and head, which makes training several times faster where there is no GPU.
+edge and head, which makes training faster where there is no GPU.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import torch
-from numba import njit
 from torch import Tensor
+
+from streamagg.models.kernels import compiled
 
 # As in transformer.py. Constants make the sums vector code, and numba's cache would not notice a
 # change to one from another file.
@@ -42,13 +44,12 @@ def _arrays(tensors: tuple[Tensor, ...]) -> list[Any]:
     return [tensor.detach().contiguous().numpy() for tensor in tensors]
 
 
-# No "nnan" or "ninf": a diverged network must still show as NaN.
-_compiled: Any = njit(
-    cache=True, nogil=True, fastmath={"reassoc", "contract", "arcp"}, error_model="numpy"
-)
+def _compiled(kernel: Callable[..., Any]) -> Callable[..., Any]:
+    # No "nnan" or "ninf": a diverged network must still show as NaN.
+    return compiled(kernel, fastmath={"reassoc", "contract", "arcp"})
 
 
-@_compiled  # type: ignore[untyped-decorator]
+@_compiled
 def _forward(query: Any, key: Any, value: Any, answer: Any, edges: Any, label: Any) -> Any:
     alpha = np.empty((len(label), HEADS), np.float32)
     peak = np.full((len(query), HEADS), -np.inf, np.float32)
@@ -79,7 +80,7 @@ def _forward(query: Any, key: Any, value: Any, answer: Any, edges: Any, label: A
     return out, alpha
 
 
-@_compiled  # type: ignore[untyped-decorator]
+@_compiled
 def _backward(
     query: Any, key: Any, value: Any, answer: Any, edges: Any, label: Any,
     out: Any, alpha: Any, grad: Any,
