@@ -19,6 +19,7 @@ Window = tuple[float, float]
 _TASKS, _EARLIER, _WORKERS, _CLASSES = 100_000, 3, 1000, 4
 _LEAD_SECONDS, _WINDOW_SECONDS, _LONGEST_SECONDS = 2, 10, 1800
 _ON_REQUEST = [f"--retrain-{option}=1e9" for option in ("every", "growth", "quiet", "retry")]
+_TRAINING = ["--device=cpu", "--train-deadline=180"]  # so learning stops after 90 s at most
 _REVISED_SHARE = 0.99  # a revision leaves exact ties alone
 _LULL_SECONDS = 3
 
@@ -51,18 +52,17 @@ def _streamagg(
     report: Report, broker: Broker, answers: Answers, tasks: int, repeats: int
 ) -> tuple[float, float]:
     earlier, campaign = tasks * _EARLIER, answers.campaign
-    with systems.streamagg(broker, *_ON_REQUEST, "--device=cpu") as system:
+    with systems.streamagg(broker, *_ON_REQUEST, *_TRAINING) as system:
         system.follow_labels()
         system.drain(answers[:earlier])
         system.settle(campaign)
         with Traffic(broker, f"{system.prefix}.answers", answers[earlier:]) as traffic:
             windows = _quiet_windows(system, repeats)
             asked = time.time()
-            (trained, published), revised = _revise(system, campaign, tasks)
+            (trained, published), revised = _revise(system, traffic, campaign, tasks)
         sent = np.array(traffic.sent)
         total = earlier + len(sent)
-        counts = lambda: system.summaries[campaign]["counts"]  # noqa: E731
-        system.until("the last answers", lambda: counts()["answers"] >= total)
+        system.until("the last answers", lambda: system.counted(campaign) >= total)
         system.linger(_LULL_SECONDS)
         recount = Recount(answers[:total])
         recount.add(system.labels)
@@ -83,7 +83,9 @@ def _quiet_windows(system: systems.System, repeats: int) -> list[Window]:
     return list(pairwise(start + n * _WINDOW_SECONDS for n in range(repeats + 1)))
 
 
-def _revise(system: systems.Streamagg, campaign: str, tasks: int) -> tuple[Window, int]:
+def _revise(
+    system: systems.Streamagg, traffic: Traffic, campaign: str, tasks: int
+) -> tuple[Window, int]:
     """The time from the end of training until the last task turned revised, and how many did."""
     revised: set[str] = set()
     read, latest = len(system.labels), 0.0
@@ -104,7 +106,11 @@ def _revise(system: systems.Streamagg, campaign: str, tasks: int) -> tuple[Windo
     system.broker.load(f"{system.prefix}.answers", [(campaign.encode(), request)])
     while system.aggregator.metric("training_jobs_sent_total") <= jobs:
         system.linger(0.5)
-    system.serve("trainer")
+    trainer = system.serve("trainer")
+    while not system.summaries[campaign]["revision"]:
+        system.linger(_LULL_SECONDS)
+        if trainer.metric("training_failures_total") or not traffic.flowing:
+            raise RunError("the trainer gave no revision")
     system.until("the revised labels", all_out)
     revision = system.summaries[campaign]["revision"]
     if revision["answers"] < tasks * _EARLIER:

@@ -34,7 +34,7 @@ def main(bootstrap: str, prefix: str) -> None:
     target = f"{prefix}.labels"
     while True:
         wait_ms = 100 if consumer.assignment() else 30_000  # a join must end within one poll
-        if not (fetched := consumer.poll(wait_ms, 5000)):
+        if not (fetched := consumer.poll(wait_ms, 20_000)):
             continue
         producer.begin_transaction()
         for source, records in fetched.items():

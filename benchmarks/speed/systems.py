@@ -105,16 +105,17 @@ class Streamagg(System):
         self.start(role, server := Server(role, self._flags, self.folder / f"{role}.log"))
         return server
 
-    def drain(self, answers: Answers) -> tuple[float, float]:
-        def counted() -> int:
-            summary = self.summaries.get(answers.campaign)
-            return summary["counts"]["answers"] if summary else 0
+    def counted(self, campaign: str) -> int:
+        summary = self.summaries.get(campaign)
+        return summary["counts"]["answers"] if summary else 0
 
+    def drain(self, answers: Answers) -> tuple[float, float]:
         self.labels.clear()
-        total, released = counted() + len(answers), self.load(answers)
-        self.until("a summary that counts every answer", lambda: counted() >= total)
-        if counted() > total:
-            raise RunError(f"streamagg counted {counted():,} answers of {total:,}")
+        campaign = answers.campaign
+        total, released = self.counted(campaign) + len(answers), self.load(answers)
+        self.until("a summary that counts every answer", lambda: self.counted(campaign) >= total)
+        if self.counted(campaign) > total:
+            raise RunError(f"streamagg counted {self.counted(campaign):,} answers of {total:,}")
         return released, time.time()
 
     def settle(self, campaign: str) -> float:

@@ -31,12 +31,16 @@ class Traffic:
         self._stopping = threading.Event()
         self._thread = threading.Thread(target=self._send)
 
+    @property
+    def flowing(self) -> bool:
+        return self._thread.is_alive()
+
     def __enter__(self) -> Self:
         self._thread.start()
         return self
 
     def __exit__(self, failure: object, *_: object) -> None:
-        ran_out = not self._thread.is_alive()
+        ran_out = not self.flowing
         self._stopping.set()
         self._thread.join()
         if not failure and (ran_out or self._producer.flush(30)):
