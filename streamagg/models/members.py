@@ -72,7 +72,7 @@ class Members:
         rest: dict[str, _Member] = {
             "ebcc": partial(ebcc, graph, graph.no_gold),
             "shared-confusion": partial(cross_fit, shared_confusion, graph, gold),
-            "decoy": partial(decoy, graph),
+            "decoy": lambda budget, _: Trained(decoy(graph, budget), {}),
         }
         with ExitStack() as stack:
             if not self.left_out.keys() >= set(NEURAL):

@@ -29,6 +29,7 @@ class Start:
     warm: bool
     epochs: int
     pace: float = 1.0  # scales the learning rate, so that a small change is a small step
+    forgot: float = 0.0  # the share of the way that the parameters went back to fresh values
 
 
 @dataclass(frozen=True)
@@ -78,7 +79,7 @@ class Memory:
         back = 0.0 if owed else forget * pace  # or fits that are cut short would get nowhere
         for name, value in fresh.items():
             value[...] = values[name] + back * (value - values[name])
-        self.start = Start(warm=True, epochs=max(epochs, int(owed)), pace=max(pace, owed_pace))
+        self.start = Start(True, max(epochs, int(owed)), max(pace, owed_pace), back)
         return self.start
 
     def maturity(self, done: int) -> float:

@@ -62,7 +62,7 @@ def test_a_shared_confusion_learns_from_workers_with_few_answers_each():
 
 def test_the_decoy_model_sees_past_workers_who_err_together():
     votes, truth = followers()
-    assert accuracy(votes, decoy(Graph(votes)).posterior, truth) > score("ds", votes, truth) + 0.1
+    assert accuracy(votes, decoy(Graph(votes)), truth) > score("ds", votes, truth) + 0.1
 
 
 @pytest.mark.parametrize("method", ["auto", "ds", "athena"])

@@ -87,7 +87,7 @@ def test_members_that_fail_are_left_out_with_the_reason(monkeypatch):
     monkeypatch.setattr(athena, "LEARNING_RATE", 1e30)
     monkeypatch.setattr(laa, "train", raises(torch.OutOfMemoryError("CUDA out of memory.\nMore")))
     monkeypatch.setattr(members, "ebcc", raises(MemoryError()))
-    monkeypatch.setattr(members, "decoy", lambda graph, *_: Trained(graph.shares * np.nan, {}))
+    monkeypatch.setattr(members, "decoy", lambda graph, *_: graph.shares * np.nan)
     result = fit("auto", VOTES, device="cpu")
     assert result.left_out == {
         "athena": "the fit diverged",

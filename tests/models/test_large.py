@@ -24,9 +24,9 @@ VOTES = with_gold(*mixed_crowd(), 20)
 
 def classic(votes):
     graph = Graph(votes)
-    quick = ds.one_coin, ds.dawid_skene
-    slow = ds.shared_confusion(graph, votes.gold), ebcc(graph, votes.gold), decoy(graph)
-    return [model(graph, votes.gold) for model in quick] + [model.posterior for model in slow]
+    quick = [model(graph, votes.gold) for model in (ds.one_coin, ds.dawid_skene)]
+    slow = [model(graph, votes.gold).posterior for model in (ds.shared_confusion, ebcc)]
+    return [*quick, *slow, decoy(graph)]
 
 
 def test_kernels_and_blocks_change_no_classic_model(monkeypatch):

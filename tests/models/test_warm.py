@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 
 from streamagg.models.classic.dawid_skene import shared_confusion
-from streamagg.models.classic.decoy import decoy
 from streamagg.models.classic.ebcc import ebcc
 from streamagg.models.graph import Graph
 from streamagg.models.methods import fit
@@ -40,7 +39,7 @@ def test_a_small_change_is_a_small_step_whatever_the_seed(cold):
     assert {task for task in before if before[task] != after[task]} <= {f"t{VOTES.task[-1]}"}
 
 
-@pytest.mark.parametrize("model", [decoy, no_gold(ebcc), no_gold(shared_confusion)])
+@pytest.mark.parametrize("model", [no_gold(ebcc), no_gold(shared_confusion)])
 def test_a_slow_classic_model_goes_on_until_the_campaign_has_outgrown_its_start(model):
     cold, result, starts = model(Graph(VOTES)), model(Graph(first(VOTES, 500))), []
     for count in (1000, 2000, 2700, 3000):

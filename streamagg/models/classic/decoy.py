@@ -5,30 +5,30 @@ easy task. A worker knows y, or follows d, or guesses by habit, at rates of thei
 majority of followers can be outvoted by a few workers who have a record of seeing through decoys.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from streamagg.models.blocks import Block, total
 from streamagg.models.budget import UNLIMITED, Budget
-from streamagg.models.classic.resumable import converge
 from streamagg.models.graph import Graph, require_room
 from streamagg.models.loops import Floats, normalise, softmax, sums
-from streamagg.models.votes import Weights
-from streamagg.models.warm import Axes, Memory, Parameters, Trained
 
 PLAIN = 0.3  # the share of tasks whose decoy is the truth; on the others it is drawn evenly
 WORKER_STRENGTH = 5.0  # pseudo-votes that pull a worker's rates toward the crowd's
 HABIT_STRENGTH = 3.0  # ... and their guesses toward even
-ROUNDS = 49  # after the first
+ROUNDS = 50  # short of convergence, so going on from an earlier fit would lead somewhere else
 MAX_CELLS = 10_000_000
-_AXES: Axes = {"rates": ("workers",), "habit": ("pairs",), "sizes": ("classes",)}
 
 
-def decoy(graph: Graph, budget: Budget = UNLIMITED, weights: Weights | None = None) -> Trained:
-    """The posterior of y, by EM over (y, d).
+class _Crowd(NamedTuple):
+    rates: Floats  # [W, 3] of knowing, following and guessing
+    habit: Floats  # [P] the chance that a pair's worker guesses its label
+    sizes: Floats  # [K] of the classes
 
-    The parameters are [W, 3] `rates` of knowing, following and guessing, [P] each pair's `habit`,
-    which is the chance that its worker guesses its label, and [K] class `sizes`.
-    """
+
+def decoy(graph: Graph, budget: Budget = UNLIMITED) -> Floats:
+    """[T, K] posterior of y, by EM over (y, d)."""
     T, K = graph.T, graph.K
     require_room(T * K * K, "tasks x classes x classes", max(MAX_CELLS, 10 * graph.E))
     same, classes = np.eye(K), np.arange(K)
@@ -44,7 +44,7 @@ def decoy(graph: Graph, budget: Budget = UNLIMITED, weights: Weights | None = No
         by_pair = sums(b.pair, b.cell, np.ascontiguousarray(names).reshape(-1, 3), len(votes))
         return by_pair, np.einsum("t,ty->y", voted[b.rows], truth)
 
-    def learn(rates: Floats, habit: Floats, named: Floats, sizes: Floats) -> Parameters:
+    def learn(rates: Floats, habit: Floats, named: Floats, sizes: Floats) -> _Crowd:
         both, only_y, only_d = named.T
         for _ in range(2):
             know, follow, guess = rates.T.take(pair_worker, axis=1)
@@ -57,13 +57,13 @@ def decoy(graph: Graph, budget: Budget = UNLIMITED, weights: Weights | None = No
             counts = np.stack(parts, axis=1)
             habit = (guessed + HABIT_STRENGTH / K) / (counts[pair_worker, 2] + HABIT_STRENGTH)
             rates = normalise(counts + WORKER_STRENGTH * counts.sum(axis=0) / graph.E + 0.01)
-        return {"rates": rates, "habit": habit, "sizes": sizes}
+        return _Crowd(rates, habit, sizes)
 
-    def advance(parameters: Parameters) -> tuple[Floats, Parameters]:
-        rates, habit = parameters["rates"], parameters["habit"]
+    def advance(crowd: _Crowd) -> tuple[Floats, _Crowd]:
+        rates, habit, sizes = crowd
         know, follow = (rates[:, :2].T / rates[:, 2]).take(pair_worker, axis=1) / habit
         log_odds = np.log1p(np.stack([know, follow, know + follow], axis=1))  # against a guess
-        log_prior = log_decoy + np.log(parameters["sizes"] + 1 + 1e-3 * voted.sum())[:, None]
+        log_prior = log_decoy + np.log(sizes + 1 + 1e-3 * voted.sum())[:, None]
         belief = np.empty((T, K))
 
         def infer(b: Block) -> tuple[Floats, Floats]:
@@ -82,6 +82,7 @@ def decoy(graph: Graph, budget: Budget = UNLIMITED, weights: Weights | None = No
         return count(b, shares[:, :, None] * (same + shares[:, None, :]) / 2)
 
     rates, habit = np.tile([0.4, 0.3, 0.3], (graph.W, 1)), graph.shares.mean(axis=0)[pair_label]
-    first = learn(rates, habit, *total(graph.blocks, by_vote))
-    memory = Memory("decoy-1", graph, graph.no_gold, _AXES, ROUNDS)
-    return converge(graph, graph.no_gold, memory, first, advance, weights, budget)
+    belief, crowd = graph.shares, learn(rates, habit, *total(graph.blocks, by_vote))
+    for _ in budget.limit(range(ROUNDS)):
+        belief, crowd = advance(crowd)
+    return belief

@@ -1,4 +1,4 @@
-"""The loop of the slow classic models, which go on from an earlier fit as the networks do."""
+"""The loop of the classic models that converge slowly, and so go on from an earlier fit."""
 
 from collections.abc import Callable
 
@@ -22,7 +22,7 @@ def converge(
     advance: Callable[[Parameters], tuple[Floats, Parameters]],
     weights: Weights | None,
     budget: Budget,
-    tolerance: float = 0.0,
+    tolerance: float,
 ) -> Trained:
     """`advance` returns the [T, K] beliefs under some parameters, and better parameters.
 

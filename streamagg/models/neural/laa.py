@@ -22,6 +22,7 @@ from streamagg.models.warm import Memory, Start, Trained
 
 PRETRAIN_EPOCHS = 50
 FORGET = 0.5  # a saturated classifier has no gradient left to unlearn an early mistake with
+RELEARN = 4  # more of the learning rate for each share forgotten, as few epochs must win it back
 BATCH_CELLS = 500_000  # votes x classes x classes in one epoch
 MIN_BATCH_VOTES = 500
 CHUNK_CELLS = 2_000_000  # votes x classes in one prediction
@@ -142,7 +143,7 @@ def descend(
 
     A cold start first fits the classifier to the vote shares, which gives each output its class.
     """
-    rate = settings.learning_rate * start.pace
+    rate = settings.learning_rate * start.pace * (1 + RELEARN * start.forgot)
     optimiser = adam(network, rate)
     for v in itertools.islice(stream, max(start.epochs - settings.epochs, 0)):
         target = _with_gold(v.shares, v.gold)
