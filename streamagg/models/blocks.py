@@ -11,7 +11,7 @@ from streamagg.models.loops import Floats, Ints
 from streamagg.models.threads import cores, in_order
 
 BLOCK_VOTES = 40_000
-THREADS_FROM = 4  # blocks
+THREADS_FROM = 25  # blocks; on fewer, starting threads for each round costs more than they save
 
 
 @dataclass(frozen=True)

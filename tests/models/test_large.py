@@ -89,6 +89,7 @@ def test_the_number_of_threads_changes_nothing(monkeypatch):
     votes = mixed_crowd(tasks=2000)[0]  # enough for torch to split its sums
     monkeypatch.setattr(members, "THREADS_FROM", 0)
     monkeypatch.setattr(blocks, "BLOCK_VOTES", 2000)
+    monkeypatch.setattr(blocks, "THREADS_FROM", 0)
     monkeypatch.setattr(athena, "EPOCHS", 4)
     monkeypatch.setitem(laa.VARIANTS, "laa-o", laa.Settings(epochs=4))
     results, before = [], torch.get_num_threads()
