@@ -4,10 +4,7 @@ python -m benchmarks.gateway [--tasks N]
 """
 
 import argparse
-import socket
 import statistics
-import subprocess
-import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
@@ -17,6 +14,7 @@ from functools import partial
 import httpx
 from prometheus_client.parser import text_string_to_metric_families
 
+from benchmarks.processes import Server
 from streamagg.simulate import simulate
 
 _CROWD = {"expert": 40, "ordinary": 130, "spammer": 25, "bot": 5}
@@ -46,19 +44,14 @@ def _seconds_until(reached: Callable[[], bool]) -> float:
 
 @contextmanager
 def _serve(roles: str, folder: str) -> Iterator[httpx.Client]:
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
-    command = [sys.executable, "-m", "streamagg", "serve", "--roles", roles, "--port", str(port)]
     with (
-        subprocess.Popen([*command, "--data-dir", folder]) as process,
-        httpx.Client(base_url=f"http://127.0.0.1:{port}", timeout=300, trust_env=False) as http,
+        Server(roles, ["--data-dir", folder]) as server,
+        httpx.Client(base_url=server.url, timeout=300, trust_env=False) as http,
     ):
-        try:
-            seconds = _seconds_until(lambda: http.get("/readyz").is_success)
-            print(f"{roles}: ready after {seconds:.1f} s, {_cost(http)}", flush=True)
-            yield http
-        finally:
-            process.terminate()
+        seconds = _seconds_until(lambda: http.get("/readyz").is_success)
+        print(f"{roles}: ready after {seconds:.1f} s, {_cost(http)}", flush=True)
+        yield http
+        server.stop()
 
 
 def _cost(http: httpx.Client) -> str:

@@ -7,21 +7,20 @@ import argparse
 import csv
 import io
 import json
-import socket
 import subprocess
 import sys
 import tempfile
 import time
-import urllib.request
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
 from confluent_kafka import Producer
 
 from benchmarks.accuracy.protocol import Dataset, load
+from benchmarks.processes import PATIENCE_SECONDS, Server
 from services.kafka import LocalKafka
 from streamagg.client import current
 from streamagg.log.kafka import KafkaLog
@@ -29,7 +28,6 @@ from streamagg.topics import Topics
 
 _COMMAND = [sys.executable, "-m", "streamagg"]
 _SEND_SECONDS = 60
-_PATIENCE_SECONDS = 1800
 _SHOWN_METRICS = ("intake_records_total", "published_total", "revisions_total", "checkpoints_total")
 
 
@@ -39,17 +37,11 @@ class Deployment:
         self.flags = ["--kafka", bootstrap, "--prefix", data.name, "--data-dir", folder]
 
     @contextmanager
-    def serve(self, roles: str) -> Iterator[str]:
-        with socket.create_server(("127.0.0.1", 0)) as free:
-            port = free.getsockname()[1]
-        command = [*_COMMAND, "serve", "--roles", roles, "--port", str(port), *self.flags]
-        with subprocess.Popen(command) as process:
-            try:
-                while process.poll() is None and not _get(f"http://127.0.0.1:{port}/readyz"):
-                    time.sleep(0.2)
-                yield f"http://127.0.0.1:{port}"
-            finally:
-                process.terminate()
+    def serve(self, roles: str) -> Iterator[Server]:
+        with Server(roles, self.flags) as server:
+            server.wait_until_ready()
+            yield server
+            server.stop()
 
     def export(self, *flags: str) -> list[dict[str, Any]]:
         command = [*_COMMAND, "export", *flags, *self.flags]
@@ -65,7 +57,7 @@ class Deployment:
 
     def wait(self, campaign: str, revised: bool) -> dict[str, Any]:
         """Wait for the summary that has every answer, and if asked a revision of them all."""
-        deadline, total = time.monotonic() + _PATIENCE_SECONDS, len(self.data.answers)
+        deadline, total = time.monotonic() + PATIENCE_SECONDS, len(self.data.answers)
         with closing(KafkaLog(self.bootstrap)) as log:
             while time.monotonic() < deadline:
                 row = current(log, self.topics.campaigns).get((campaign,))
@@ -98,13 +90,6 @@ class Deployment:
         return len(partitions)
 
 
-def _get(url: str) -> str:
-    direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-    with suppress(OSError), direct.open(url, timeout=30) as response:
-        return str(response.read().decode())
-    return ""
-
-
 def run(site: Deployment, file: Path) -> None:
     rate = str(len(site.data.answers) / _SEND_SECONDS)
     with site.serve("intake,aggregator") as live:
@@ -116,7 +101,7 @@ def run(site: Deployment, file: Path) -> None:
             print("last revision:", site.wait("default", revised=True)["revision"])
             site.report("at the end")
             print(len(site.export("--workers")), "workers published")
-            for line in (_get(f"{live}/metrics") + _get(f"{trainer}/metrics")).splitlines():
+            for line in (live.get("/metrics") + trainer.get("/metrics")).splitlines():
                 if line.startswith(tuple(f"streamagg_{name}" for name in _SHOWN_METRICS)):
                     print(line)
         partitions = site.produce_without_keys("keyless")
