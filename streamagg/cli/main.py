@@ -4,6 +4,8 @@ import io
 import logging
 import os
 import sys
+from importlib.metadata import version
+from typing import Annotated
 
 import typer
 
@@ -23,6 +25,20 @@ app = typer.Typer(
 )
 for command in (demo, serve, send, export, aggregate, dead_letters):
     app.command()(command)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"streamagg {version('streamagg')}")
+        raise typer.Exit
+
+
+_VERSION = typer.Option("--version", help="Print the version.", callback=_print_version)
+
+
+@app.callback()
+def _options(_: Annotated[bool, _VERSION] = False) -> None:
+    pass
 
 
 def main() -> None:

@@ -26,6 +26,10 @@ def answers(tmp_path):
     return write_answers(tmp_path / "answers.csv", CROWD.answers)
 
 
+def test_version():
+    assert re.fullmatch(r"streamagg \d+\.\d+\.\d+\n", run("--version").stdout)
+
+
 def test_demo_shows_revisions_and_beats_the_majority_vote(tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         port = taken.getsockname()[1]
