@@ -8,11 +8,11 @@ from streamagg.core import views
 from streamagg.core.due import Due
 from streamagg.core.engine import Engine
 from streamagg.core.kernels import readings
+from streamagg.core.kernels.state import LABEL_UNIT
 from streamagg.core.reliability import Reliability
 from streamagg.core.tables import Array, Arrays, flatten, grown, unflatten
 
 _WORKER_TOLERANCE = 0.01
-_LABEL_UNIT = 32  # of a task's outlook, whose high part is its label plus one
 _SHOWN = np.dtype([("accuracy", "f8"), ("facts", "i4", 5)])
 
 
@@ -52,7 +52,7 @@ class Publisher:
         moved = moved[: readings.first_set(state.task_due, moved)]
         state.task_due[moved] = False
         tasks = np.concatenate([touched, moved])
-        was, now = (state.tasks[f][tasks] // _LABEL_UNIT for f in ("shown_outlook", "outlook"))
+        was, now = (state.tasks[f][tasks] // LABEL_UNIT for f in ("shown_outlook", "outlook"))
         self.flips += int(np.count_nonzero((was != now) & (was > 0) & (now > 0)))
         for field in ("confidence", "outlook"):
             state.tasks[f"shown_{field}"][tasks] = state.tasks[field][tasks]

@@ -53,3 +53,16 @@ def test_a_revision_is_shown_as_given_until_a_new_class_is_voted():
     assert (row["label"], row["source"]) == ("c59", "revised")
     assert live.send(answer("t0", "v", "c40")).label("t0")["source"] == "revised"
     assert live.send(answer("t0", "u", "new")).label("t0")["source"] == "online"
+
+
+@pytest.mark.parametrize("earlier", [[None] * 40, CLASSES[:40]])
+def test_a_vote_for_a_class_that_is_not_kept_moves_a_task_with_many_answers_at_once(earlier):
+    live = declared().send(*(answer(f"t{n}", "w", "c00") for n in range(600)))
+    live.send(*(answer("t", f"e{n}", label) for n, label in enumerate(earlier))).settle()
+    assert live.send(answer("t", "a", "c50"), answer("t", "b", "c50")).label("t")["label"] == "c50"
+
+
+def test_a_class_that_a_revision_did_not_know_may_have_any_place():
+    live = Live().send({"type": "configure", "classes": ["new", *CLASSES]}, answer("t", "w", "c00"))
+    assert live.apply(revision(0, {"t": [1 / 60] * 60}, CLASSES)).label("t")["source"] == "revised"
+    assert live.send(answer("t", "v", "new")).label("t")["source"] == "online"

@@ -30,7 +30,7 @@ def _add_chain(s: OnlineState, r: int, out: Array) -> None:
 
 
 @inner
-def column_of(s: OnlineState, p: int, label: int, out: Array) -> None:
+def read_column(s: OnlineState, p: int, label: int, out: Array) -> None:
     column = s.column_of[p, label]
     for k in range(s.totals[0]["classes"]):
         out[k] = s.columns[max(column, 0), k]
@@ -117,6 +117,6 @@ def likelihoods(s: OnlineState, p: int, label: int, out: Array) -> None:
     if not s.profiles[p]["worker"]:  # anonymous: a full matrix would take hard tasks for a class
         out[:classes], out[label] = wrong, right
         return
-    column_of(s, p, label, out)
+    read_column(s, p, label, out)
     for k in range(classes):
         out[k] = (out[k] + prior * (right if k == label else wrong)) / (s.truths[p, k] + prior)

@@ -6,6 +6,8 @@ The task's share is out of its workers' counts meanwhile, so that no vote vouche
 from math import exp, log
 from typing import Any
 
+import numpy as np
+
 from streamagg.core.kernels.counts import accuracy_of, likelihoods, teach_all
 from streamagg.core.kernels.jit import inner
 from streamagg.core.kernels.slots import class_in, greatest, overlay_of, spread
@@ -13,6 +15,7 @@ from streamagg.core.kernels.state import (
     CHANCES,
     DONE,
     ESCALATE,
+    LABEL_UNIT,
     NEEDS_MORE,
     ONE,
     OTHERS,
@@ -31,6 +34,7 @@ TOLERANCE = 0.02  # a change of confidence that is worth publishing
 _JUDGE_WITHIN, _JUDGE_CONFIDENCE = 30, 0.7
 _CROWD_MEMORY = 30  # verdicts
 _FACTORS = 10  # likelihoods that can be multiplied without underflow
+_TEMPERATURES = np.array([max(votes, 1) ** TEMPERING for votes in range(256)])
 
 
 @inner
@@ -51,7 +55,7 @@ def weigh(s: OnlineState, vote: Any, sign: int, score: Array) -> None:
 
 @inner
 def _temperature(votes: int) -> Any:
-    return votes**TEMPERING if votes > 1 else 1.0
+    return _TEMPERATURES[max(votes, 0)] if votes < len(_TEMPERATURES) else votes**TEMPERING
 
 
 @inner
@@ -115,7 +119,8 @@ def summarise(s: OnlineState, t: int) -> None:
     totals["done"] += int(status == DONE) - int(task["status"] == DONE)
     totals["escalate"] += int(status == ESCALATE) - int(task["status"] == ESCALATE)
     task["label"], task["tie"], task["confidence"], task["status"] = label, tie, confidence, status
-    task["outlook"] = (label + 1) * 32 + status * 8 + task["pinned"] * 4 + task["revised"] * 2 + tie
+    source = task["pinned"] * 2 + task["revised"]
+    task["outlook"] = (label + 1) * LABEL_UNIT + status * 8 + source * 2 + tie
     s.task_due[t] |= (
         task["outlook"] != task["shown_outlook"]
         or abs(confidence - task["shown_confidence"]) > TOLERANCE

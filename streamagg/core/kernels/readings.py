@@ -43,7 +43,7 @@ def share(s: OnlineState, t: int, out: Array) -> None:
 @compiled
 def columns(s: OnlineState, profiles: Array, labels: Array, out: Array) -> None:
     for i in range(len(profiles)):
-        counts.column_of(s, profiles[i], labels[i], out[i])
+        counts.read_column(s, profiles[i], labels[i], out[i])
 
 
 @compiled

@@ -9,6 +9,7 @@ from streamagg.core.tables import Array
 ONE = 1 << 15  # a whole vote in fixed point
 SLOTS = 16  # classes that a task keeps apart
 NEEDS_MORE, DONE, ESCALATE = 0, 1, 2
+LABEL_UNIT = 32  # of a task's outlook, whose high part is its label plus one
 POSTERIOR, SCORE, OTHERS, CHANCES = range(4)  # the rows of `scratch`
 
 TOTALS = np.dtype(

@@ -12,6 +12,7 @@ from streamagg.core.kernels.state import DONE, OTHERS, SCORE, SLOTS, OnlineState
 from streamagg.core.tables import Array
 
 _HEAVY = 32  # rows past which a task is refreshed once per eighth of growth
+_VAST, _SURE = 1000, 0.9
 _CREDIT = 16  # rows of other tasks refreshed per vote
 _SORTED_MEMORY, _SORTED_FROM = 200, 0.98
 
@@ -72,6 +73,22 @@ def _sorted_by_label(s: OnlineState, code: int) -> Any:
 
 
 @inner
+def _can_wait(s: OnlineState, t: int, code: int) -> Any:
+    """Whether a task may take a change without a full refresh."""
+    task = s.tasks[t]
+    if task["rows"] <= _HEAVY or task["stale"] * 8 >= task["rows"]:
+        return False
+    if task["width"] != s.totals[0]["classes"]:
+        return False
+    kept = task["width"] <= SLOTS or code < 0
+    for slot in range(0 if kept else SLOTS):
+        kept |= s.kept[t, slot] == code
+    # A vote for a class that is not kept is spread over the rest, so it must not be decisive.
+    settled = task["confidence"] > _SURE or task["rows"] > _VAST
+    return kept or (settled and task["stale"] * 8 < task["votes"])
+
+
+@inner
 def _tell(s: OnlineState, r: int, sign: int) -> None:
     """Add one vote to its worker's counts and to the score in hand, or take it out."""
     if s.votes[r]["code"] >= 0:
@@ -95,8 +112,7 @@ def apply(s: OnlineState, changes: Array) -> None:
             continue
         counted, counts = vote["code"] >= 0 and not vote["muted"], code >= 0 and not muted
         task["stale"] += 1
-        lazy = task["rows"] > _HEAVY and task["stale"] * 8 < task["rows"]
-        lazy = lazy and task["width"] == s.totals[0]["classes"]
+        lazy = _can_wait(s, t, code if counts else ABSENT)
         unforeseen = counts and task["revised"]
         if unforeseen:  # only if it names a new class
             overlay_of(s, t, s.scratch[OTHERS])
@@ -138,17 +154,18 @@ def pin(s: OnlineState, t: int, gold: int) -> None:
 
 @inner
 def _keep_overlay(s: OnlineState, t: int, posterior: Array) -> None:
-    width, rest = 0, 0.0
+    width, known, rest = 0, 0, 0.0
     for k in range(len(posterior)):
-        width, rest = k + 1 if posterior[k] else width, rest + posterior[k]
+        if posterior[k]:
+            width, known, rest = k + 1, known + 1, rest + posterior[k]
     s.tasks[t]["overlay_width"] = width
     if width > SLOTS:
         greatest(s, posterior, width, s.overlay_kept[t], SLOTS)
     for slot in range(min(width, SLOTS)):
         s.overlay[t, slot] = posterior[s.overlay_kept[t, slot] if width > SLOTS else slot]
         rest -= s.overlay[t, slot]
-    if width > SLOTS:
-        s.overlay[t, SLOTS] = max(rest / (width - SLOTS), 1e-12)
+    if width > SLOTS:  # if the revision did not know one of the rest, it is taken to know none
+        s.overlay[t, SLOTS] = max(rest / (width - SLOTS), 1e-12) if known == width else 0
 
 
 @compiled
