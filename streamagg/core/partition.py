@@ -16,6 +16,7 @@ from streamagg.core.tables import Arrays, Snapshot, nest, unnest
 # Tasks that moved without being answered go out at this pace, so that live answers never wait
 # behind a large revision.
 _PER_PACK, _PER_ENTRY, _PER_TICK = 20, 1, 1000
+_IDLE_STEPS = 4  # in one tick, when there are no answers to hold up
 _DEFAULT_POLICY = Policy()
 
 
@@ -31,8 +32,10 @@ class LiveCampaign:
     def tick(self, tick: Tick, offset: int, due: Due | None) -> bool:
         """Returns whether anything changed."""
         if busy := self.engine.busy:
-            self.engine.online.refine()
-            self.collect(offset, _PER_TICK, due)
+            steps = _IDLE_STEPS if self.schedule.idle(self.engine, tick.now) else 1
+            for _ in range(steps):
+                self.engine.online.refine()
+            self.collect(offset, steps * _PER_TICK, due)
         if woken := self.schedule.wake_at(self.engine, tick.policy) <= tick.now:
             self.schedule.tick(self.engine, tick.policy, tick.now, offset)
         return busy or woken

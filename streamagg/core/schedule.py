@@ -9,6 +9,7 @@ from streamagg.core.policy import Policy
 MIN_VOTES = 100
 """Smaller campaigns are retrained on request only: a neural model has nothing to learn there."""
 
+_IDLE_SECONDS = 1.0
 _MIN_GROWTH = 500
 _MOST_DOUBLINGS = 4
 
@@ -41,6 +42,10 @@ class Schedule:
             self.job, self.asked_at, self.asked_changes = offset, now, changes
             self.asked_votes = int(engine.online.totals["votes"])
             self.requests = engine.counts["retrain_requests"]
+
+    def idle(self, engine: Engine, now: float) -> bool:
+        same = engine.counts["changes"] == self.active_changes
+        return same and now - self.active_at >= _IDLE_SECONDS
 
     def revised(self, base: int) -> None:
         if self.job is not None and base >= self.job:

@@ -12,7 +12,8 @@ from streamagg.roles.shard import Shard
 from streamagg.topics import Topics
 
 _TICK_SECONDS = 0.25
-_IDLE_SECONDS = 1.0  # without answers, after which ticks follow each other until the work is done
+# After so many events, and then a pause, ticks follow each other until the work is done.
+_BURST_EVENTS, _PAUSE_SECONDS = 10_000, 1.0
 
 
 class Prompts:
@@ -38,8 +39,9 @@ class Prompts:
             return []
         due = [name for name, wake in keeper.state.wakes.items() if wake <= now]
         named = keeper.portion(sorted(due, key=lambda name: self._turns.get(name, 0)))
-        idle = time.monotonic() - shard.last_pack >= _IDLE_SECONDS
-        self._hurry = bool(named) if idle else len(named) < len(due)
+        shard.burst *= bool(due)
+        paused = time.monotonic() - shard.last_pack >= _PAUSE_SECONDS
+        self._hurry = len(named) < len(due) or (paused and shard.burst >= _BURST_EVENTS)
         if not stale and not named:
             return []
         self._turns.update(dict.fromkeys(named, now))

@@ -53,6 +53,7 @@ class Shard:
         self.build: str | None = None  # what published the keys that are out, if known
         self.last_tick = 0.0
         self.last_pack = time.monotonic()
+        self.burst = 0  # events since no campaign had work for a tick
         self.held: str | None = None  # the campaign that waits for memory
         self.halted = self.lost = False
         self.wanted = 0  # the bytes that it waits for
@@ -149,8 +150,8 @@ class Shard:
         if isinstance(decoded, journal.Pack) and state.refuses(decoded):
             work.refused.append(decoded)
         elif isinstance(decoded, journal.Pack):
-            work.events += journal.count_events(decoded.entries)
-            self.last_pack = time.monotonic()
+            work.events += (events := journal.count_events(decoded.entries))
+            self.last_pack, self.burst = time.monotonic(), self.burst + events
             work.sent += [decoded.sent] if decoded.sent else []
         elif isinstance(decoded, journal.Tick):
             self.last_tick = max(self.last_tick, decoded.now)
