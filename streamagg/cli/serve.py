@@ -1,5 +1,6 @@
 """streamagg serve"""
 
+import gc
 import logging
 import re
 import signal
@@ -17,6 +18,7 @@ from streamagg.roles.options import ROLES, Options
 from streamagg.topics import DEFAULT_PARTITIONS, DEFAULT_PREFIX, Topics
 
 _POLICY = Policy()
+_YOUNG_OBJECTS, _COLLECT_SECONDS = 50_000, 60
 _logger = logging.getLogger(__name__)
 
 
@@ -107,9 +109,16 @@ def serve(
         service = Service(log, topics, settings)
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, lambda *_: service.stopping.set())
+        # A batch is thousands of short-lived objects, which the collector would keep looking over.
+        gc.freeze()
+        gc.set_threshold(_YOUNG_OBJECTS)
         with service:
             where = kafka or f"the embedded log in {data_dir}"
             _logger.info("running %s on %s; metrics at %s/metrics", roles, where, service.url)
+            collected_at = time.monotonic()
             while not service.stopping.is_set():
                 time.sleep(0.1)  # not Event.wait: the signal handler takes the event's lock
+                if time.monotonic() - collected_at > _COLLECT_SECONDS:  # it is now seldom due
+                    gc.collect()
+                    collected_at = time.monotonic()
             _logger.info("stopping")

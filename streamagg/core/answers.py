@@ -74,7 +74,7 @@ class Answers:
 
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> Self:
-        """Raises `ValueError` if the columns disagree: kernels check no bounds."""
+        """Raises `ValueError` if the columns disagree. What they say is intake's to check."""
         time, origin = (_decode(fields[name], "<i8", np.int64) for name in ("time", "origin"))
         label, labels = _decode(fields["label"], "<u2", np.int32), fields["labels"]
         task, worker, ids = texts = [_texts(fields.get(name), len(time)) for name in _TEXTS]

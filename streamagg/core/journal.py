@@ -11,6 +11,7 @@ import orjson
 from streamagg.core.answers import Answers, Entry, in_columns
 from streamagg.core.events import Answer, Event, parse_json, plain_answer, to_event
 from streamagg.core.fields import from_microseconds, microseconds
+from streamagg.core.outputs import to_json
 from streamagg.core.policy import Policy
 from streamagg.core.tables import Array
 from streamagg.errors import FormatError
@@ -132,7 +133,7 @@ def encode(record: Tick | Republish | RevisionPart) -> bytes:
 
 
 def _dump(kind: str, **fields: Any) -> bytes:
-    return orjson.dumps({"format": FORMAT, "kind": kind, **fields})
+    return to_json({"format": FORMAT, "kind": kind, **fields})
 
 
 def decode(value: bytes | None) -> JournalRecord:

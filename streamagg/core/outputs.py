@@ -4,9 +4,14 @@ import orjson
 from pydantic import BaseModel, ConfigDict, Field
 
 
+def to_json(value: object) -> bytes:
+    """orjson's own results take 4 KiB each, however short, so one that is kept is copied."""
+    return memoryview(orjson.dumps(value)).tobytes()
+
+
 def output_key(*parts: str) -> bytes:
     """A compact JSON array in unescaped UTF-8, such as `["birds","t17"]`."""
-    return orjson.dumps(parts)
+    return to_json(parts)
 
 
 class _Output(BaseModel):

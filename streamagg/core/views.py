@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from itertools import islice
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -61,15 +62,29 @@ class Labels:
     def rows(self, places: Array | slice = _ALL) -> Iterator[tuple[str, Row | None]]:
         campaign, version = self._campaign, self._version
         likeliest = np.array(self._classes, object)[self._likeliest[places]]
-        columns = (
-            *self.columns(places).values(),
-            *(likeliest, self._chances[places], self._withdrawn[places]),
-        )
-        for task, label, confidence, majority, answers, tie, status, source, *more in zip(
-            *(column.tolist() for column in columns), strict=True
+        named = {name: column.tolist() for name, column in self.columns(places).items()}
+        for (
+            task,
+            label,
+            confidence,
+            majority,
+            answers,
+            tie,
+            status,
+            source,
+            classes,
+            chances,
+            gone,
+        ) in zip(
+            *itemgetter("task", "label", "confidence", "majority")(named),
+            *itemgetter("answers", "tie", "status", "source")(named),
+            *(
+                column.tolist()
+                for column in (likeliest, self._chances[places], self._withdrawn[places])
+            ),
+            strict=True,
         ):
-            classes, chances, withdrawn = more
-            if withdrawn:
+            if gone:
                 yield task, None
                 continue
             if label is None or source == "gold":

@@ -1,7 +1,6 @@
 """Commits messages and a consumer group's offsets in one Kafka transaction."""
 
 import uuid
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -32,9 +31,7 @@ class Transactions:
 
     def commit(self, messages: Sequence[Message], offsets: Mapping[Any, int], seat: Any) -> None:
         """The broker refuses the offsets, and so all of it, unless `seat` is still current."""
-        placed: dict[tuple[str, int], list[Message]] = defaultdict(list)
-        for message in messages:
-            placed[message.topic, self._placer.place(message)].append(message)
+        placed = self._placer.group(messages)
         work = len(messages) / STEP_MESSAGES + sum(map(size_of, messages)) / STEP_BYTES
         timeout = STEP_SECONDS * min(1 + int(work), MAX_STEPS)
         if timeout != self._timeout:

@@ -2,21 +2,24 @@
 
 import random
 import struct
+from collections import defaultdict
 from collections.abc import Callable, Sequence
-from functools import lru_cache
+
+import numpy as np
 
 from streamagg.log.base import MAX_MESSAGE_BYTES, LogError, Message
 
 _HEADER_FRAMING = 10  # two lengths, of five bytes at most
 _MIX = 0x5BD1E995
 _WORD = 0xFFFFFFFF
+_SEED = 0x9747B28C
+_MANY, _LONG = 50, 256  # keys, and bytes in one
 
 
-@lru_cache(maxsize=1 << 15)
 def murmur2(key: bytes) -> int:
     """MurmurHash2 with Kafka's seed, less the sign bit, as Java's producer uses it."""
     words, spare = divmod(len(key), 4)
-    state = 0x9747B28C ^ len(key)
+    state = _SEED ^ len(key)
     for word in struct.unpack_from(f"<{words}I", key):
         word = word * _MIX & _WORD
         state = (state * _MIX ^ (word ^ word >> 24) * _MIX) & _WORD
@@ -24,6 +27,21 @@ def murmur2(key: bytes) -> int:
         state = (state ^ int.from_bytes(key[-spare:], "little")) * _MIX & _WORD
     state = (state ^ state >> 13) * _MIX & _WORD
     return int(state ^ state >> 15) & 0x7FFFFFFF
+
+
+def murmur2_all(keys: Sequence[bytes]) -> list[int]:
+    """The same for many keys, a word of each at a time."""
+    if len(keys) < _MANY or (longest := max(map(len, keys))) > _LONG:
+        return list(map(murmur2, keys))
+    lengths, mix = np.fromiter(map(len, keys), np.uint32), np.uint32(_MIX)
+    padded = np.array(keys, f"S{longest // 4 * 4 + 4}").view("<u4").reshape(len(keys), -1)
+    state, (whole, spare) = _SEED ^ lengths, np.divmod(lengths, 4)
+    for place, word in enumerate(padded.T * mix):
+        state = np.where(place < whole, state * mix ^ (word ^ word >> 24) * mix, state)
+    state = np.where(spare, (state ^ padded[np.arange(len(keys)), whole]) * mix, state)
+    state = (state ^ state >> 13) * mix
+    hashes: list[int] = ((state ^ state >> 15) & 0x7FFFFFFF).tolist()
+    return hashes
 
 
 def size_of(message: Message) -> int:
@@ -56,7 +74,15 @@ class Placer:
         self._counts = {topic: self._count_partitions(topic) for topic in before}
         return self._counts != before
 
-    def place(self, message: Message) -> int:
+    def group(self, messages: Sequence[Message]) -> dict[tuple[str, int], list[Message]]:
+        """Place many, and list them in order by topic and partition."""
+        groups = defaultdict(list)
+        hashes = murmur2_all([message.key or b"" for message in messages])
+        for message, hashed in zip(messages, hashes, strict=True):
+            groups[message.topic, self.place(message, hashed)].append(message)
+        return groups
+
+    def place(self, message: Message, hashed: int | None = None) -> int:
         """Raises `LogError` for a message that is too big, or has nowhere to go."""
         topic, key, _, partition, _ = message
         if (size := size_of(message)) > MAX_MESSAGE_BYTES:
@@ -68,8 +94,7 @@ class Placer:
         if partition is None:
             if key is None:
                 return self._keyless % count
-            # Long keys stay out of the cache, which would keep them alive.
-            return (murmur2 if len(key) < 256 else murmur2.__wrapped__)(key) % count
+            return (murmur2(key) if hashed is None else hashed) % count
         if not 0 <= partition < count:
             raise LogError(f"Topic {topic} has no partition {partition}.")
         return partition

@@ -6,9 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 
-import orjson
-
-from streamagg.core.outputs import output_key
+from streamagg.core.outputs import to_json
 from streamagg.core.warmup import compile_kernels
 from streamagg.log.base import Log, Member, Message, Poll
 from streamagg.roles import figures
@@ -92,7 +90,7 @@ class Aggregator(Role):
         shards = list(self._shards.values())
         seconds = _STEP_SECONDS * self._steps / max(1, sum(shard.has_work for shard in shards))
         works = [shard.advance(member, self._budget, seconds) for shard in shards]
-        behind = any(shard.has_work for shard in shards)
+        behind = any(shard.has_work and shard.phase == "live" for shard in shards)
         self._steps = min(2 * self._steps, _MOST_STEPS) if behind else 1
 
         # Outputs and offsets commit together: a crash can neither lose nor repeat an output, and
@@ -163,9 +161,9 @@ class Aggregator(Role):
         del self._prompts[number], self._budget.used[number]
 
     def _messages(self, work: Work) -> Iterator[Message]:
-        for (topic, *key), row in work.due:
-            value = None if row is None else orjson.dumps(row)
-            yield Message(getattr(self._topics, topic), output_key(*key), value)
+        for key, row in work.due:
+            value = None if row is None else to_json(row)
+            yield Message(getattr(self._topics, key[0]), to_json(key[1:]), value)
         for pack in work.refused:
             yield from refusals(self._topics, pack)
 

@@ -3,11 +3,9 @@
 from base64 import b64encode
 from collections.abc import Iterator
 
-import orjson
-
 from streamagg.core import journal
 from streamagg.core.answers import one_by_one
-from streamagg.core.outputs import DeadLetter, output_key
+from streamagg.core.outputs import DeadLetter, output_key, to_json
 from streamagg.log.base import MAX_MESSAGE_BYTES, Message, Record
 from streamagg.topics import Topics
 
@@ -40,7 +38,7 @@ def refusals(topics: Topics, pack: journal.Pack) -> Iterator[Message]:
     )
     for entry in one_by_one(pack.entries):
         if entry[2] != "spellings":
-            value = orjson.dumps(journal.to_fields(pack.campaign, entry))
+            value = to_json(journal.to_fields(pack.campaign, entry))
             partition, offset = journal.source(entry[1])
             record = Record(partition, offset, pack.sent or 0, output_key(pack.campaign), value)
             yield dead_letter(topics, record, reason)

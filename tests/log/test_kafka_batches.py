@@ -7,6 +7,7 @@ import confluent_kafka
 import pytest
 
 from streamagg.log.base import LogError, Message
+from streamagg.log.placement import murmur2, murmur2_all
 from tests.log.driving import assignment, drain, foreign_producer, until
 
 
@@ -64,3 +65,10 @@ def test_records_are_read_as_they_were_written(log, kafka, admin, prefix, codec,
     assert [(r.offset, r.timestamp) for r in records] == [
         (m.offset(), m.timestamp()[1]) for m in written
     ]
+
+
+@pytest.mark.parametrize("longest", [0, 3, 40, 256, 300])
+def test_many_keys_hash_as_each_would(longest):
+    rng = random.Random(longest)
+    keys = [rng.randbytes(n % (longest + 1)) for n in range(400)] + [b"\0" * min(longest, 5)]
+    assert murmur2_all(keys) == list(map(murmur2, keys))
