@@ -15,7 +15,7 @@ from streamagg.log.placement import Placer, size_of
 # A dead member's open transaction holds up its successor until it times out, so the timeout is
 # short. A commit too big for it would fail for ever, so it grows by a step per this much work.
 STEP_SECONDS = 10
-STEP_MESSAGES = 20_000
+STEP_MESSAGES = 200_000
 STEP_BYTES = 64 << 20
 MAX_STEPS = 90  # brokers allow 15 minutes by default
 
