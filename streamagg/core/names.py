@@ -11,6 +11,7 @@ from streamagg.core.tables import Array, Arrays, grown
 from streamagg.core.texts import Texts
 
 _LOAD = 0.6
+_FEW = 8
 _SEED = abs(hash("streamagg"))  # differs by process, so that no ids collide by design
 
 
@@ -37,6 +38,8 @@ class Names:
         return int(self._state.bounds[self._size])
 
     def take(self, numbers: Array) -> list[str]:
+        if len(numbers) < _FEW:
+            return [self[number] for number in numbers.tolist()]
         data, bounds = self._state[:2]
         starts = bounds[numbers]
         lengths = bounds[numbers + 1] - starts

@@ -8,6 +8,7 @@ import numpy as np
 
 from streamagg.core.drift import Drift
 from streamagg.core.kernels import laps, readings, updates
+from streamagg.core.kernels.readings import DESCRIPTION
 from streamagg.core.kernels.state import TOTALS, OnlineState, empty_state, shapes
 from streamagg.core.settings import Settings
 from streamagg.core.tables import Array, Arrays, flatten, resized, roomy, unflatten
@@ -19,7 +20,7 @@ _SIZES = {
 _CHUNK = 64  # changes between two looks at drift alarms
 _DRIFTED_ROWS = 20  # about as many answers as it takes to raise an alarm
 # Work is counted in rows times classes.
-_STEP_WORK = 250_000  # of one step of refinement, which live answers may have to wait for
+_STEP_WORK = 62_500  # of one step of refinement, which live answers may have to wait for
 _RESTART_WORK = 1_000_000  # a campaign that surely converges within this does so in one step
 _LIKELIEST = 10
 
@@ -84,10 +85,10 @@ class Online:
         with self._watching():
             return updates.revise(self.state, tasks, padded, bases)
 
-    def refine(self) -> None:
-        """Take one bounded step toward convergence."""
+    def refine(self, steps: int = 16) -> None:
+        """Take some bounded steps toward convergence."""
         classes, size = int(self.totals["classes"]), self.totals["rows"] + self.totals["tasks"]
-        work = _STEP_WORK // classes
+        work = steps * _STEP_WORK // classes
         if not self.settled and size * (2 * laps.IDLE_LAPS + 2) <= _RESTART_WORK // classes:
             work = _RESTART_WORK // classes
             laps.restart(self.state)  # it can afford to forget its order of arrival
@@ -95,9 +96,9 @@ class Online:
             laps.refine(self.state, work, work)
 
     def describe(self, tasks: Array) -> tuple[Array, Array, Array]:
-        """The tasks' ten likeliest classes, their rounded chances, and the majority or -1."""
+        """The tasks' `DESCRIPTION`s, their ten likeliest classes, and those classes' chances."""
         shape = len(tasks), min(self.totals["named"], _LIKELIEST)
-        found = np.empty(shape, np.int16), np.empty(shape), np.empty(len(tasks), np.int16)
+        found = np.empty(len(tasks), DESCRIPTION), np.empty(shape, np.int16), np.empty(shape)
         readings.describe(self.state, tasks, *found)
         return found
 

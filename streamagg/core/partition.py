@@ -15,8 +15,7 @@ from streamagg.core.tables import Arrays, Snapshot, nest, unnest
 
 # Tasks that moved without being answered go out at this pace, so that live answers never wait
 # behind a large revision.
-_PER_PACK, _PER_ENTRY, _PER_TICK = 20, 1, 1000
-_IDLE_STEPS = 4  # in one tick, when there are no answers to hold up
+_PER_PACK, _PER_ENTRY, _PER_STEP = 20, 1, 250
 _DEFAULT_POLICY = Policy()
 
 
@@ -32,10 +31,9 @@ class LiveCampaign:
     def tick(self, tick: Tick, offset: int, due: Due | None) -> bool:
         """Returns whether anything changed."""
         if busy := self.engine.busy:
-            steps = _IDLE_STEPS if self.schedule.idle(self.engine, tick.now) else 1
-            for _ in range(steps):
-                self.engine.online.refine()
-            self.collect(offset, steps * _PER_TICK, due)
+            steps = self.schedule.steps(self.engine, tick.now)
+            self.engine.online.refine(steps)
+            self.collect(offset, steps * _PER_STEP, due)
         if woken := self.schedule.wake_at(self.engine, tick.policy) <= tick.now:
             self.schedule.tick(self.engine, tick.policy, tick.now, offset)
         return busy or woken
@@ -103,7 +101,7 @@ class Partition:
                 if known and record.base < offset and known.engine.revise(record):
                     if record.part + 1 == record.parts:
                         known.schedule.revised(record.base)
-                    known.collect(offset, _PER_TICK if record.part == 0 else 0, due)
+                    known.collect(offset, _PER_STEP if record.part == 0 else 0, due)
                     changed = [record.campaign]
             case Tick():
                 waking = [name for name in self._concerned(record) if name in self.wakes]
@@ -112,7 +110,7 @@ class Partition:
                 changed = [name for name in self._concerned(record) if name in self.campaigns]
                 for campaign in (self.campaigns[name] for name in changed):
                     campaign.publisher.forget(campaign.engine)
-                    campaign.collect(offset, _PER_TICK, due)
+                    campaign.collect(offset, _PER_STEP, due)
         for name in changed:
             self._review(name)
         return changed

@@ -1,4 +1,4 @@
-"""When a campaign should be retrained. Time is whatever the last tick said."""
+"""When a campaign should be retrained, and how idle it is. Time is whatever the last tick said."""
 
 import math
 from dataclasses import dataclass
@@ -10,6 +10,7 @@ MIN_VOTES = 100
 """Smaller campaigns are retrained on request only: a neural model has nothing to learn there."""
 
 _IDLE_SECONDS = 1.0
+_BUSY_CHANGES = 50  # between two ticks
 _MIN_GROWTH = 500
 _MOST_DOUBLINGS = 4
 
@@ -43,9 +44,12 @@ class Schedule:
             self.asked_votes = int(engine.online.totals["votes"])
             self.requests = engine.counts["retrain_requests"]
 
-    def idle(self, engine: Engine, now: float) -> bool:
-        same = engine.counts["changes"] == self.active_changes
-        return same and now - self.active_at >= _IDLE_SECONDS
+    def steps(self, engine: Engine, now: float) -> int:
+        """How much a tick may do: the more, the fewer answers it would hold up."""
+        fresh = engine.counts["changes"] - self.active_changes
+        if not fresh and now - self.active_at >= _IDLE_SECONDS:
+            return 16
+        return 4 if fresh < _BUSY_CHANGES else 1
 
     def revised(self, base: int) -> None:
         if self.job is not None and base >= self.job:

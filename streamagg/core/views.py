@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from itertools import islice
-from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -13,8 +12,8 @@ from streamagg.core.tables import Array
 
 Row = dict[str, Any]
 
-_STATUSES = np.array(["needs_more", "done", "escalate"], object)
-_SOURCES = np.array(["online", "revised", "gold"], object)
+_STATUSES = ("needs_more", "done", "escalate")
+_SOURCES = ("online", "revised", "gold")
 _ALL = slice(None)
 _MERGES_SHOWN = 100
 _TOTALS = ("votes", "skips", "outside", "muted", "late", "pinned", "done", "escalate")
@@ -37,72 +36,42 @@ class Labels:
         self._campaign, self._names = engine.name, engine.graph.tasks
         self._classes = engine.classes.names  # it only grows, or is replaced
         self._withdrawn = np.zeros(len(tasks), np.bool_) if withdrawn is None else withdrawn
-        self._facts = engine.online.state.tasks.take(tasks)
-        self._likeliest, self._chances, self._majority = engine.online.describe(tasks)
+        self._facts, self._likeliest, self._chances = engine.online.describe(tasks)
 
-    def columns(self, places: Array | slice = _ALL) -> dict[str, Array]:
+    def columns(self) -> dict[str, Array]:
         """The fields that are one value each. Text is in arrays of objects."""
-        facts, chances = self._facts[places], self._chances[places]
-        names = np.array([*self._classes, None], object)
-        label = np.where((facts["votes"] > 0) | facts["pinned"], facts["label"], -1)
-        # A label that ties with ten others may not be among the likeliest.
-        place = (self._likeliest[places] == label[:, None]).argmax(axis=1) if chances.size else 0
-        confidence = chances[np.arange(len(chances)), place] if chances.size else 0.0
-        return {
-            "task": np.array(self._names.take(self.numbers[places]), object),
-            "label": names[label],
-            "confidence": np.where(facts["pinned"], 1.0, confidence) * (label >= 0),
-            "majority": names[self._majority[places]],
-            "answers": facts["votes"].astype(np.int64),
-            "tie": facts["tie"],
-            "status": _STATUSES[facts["status"]],
-            "source": _SOURCES[np.where(facts["pinned"], 2, facts["revised"])],
-        }
+        facts, classes = self._facts, [*self._classes, None]
+        words = {"label": classes, "majority": classes, "status": _STATUSES, "source": _SOURCES}
+        columns = {name: np.array(own, object)[facts[name]] for name, own in words.items()}
+        columns |= {name: facts[name] for name in ("confidence", "answers", "tie")}
+        return {"task": np.array(self._names.take(self.numbers), object), **columns}
 
     def rows(self, places: Array | slice = _ALL) -> Iterator[tuple[str, Row | None]]:
-        campaign, version = self._campaign, self._version
-        likeliest = np.array(self._classes, object)[self._likeliest[places]]
-        named = {name: column.tolist() for name, column in self.columns(places).items()}
-        for (
-            task,
-            label,
-            confidence,
-            majority,
-            answers,
-            tie,
-            status,
-            source,
-            classes,
-            chances,
-            gone,
-        ) in zip(
-            *itemgetter("task", "label", "confidence", "majority")(named),
-            *itemgetter("answers", "tie", "status", "source")(named),
-            *(
-                column.tolist()
-                for column in (likeliest, self._chances[places], self._withdrawn[places])
-            ),
+        campaign, version, classes = self._campaign, self._version, [*self._classes, None]
+        spell = classes.__getitem__
+        arrays = self._facts, self._likeliest, self._chances, self._withdrawn
+        for task, facts, likeliest, chances, withdrawn in zip(
+            self._names.take(self.numbers[places]),
+            *(array[places].tolist() for array in arrays),
             strict=True,
         ):
-            if gone:
-                yield task, None
-                continue
-            if label is None or source == "gold":
-                classes, chances = ([], []) if label is None else ([label], [1.0])
+            confidence, answers, label, majority, status, source, tie = facts
+            if label < 0 or confidence == 1:
+                likeliest, chances = ([], []) if label < 0 else ([label], [1.0])
             row = {
                 "campaign": campaign,
                 "task": task,
-                "label": label,
+                "label": classes[label],
                 "confidence": confidence,
-                "probabilities": dict(zip(classes, chances)),  # noqa: B905, for speed
-                "majority": majority,
+                "probabilities": dict(zip(map(spell, likeliest), chances)),  # noqa: B905, for speed
+                "majority": classes[majority],
                 "answers": answers,
                 "tie": tie,
-                "status": status,
-                "source": source,
+                "status": _STATUSES[status],
+                "source": _SOURCES[source],
                 "version": version,
             }
-            yield task, row
+            yield task, None if withdrawn else row
 
 
 class Workers:

@@ -7,6 +7,8 @@ most columns have few votes: those are kept as a chain of the votes, and summed 
 
 from typing import Any
 
+import numpy as np
+
 from streamagg.core.kernels.jit import inner
 from streamagg.core.kernels.slots import class_in
 from streamagg.core.kernels.state import ONE, SLOTS, OnlineState
@@ -16,6 +18,10 @@ from streamagg.core.tables import Array
 FIRST_ACCURACY, CROWD_STRENGTH = 0.8, 20.0
 WORKER_STRENGTH = 5.0
 ROW_STRENGTH = 3.0
+
+# Signs. numba would compile a function again for each plain int that is passed to it.
+IN: Any = np.int64(1)
+OUT: Any = np.int64(-1)
 
 _CLASSES_PER_VOTE = 8  # a column gets a row once that costs each of its votes this many counts
 

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from streamagg.core.kernels.counts import accuracy_of, likelihoods, teach_all
-from streamagg.core.kernels.jit import inner
+from streamagg.core.kernels.counts import IN, OUT, accuracy_of, likelihoods, teach_all
+from streamagg.core.kernels.jit import inner, shared
 from streamagg.core.kernels.slots import class_in, greatest, overlay_of, spread
 from streamagg.core.kernels.state import (
     CHANCES,
@@ -156,7 +156,7 @@ def _judge(s: OnlineState, vote: Any, score: Array) -> None:
     others = s.scratch[OTHERS]
     for k in range(totals["classes"]):
         others[k] = score[k]
-    weigh(s, vote, -1, others)
+    weigh(s, vote, OUT, others)
     _posterior(s, t, others, _temperature(task["votes"] - 1), others)
     truth, _ = best(s, others, 0.0)
     if others[truth] >= _JUDGE_CONFIDENCE:
@@ -218,7 +218,7 @@ def _keep_share(s: OnlineState, t: int, was: int, posterior: Array) -> None:
         s.share[t, SLOTS] = max(rest, 0)
 
 
-@inner
+@shared
 def estimate(s: OnlineState, t: int) -> None:
     """Score a task whose share is out of the counts, and put its new share in."""
     task, score, posterior = s.tasks[t], s.scratch[SCORE], s.scratch[POSTERIOR]
@@ -232,5 +232,5 @@ def estimate(s: OnlineState, t: int) -> None:
     _posterior(s, t, score, _temperature(task["votes"]) if task["revised"] else 1.0, posterior)
     _keep_share(s, t, was, posterior)
     keep_score(s, t, score)
-    teach_all(s, t, 1)
+    teach_all(s, t, IN)
     summarise(s, t)

@@ -9,7 +9,8 @@ from typing import Any, TypeVar, cast
 from numba import njit
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
-_OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False}  # so no reference counts
+# Without its runtime, numba counts no references to arrays.
+_OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 _SOURCES = sorted(
     file.read_bytes() for file in resources.files(__package__).iterdir() if file.name[-3:] == ".py"
 )
@@ -27,6 +28,10 @@ def compiled(function: _Function) -> _Function:
 
 
 def inner(function: _Function) -> _Function:
-    """For one that only kernels call, which then needs no wrapper for Python's objects."""
-    options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "forceinline": True}
-    return cast(_Function, njit(**_OPTIONS, **options)(function))
+    """For one that only kernels call. It is inlined, since passing the state costs more than it."""
+    return cast(_Function, njit(**_OPTIONS, no_cpython_wrapper=True, forceinline=True)(function))
+
+
+def shared(function: _Function) -> _Function:
+    """For one that only kernels call, and that is too large to compile into each caller."""
+    return cast(_Function, njit(**_OPTIONS, no_cpython_wrapper=True)(function))

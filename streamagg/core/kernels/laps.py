@@ -1,6 +1,6 @@
 """Incremental EM: goes round the tasks, a few at a time, until nothing moves."""
 
-from streamagg.core.kernels.counts import teach_all
+from streamagg.core.kernels.counts import IN, OUT, teach_all
 from streamagg.core.kernels.estimates import estimate
 from streamagg.core.kernels.jit import compiled, inner
 from streamagg.core.kernels.slots import class_in, tally_of
@@ -16,7 +16,7 @@ def _anchor(s: OnlineState, t: int) -> None:
     """Restart the task's share from its vote shares. This frees EM from a wrong mode."""
     task, tally = s.tasks[t], s.scratch[OTHERS]
     if task["votes"] > 1 and not task["pinned"] and not task["revised"]:
-        teach_all(s, t, -1)
+        teach_all(s, t, OUT)
         tally_of(s, t, tally)
         rest = task["votes"]
         for slot in range(min(task["width"], SLOTS)):
@@ -24,7 +24,7 @@ def _anchor(s: OnlineState, t: int) -> None:
             s.share[t, slot], rest = ONE * votes // task["votes"], rest - votes
         if task["width"] > SLOTS:
             s.share[t, SLOTS] = ONE * rest // task["votes"]
-        teach_all(s, t, 1)
+        teach_all(s, t, IN)
 
 
 @compiled
@@ -42,7 +42,7 @@ def refine(s: OnlineState, credit: int, most: int) -> None:
         if totals["anchoring"]:
             _anchor(s, t)
         else:
-            teach_all(s, t, -1)
+            teach_all(s, t, OUT)
             estimate(s, t)
         totals["cursor"] = (t + 1) % totals["tasks"]
         if not totals["cursor"]:

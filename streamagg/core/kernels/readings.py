@@ -9,22 +9,41 @@ from streamagg.core.kernels.slots import class_in, greatest, overlay_of, tally_o
 from streamagg.core.kernels.state import OTHERS, POSTERIOR, SLOTS, OnlineState
 from streamagg.core.tables import Array
 
+DESCRIPTION = np.dtype(
+    [
+        ("confidence", "f8"),
+        ("answers", "i8"),
+        ("label", "i2"),  # -1 for none, as is the majority
+        ("majority", "i2"),
+        ("status", "i1"),
+        ("source", "i1"),  # online, revised or gold
+        ("tie", "?"),
+    ],
+    align=True,
+)
 _STEPS = 1e6  # of a published probability
 
 
 @compiled
-def describe(s: OnlineState, tasks: Array, likeliest: Array, chances: Array, most: Array) -> None:
-    """Write each task's likeliest classes and their chances, and its majority class or -1."""
+def describe(s: OnlineState, tasks: Array, out: Array, likeliest: Array, chances: Array) -> None:
     named, posterior, tally = s.totals[0]["named"], s.scratch[POSTERIOR], s.scratch[OTHERS]
     for i, t in enumerate(tasks):
+        task, row = s.tasks[t], out[i]
         published(s, t, posterior)
         for k in range(named):  # only gold is certain
             posterior[k] = min(max(np.rint(posterior[k] * _STEPS), 1), _STEPS - 1) / _STEPS
         greatest(s, posterior, named, likeliest[i], likeliest.shape[1])
         for place, k in enumerate(likeliest[i]):
             chances[i, place] = posterior[k]
-        tally_of(s, t, tally)
-        most[i] = best(s, tally, 0.0)[0] if s.tasks[t]["votes"] else -1
+        row["answers"], row["status"], row["tie"] = task["votes"], task["status"], task["tie"]
+        row["label"], row["majority"], row["confidence"] = -1, -1, 0
+        row["source"] = 2 if task["pinned"] else int(task["revised"])
+        if task["votes"] or task["pinned"]:
+            row["label"] = task["label"]
+            row["confidence"] = 1 if task["pinned"] else posterior[task["label"]]
+        if task["votes"]:
+            tally_of(s, t, tally)
+            row["majority"] = best(s, tally, 0.0)[0]
 
 
 @compiled

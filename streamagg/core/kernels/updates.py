@@ -2,8 +2,10 @@
 
 from typing import Any
 
+import numpy as np
+
 from streamagg.core.kernels.codes import ABSENT, OUTSIDE, SKIP
-from streamagg.core.kernels.counts import teach, teach_all
+from streamagg.core.kernels.counts import IN, OUT, teach, teach_all
 from streamagg.core.kernels.estimates import estimate, keep_score, summarise, weigh
 from streamagg.core.kernels.jit import compiled, inner
 from streamagg.core.kernels.laps import refine, unsettle
@@ -13,7 +15,7 @@ from streamagg.core.tables import Array
 
 _HEAVY = 32  # rows past which a task is refreshed once per eighth of growth
 _VAST, _SURE = 1000, 0.9
-_CREDIT = 16  # rows of other tasks refreshed per vote
+_CREDIT: Any = np.int64(16)  # rows of other tasks refreshed per vote
 _SORTED_MEMORY, _SORTED_FROM = 200, 0.98
 
 
@@ -124,16 +126,16 @@ def apply(s: OnlineState, changes: Array) -> None:
             s.totals[0]["late"] += 1
         if lazy:
             spread(s.score, s.kept, t, task["width"], s.scratch[SCORE])
-            _tell(s, r, -1)
+            _tell(s, r, OUT)
         else:
-            teach_all(s, t, -1)
-        _count(s, vote, -1)
+            teach_all(s, t, OUT)
+        _count(s, vote, OUT)
         vote["code"], vote["muted"], vote["since"] = code, muted, offset
-        _count(s, vote, 1)
+        _count(s, vote, IN)
         if code >= 0:
             vote["judged"] |= _sorted_by_label(s, code)
         if lazy:
-            _tell(s, r, 1)
+            _tell(s, r, IN)
             keep_score(s, t, s.scratch[SCORE])
             summarise(s, t)
         else:
@@ -145,7 +147,7 @@ def apply(s: OnlineState, changes: Array) -> None:
 def pin(s: OnlineState, t: int, gold: int) -> None:
     """Set a task's gold class, or remove it with a negative one."""
     s.totals[0]["tasks"] = max(s.totals[0]["tasks"], t + 1)
-    teach_all(s, t, -1)
+    teach_all(s, t, OUT)
     s.totals[0]["pinned"] += int(gold >= 0) - int(s.tasks[t]["pinned"])
     s.tasks[t]["pinned"], s.tasks[t]["gold"] = gold >= 0, gold
     estimate(s, t)
@@ -182,7 +184,7 @@ def revise(s: OnlineState, tasks: Array, posteriors: Array, bases: Array) -> int
             before = task["label"]
             task["revised"], task["base"] = True, bases[i]
             _keep_overlay(s, t, posteriors[i])
-            teach_all(s, t, -1)
+            teach_all(s, t, OUT)
             estimate(s, t)
             changed += task["label"] != before
     unsettle(s)
@@ -197,10 +199,10 @@ def split(s: OnlineState, w: int, recent: int) -> None:
     while r and recent:
         vote = s.votes[r]
         if vote["code"] >= 0:
-            teach(s, r, -1)
+            teach(s, r, OUT)
         vote["profile"] = s.workers[w]["profile"]
         if vote["code"] >= 0:
-            teach(s, r, 1)
+            teach(s, r, IN)
         r, recent = vote["next_by_worker"], recent - 1
     unsettle(s)
 
