@@ -16,6 +16,10 @@ from benchmarks.speed.answers import shuffled
 from benchmarks.speed.report import Report
 from benchmarks.speed.timing import latest, timed
 from streamagg import Campaign
+from streamagg.core import journal
+from streamagg.core.due import Due
+from streamagg.core.outputs import to_json
+from streamagg.core.partition import Partition
 from streamagg.models.classic.dawid_skene import dawid_skene
 from streamagg.models.graph import Graph
 from streamagg.models.votes import Votes
@@ -82,15 +86,32 @@ def _kept_current(report: Report, frame: pd.DataFrame, repeats: int) -> None:
     )
     _mean_step(frame, [_STEP], _every_label)  # loads the kernels
     ways = {"label() of each task answered": _answered, "labels()": _every_label}
-    ours = min(
-        report.measure(
-            f"Campaign.add, then {name}, ms",
-            [1000 * _mean_step(frame, ends, read) for _ in range(repeats)],
-        )
-        for name, read in ways.items()
+    for name, read in ways.items():
+        samples = [1000 * _mean_step(frame, ends, read) for _ in range(repeats)]
+        report.measure(f"Campaign.add, then {name}, ms", samples)
+    ours = report.measure(
+        "The aggregator's work, from packs to the JSON of all that moved, over all steps, ms",
+        [1000 * _live_seconds(frame) / len(steps) for _ in range(repeats)],
     )
-    report.aim("The cheaper of those is cheaper than a refit by", peer / ours, least=100)
+    report.aim("The aggregator is cheaper than a refit by", peer / ours, least=100)
     report.aim(f"... and than a refit of {limit} iterations by", forced / ours)
+
+
+def _live_seconds(frame: pd.DataFrame) -> float:
+    rows = enumerate(frame.astype(str).itertuples(index=False))
+    entries = [(n, n, "answer", *row, None, 0) for n, row in rows]
+    packs = list(enumerate(journal.encode_packs("fact", entries)))
+    partition, step = Partition(), _STEP // journal.PACK_EVENTS
+
+    def publish() -> None:
+        for start in range(0, len(packs), step):
+            due = Due()
+            for offset, pack in packs[start : start + step]:
+                partition.apply(journal.decode(pack), offset, due)
+            for _, row in due:
+                to_json(row)
+
+    return timed(publish)[0]
 
 
 def _answered(campaign: Campaign, new: pd.DataFrame) -> object:
