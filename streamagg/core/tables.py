@@ -1,6 +1,7 @@
 """Growable arrays and vocabularies, and their plain form in a checkpoint."""
 
 from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,8 @@ Arrays = dict[str, Array]
 Snapshot = tuple[dict[str, Any], Arrays]
 """JSON values and numeric arrays. The arrays may be views of live state."""
 
-_BLOCK = 8192  # records that stay in the processor's cache while their fields are filled
+_BLOCK = 1 << 16  # records whose fields are filled together
+_THREADS = 4
 
 
 class Vocabulary:
@@ -73,10 +75,17 @@ def unflatten(flat: Arrays, name: str, dtype: np.dtype[Any]) -> Array:
     if dtype.names is None:
         return np.array(flat[name], dtype, order="C")
     table = np.zeros(len(flat[f"{name}.{dtype.names[0]}"]), dtype)
-    for start in range(0, len(table), _BLOCK):
+
+    def fill(start: int) -> None:
         block = table[start : start + _BLOCK]
-        for field in dtype.names:
+        for field in dtype.names or ():
             block[field] = flat[f"{name}.{field}"][start : start + _BLOCK]
+
+    if len(table) <= _BLOCK:
+        fill(0)
+    else:  # most of a restore is waiting for fresh memory, which threads can do side by side
+        with ThreadPoolExecutor(_THREADS) as pool:
+            list(pool.map(fill, range(0, len(table), _BLOCK)))
     return table
 
 
