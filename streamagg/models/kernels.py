@@ -64,23 +64,29 @@ def accuracy_elsewhere(
 
 
 @compiled
-def confusion_evidence(
+def _confusion_product(
     task: Any, worker: Any, label: Any, pair: Any,
     accuracy: Any, belief: Any, by_pair: Any, by_worker: Any, strength: float,
 ) -> Any:  # fmt: skip
-    # One logarithm for a task's product, instead of one for each vote.
     product, spilled = np.ones(belief.shape), np.zeros(belief.shape)
     classes = belief.shape[1]
-    for e in range(len(task)):
-        t, w, p = uint64(task[e]), uint64(worker[e]), uint64(pair[e])
-        right, wrong = strength * accuracy[e], strength * (1 - accuracy[e]) / (classes - 1)
-        for k in range(classes):
-            said = by_pair[p, k] - belief[t, k] + (right if k == label[e] else wrong)
-            product[t, k] *= said / (by_worker[w, k] - belief[t, k] + strength)
+    share = strength / (classes - 1)
+    for k in range(classes):  # outermost, since a short inner loop is mostly overhead
+        for e in range(len(task)):
+            t, right, wrong = uint64(task[e]), strength * accuracy[e], share * (1 - accuracy[e])
+            prior = wrong + (right - wrong) * (label[e] == k)
+            said = by_pair[uint64(pair[e]), k] - belief[t, k] + prior
+            product[t, k] *= said / (by_worker[uint64(worker[e]), k] - belief[t, k] + strength)
             if product[t, k] < _TINY:
                 spilled[t, k] += np.log(product[t, k])
                 product[t, k] = 1.0
-    return spilled + np.log(product)
+    return product, spilled
+
+
+def confusion_evidence(*arguments: Any) -> Any:
+    """One logarithm for a task's product, and numpy's, which is several times faster."""
+    product, spilled = _confusion_product(*arguments)
+    return np.log(product, out=product) + spilled
 
 
 @compiled
