@@ -1,7 +1,10 @@
 """Campaigns with more classes than a task has slots."""
 
+import math
+
 import pytest
 
+from streamagg.gateway.weights import explain
 from streamagg.simulate import simulate
 from tests.core.driving import Live, answer, fields_of, revision
 
@@ -66,3 +69,13 @@ def test_a_class_that_a_revision_did_not_know_may_have_any_place():
     live = Live().send({"type": "configure", "classes": ["new", *CLASSES]}, answer("t", "w", "c00"))
     assert live.apply(revision(0, {"t": [1 / 60] * 60}, CLASSES)).label("t")["source"] == "revised"
     assert live.send(answer("t", "v", "new")).label("t")["source"] == "online"
+
+
+def test_the_gateways_weights_add_up_to_the_probabilities():
+    crowd = simulate({"expert": 2, "ordinary": 4, "spammer": 3}, 200, 4, CLASSES)
+    live = declared().send(*fields_of(crowd.answers)).settle()
+    for task in list(crowd.truth)[:40]:
+        why = explain(live.engine, task, 0)
+        chances = why["task"]["probabilities"]
+        margin = math.log(chances[why["task"]["label"]] / chances[why["rival"]])
+        assert why["margin"] == pytest.approx(margin, abs=0.02)

@@ -194,7 +194,7 @@ def test_a_revision_shows_what_it_changed(visit, api, shared):
         # The trainer's own steps, with a method that needs no torch.
         engine = run_online(api.campaign, answers)
         records = shared.records(shared.topics.journal)
-        last = [r for r in records if b'"spammer-1"' in r.value][-1]
+        last = [r for r in records if b"spammer-1" in r.value][-1]
         parts = revision_parts(engine, "mv", fit("mv", votes_of(engine)), last.offset, 0.1)
         shared.produce(shared.topics.journal, map(journal.encode, parts), last.partition)
 
