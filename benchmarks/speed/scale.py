@@ -13,6 +13,7 @@ from benchmarks.speed.report import Report
 
 _PER_TASK = 5
 _SILENCE_SECONDS = 60
+_CHECKPOINT_SECONDS = 15  # longer than one takes
 _MB = 1e6
 
 
@@ -54,7 +55,7 @@ def _ingest(
         released, counted = system.drain(answers)
         finished = max(counted, _right_from(system, recount))
         cpu = system.cpu_seconds(released, finished)["aggregator"]
-        resident, peak = system.aggregator.resident_bytes(), system.aggregator.stop()
+        resident, peak = _resident(system), system.aggregator.stop()
         show("answers/s", size / (finished - released))
         show("aggregator CPU µs per answer", 1e6 * cpu / size)
         show("resident MB when idle", idle / _MB)
@@ -66,6 +67,15 @@ def _ingest(
     show("seconds from process start to ready", *starts)
     held = (resident - idle) / size
     return _Ingest((finished - released) / size, cpu / size, held, peak, median(restores) / size)
+
+
+def _resident(system: systems.Streamagg) -> int:
+    """Between checkpoints: while one is written there is a second copy, which the peak shows."""
+    samples = []
+    for _ in range(_CHECKPOINT_SECONDS):
+        samples.append(system.aggregator.resident_bytes())
+        system.linger(1)
+    return min(samples)
 
 
 def _right_from(system: systems.System, recount: Recount) -> float:
