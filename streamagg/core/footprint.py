@@ -1,6 +1,7 @@
 """Estimates a campaign's memory from its sizes, so that growth can be refused before it happens."""
 
 from collections.abc import Sequence
+from functools import cache
 
 from streamagg.core.answers import Answers, Entry
 from streamagg.core.engine import Engine
@@ -20,7 +21,7 @@ _SPARE = 100  # workers
 
 def footprint(engine: Engine | None, entries: Sequence[Entry | Answers] = ()) -> int:
     """Roughly the bytes that the campaign holds, or might hold after `entries`."""
-    engine = engine or Engine("")
+    engine = engine or _empty()
     graph, more, classes = engine.graph, count_events(entries), _classes(engine, entries)
     names = (graph.tasks, graph.workers, graph.ids)
     return (
@@ -34,6 +35,12 @@ def footprint(engine: Engine | None, entries: Sequence[Entry | Answers] = ()) ->
         + (len(graph.workers) + max(more, min(len(graph.rows), _SPARE))) * _WORKER_CLASS * classes
         + (int(engine.online.totals["columns"]) + more) * _COLUMN_CLASS * classes
     )
+
+
+@cache
+def _empty() -> Engine:
+    """Not made at import, which would load a kernel."""
+    return Engine("")
 
 
 def _classes(engine: Engine, entries: Sequence[Entry | Answers]) -> int:

@@ -43,12 +43,9 @@ class Publisher:
         self._workers = np.zeros(0, _SHOWN)
 
     def _tasks(self, engine: Engine, limit: int) -> Array:
-        state, touched, moved = (
-            engine.online.state,
-            engine.take_touched(),
-            np.empty(limit, np.int64),
-        )
+        state, touched = engine.online.state, engine.take_touched()
         state.task_due[touched] = False
+        moved = np.empty(limit, np.int64)
         moved = moved[: readings.first_set(state.task_due, moved)]
         state.task_due[moved] = False
         tasks = np.concatenate([touched, moved])

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 
-from streamagg.core.outputs import to_json
+from streamagg.core.outputs import output_key, to_json
 from streamagg.core.warmup import compile_kernels
 from streamagg.log.base import Log, Member, Message, Poll
 from streamagg.roles import figures
@@ -163,7 +163,7 @@ class Aggregator(Role):
     def _messages(self, work: Work) -> Iterator[Message]:
         for key, row in work.due:
             value = None if row is None else to_json(row)
-            yield Message(getattr(self._topics, key[0]), to_json(key[1:]), value)
+            yield Message(getattr(self._topics, key[0]), output_key(*key[1:]), value)
         for pack in work.refused:
             yield from refusals(self._topics, pack)
 
