@@ -15,7 +15,7 @@ import httpx
 from prometheus_client.parser import text_string_to_metric_families
 
 from benchmarks.processes import Server
-from streamagg.simulate import simulate
+from streamagg.demo.simulate import simulate
 
 _CROWD = {"expert": 40, "ordinary": 130, "spammer": 25, "bot": 5}
 _PER_TASK, _BATCH, _REPEATS = 5, 5000, 30

@@ -22,9 +22,9 @@ from confluent_kafka import Producer
 from benchmarks.accuracy.protocol import Dataset, load
 from benchmarks.processes import PATIENCE_SECONDS, Server
 from services.kafka import LocalKafka
-from streamagg.client import current
-from streamagg.log.kafka import KafkaLog
-from streamagg.topics import Topics
+from streamagg.client.events import current
+from streamagg.log.kafka.log import KafkaLog
+from streamagg.log.topics import Topics
 
 _COMMAND = [sys.executable, "-m", "streamagg"]
 _SEND_SECONDS = 60

@@ -26,9 +26,9 @@ from typing import Any
 from confluent_kafka import Producer
 
 from services.kafka import LocalKafka
-from streamagg.log.base import Log
-from streamagg.log.kafka import KafkaLog
-from streamagg.topics import Topics
+from streamagg.log.kafka.log import KafkaLog
+from streamagg.log.protocol import Log
+from streamagg.log.topics import Topics
 
 MIB = 1 << 20
 _KEPT_BYTES = 16 * MIB // 3  # of a value, in its dead letter

@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from streamagg.api.aggregation import aggregate
     from streamagg.api.campaign import Campaign
-    from streamagg.api.subscriber import Subscriber, subscribe
-    from streamagg.core.events import Answer, Ban, Configure, Gold, Retract, Retrain, Unban
-    from streamagg.core.outputs import CampaignSummary, DeadLetter, TaskLabel, WorkerReliability
-    from streamagg.errors import InputError, StreamaggError
+    from streamagg.client.subscriber import Subscriber, subscribe
+    from streamagg.contract.errors import InputError, StreamaggError
+    from streamagg.contract.events import Answer, Ban, Configure, Gold, Retract, Retrain, Unban
+    from streamagg.contract.outputs import CampaignSummary, DeadLetter, TaskLabel, WorkerReliability
 
 __all__ = [
     "Answer",
@@ -35,10 +35,10 @@ __all__ = [
 _HOMES = {
     "api.aggregation": ("aggregate",),
     "api.campaign": ("Campaign",),
-    "api.subscriber": ("Subscriber", "subscribe"),
-    "core.events": ("Answer", "Ban", "Configure", "Gold", "Retract", "Retrain", "Unban"),
-    "core.outputs": ("CampaignSummary", "DeadLetter", "TaskLabel", "WorkerReliability"),
-    "errors": ("InputError", "StreamaggError"),
+    "client.subscriber": ("Subscriber", "subscribe"),
+    "contract.events": ("Answer", "Ban", "Configure", "Gold", "Retract", "Retrain", "Unban"),
+    "contract.outputs": ("CampaignSummary", "DeadLetter", "TaskLabel", "WorkerReliability"),
+    "contract.errors": ("InputError", "StreamaggError"),
 }
 
 if not TYPE_CHECKING:  # or a type checker would accept any misspelt name

@@ -35,11 +35,11 @@ def prefix():
 @pytest.fixture(params=["embedded", "kafka"])
 def log(request, tmp_path):
     if request.param == "kafka":
-        from streamagg.log.kafka import KafkaLog
+        from streamagg.log.kafka.log import KafkaLog
 
         log = KafkaLog(request.getfixturevalue("kafka"))
     else:
-        from streamagg.log.embedded import EmbeddedLog
+        from streamagg.log.embedded.log import EmbeddedLog
 
         log = EmbeddedLog(tmp_path / "log")
     yield log

@@ -6,17 +6,17 @@ from pathlib import Path
 
 import pytest
 
-from streamagg.batch import run_online
-from streamagg.core import views
-from streamagg.core.events import Answer, Configure
+from streamagg.contract.events import Answer, Configure
+from streamagg.demo.simulate import simulate
+from streamagg.engine.publishing import views
+from streamagg.engine.revising import votes_of
 from streamagg.files.read import read_events
-from streamagg.log.embedded import EmbeddedLog
+from streamagg.log.embedded.log import EmbeddedLog
+from streamagg.log.topics import Topics
 from streamagg.models.methods import fit
-from streamagg.revising import votes_of
-from streamagg.simulate import simulate
-from streamagg.topics import Topics
+from streamagg.offline.batch import run_online
 from tests.cli.commands import run, serving
-from tests.core.driving import Live, answer
+from tests.engine.driving import Live, answer
 from tests.roles.running import Deployment, eventually, metric
 
 EXPORTS = Path(__file__).parent / "files" / "exports"

@@ -9,14 +9,14 @@ import pytest
 from kafka import KafkaAdminClient, TopicPartition
 from kafka.admin import ConfigResource
 
-from streamagg.core.events import Answer
-from streamagg.errors import FormatError, InputError
-from streamagg.log.base import LogError, Message, SetupError, TopicSpec
-from streamagg.log.embedded import EmbeddedLog
-from streamagg.log.kafka import KafkaLog
-from streamagg.preflight import Preflight
-from streamagg.roles.watch import Watch
-from streamagg.topics import Topics
+from streamagg.contract.errors import FormatError, InputError
+from streamagg.contract.events import Answer
+from streamagg.log.embedded.log import EmbeddedLog
+from streamagg.log.kafka.log import KafkaLog
+from streamagg.log.protocol import LogError, Message, SetupError, TopicSpec
+from streamagg.log.topics import Topics
+from streamagg.roles.runtime.preflight import Preflight
+from streamagg.roles.runtime.topic_watch import Watch
 from tests.log.driving import until, write
 from tests.roles.running import LIVE, Deployment, eventually
 
@@ -189,7 +189,7 @@ def test_a_damaged_journal_is_refused_until_all_is_rebuilt(operator, topics):
 
 
 def test_the_cures_bring_every_label_back(operator, topics, tmp_path, monkeypatch):
-    monkeypatch.setattr("streamagg.roles.watch._EVERY_SECONDS", 0.2)
+    monkeypatch.setattr("streamagg.roles.runtime.topic_watch._EVERY_SECONDS", 0.2)
     deployment = Deployment(operator.log, topics, tmp_path)
     answers = [Answer(task=f"t{n // 3}", worker=f"w{n % 3}", label="ab"[n < 6]) for n in range(12)]
     expected = {answer.task: (answer.label, 3) for answer in answers}

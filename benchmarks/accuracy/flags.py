@@ -4,9 +4,10 @@ from collections import Counter, defaultdict
 
 import numpy as np
 
-from streamagg.core import journal, views
-from streamagg.core.engine import Engine
-from streamagg.simulate import simulate
+from streamagg.demo.simulate import simulate
+from streamagg.engine.campaign import Engine
+from streamagg.engine.publishing import views
+from streamagg.journal import records as journal
 
 CROWD = {"expert": 6, "ordinary": 14, "spammer": 2, "bot": 1, "adversary": 2, "drifter": 2}
 EXPECTED = {

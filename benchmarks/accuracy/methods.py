@@ -6,12 +6,12 @@ from collections.abc import Sequence
 import numpy as np
 
 from benchmarks.accuracy.protocol import SEEDS, Dataset, Score, mean
-from streamagg.batch import revise_once, run_online
-from streamagg.core.events import Answer, Event
-from streamagg.models.graph import Graph
+from streamagg.contract.events import Answer, Event
+from streamagg.engine.revising import apply_fit, votes_of
+from streamagg.models.compute.graph import Graph
 from streamagg.models.methods import METHODS
 from streamagg.models.votes import Fit
-from streamagg.revising import apply_fit, votes_of
+from streamagg.offline.batch import revise_once, run_online
 
 _WITH_GOLD = ("online", "auto", "athena-paper")
 

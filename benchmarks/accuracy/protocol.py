@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from streamagg.core import views
-from streamagg.core.engine import Engine
-from streamagg.core.events import Answer, Gold
+from streamagg.contract.events import Answer, Gold
+from streamagg.engine.campaign import Engine
+from streamagg.engine.publishing import views
 from streamagg.files.read import read_events, read_gold
 
 TEN = ("bluebirds", "cf", "dog", "fact", "ms", "trec", "web", "zc_all", "zc_in", "zc_us")

@@ -8,7 +8,7 @@ import numpy as np
 
 from benchmarks.accuracy.protocol import TEN
 from benchmarks.accuracy.stream import SHARES
-from streamagg.core.settings import Settings
+from streamagg.engine.settings import Settings
 
 Results = Mapping[str, Any]  # by dataset
 

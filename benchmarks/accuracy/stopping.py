@@ -5,11 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from benchmarks.accuracy.protocol import SEEDS, Dataset
-from streamagg.core import journal
-from streamagg.core.engine import Engine
-from streamagg.core.events import Configure
-from streamagg.core.kernels.state import NEEDS_MORE
-from streamagg.core.settings import Settings
+from streamagg.contract.events import Configure
+from streamagg.engine.campaign import Engine
+from streamagg.engine.kernels.state import NEEDS_MORE
+from streamagg.engine.settings import Settings
+from streamagg.journal import records as journal
 
 DATASETS = ("bluebirds", "dog", "zc_all", "cf", "flowers")
 TARGETS = (0.7, 0.8, Settings().target_confidence, 0.9, 0.95, 1.0)  # 1 stops nothing

@@ -4,11 +4,11 @@ from typing import Any
 
 from benchmarks.accuracy.methods import run
 from benchmarks.accuracy.protocol import Dataset
-from streamagg.core import journal
-from streamagg.core.engine import Engine
+from streamagg.engine.campaign import Engine
+from streamagg.engine.revising import apply_fit, votes_of
+from streamagg.journal import records as journal
 from streamagg.models.methods import fit
 from streamagg.models.votes import Fit, Weights
-from streamagg.revising import apply_fit, votes_of
 
 SHARES = [(n + 1) / 11 for n in range(11)]  # one cold start, then ten warm ones
 

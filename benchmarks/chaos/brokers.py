@@ -12,7 +12,7 @@ from kafka import KafkaAdminClient, TopicPartition
 from kafka.admin import ConfigResource, OffsetSpec
 
 from benchmarks.chaos.waiting import until
-from streamagg.log.kafka_client import quietly, within
+from streamagg.log.kafka.client import quietly, within
 
 _ASK_SECONDS = 5
 _PREFERRED = 0  # a kind of election

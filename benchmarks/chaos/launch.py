@@ -38,7 +38,7 @@ def _no_fencing() -> None:
 
 
 def _early_offsets() -> None:
-    from streamagg.log.kafka_member import KafkaMember
+    from streamagg.log.kafka.member import KafkaMember
 
     @_wrap(KafkaMember, "commit")
     def _(commit: Any, member: Any, messages: Any, offsets: Any) -> None:
@@ -52,9 +52,9 @@ MUTATIONS = {"none": lambda: None, "no-fencing": _no_fencing, "early-offsets": _
 def _lay_traps(folder: Path, name: str) -> None:
     from kafka import KafkaConsumer, KafkaProducer
 
-    from streamagg.core.partition import Partition
-    from streamagg.log.kafka import KafkaLog
-    from streamagg.log.kafka_transactions import Transactions
+    from streamagg.engine.partition import Partition
+    from streamagg.log.kafka.log import KafkaLog
+    from streamagg.log.kafka.transactions import Transactions
     from streamagg.store.store import Store
 
     trap = folder / f"{name}.trap"

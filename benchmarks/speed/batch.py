@@ -16,12 +16,12 @@ from benchmarks.speed.answers import shuffled
 from benchmarks.speed.report import Report
 from benchmarks.speed.timing import latest, timed
 from streamagg import Campaign
-from streamagg.core import journal
-from streamagg.core.due import Due
-from streamagg.core.outputs import to_json
-from streamagg.core.partition import Partition
+from streamagg.contract.outputs import to_json
+from streamagg.engine.partition import Partition
+from streamagg.engine.publishing.due import Due
+from streamagg.journal import records as journal
 from streamagg.models.classic.dawid_skene import dawid_skene
-from streamagg.models.graph import Graph
+from streamagg.models.compute.graph import Graph
 from streamagg.models.votes import Votes
 
 _ITERATIONS = 20

@@ -10,8 +10,8 @@ import torch
 from benchmarks.speed.answers import Answers
 from benchmarks.speed.report import Report
 from benchmarks.speed.timing import timed, votes_of
-from streamagg.models.budget import UNLIMITED
-from streamagg.models.graph import Graph
+from streamagg.models.compute.budget import UNLIMITED
+from streamagg.models.compute.graph import Graph
 from streamagg.models.methods import fit
 from streamagg.models.neural import athena
 from streamagg.models.neural.athena_features import Features, indices

@@ -10,9 +10,9 @@ from benchmarks.speed.answers import as_they_come, in_rounds
 from benchmarks.speed.epochs import Trainee, revisions
 from benchmarks.speed.report import Report, hardware
 from benchmarks.speed.timing import votes_of
-from streamagg.errors import InputError
-from streamagg.models.graph import Graph
-from streamagg.models.loops import can_compile
+from streamagg.contract.errors import InputError
+from streamagg.models.compute.graph import Graph
+from streamagg.models.compute.loops import can_compile
 from streamagg.models.neural.training import choose_device
 
 _PER_TASK, _PER_WORKER, _CLASSES = 5, 1000, 3

@@ -8,7 +8,7 @@ from benchmarks.speed.answers import shuffled
 from benchmarks.speed.epochs import Trainee, revisions
 from benchmarks.speed.report import Report
 from benchmarks.speed.timing import latest, votes_of
-from streamagg.models.graph import Graph
+from streamagg.models.compute.graph import Graph
 
 _GROWTHS = (0.1, 0.5)  # the second is the default policy's
 

@@ -1,4 +1,4 @@
-# docs/deploy.md explains these, and examples/ combines them.
+# docs/running/deploy.md explains these, and examples/ combines them.
 # A {name, key} pair points into a Secret of yours. The chart holds no secret itself.
 
 image: "" # required: your build of services/live

@@ -16,9 +16,9 @@ COPY README.md LICENSE ./
 COPY streamagg streamagg
 RUN pip install --no-deps . \
  && NUMBA_CACHE_DIR=/opt/streamagg/kernels python -I -c \
-    "from streamagg.core.warmup import compile_kernels; compile_kernels()" \
+    "from streamagg.engine.warmup import compile_kernels; compile_kernels()" \
  && NUMBA_CACHE_DIR=/opt/streamagg/kernels python -I -c \
-    "from streamagg.models.precompile import compile_kernels; compile_kernels()" \
+    "from streamagg.models.compute.precompile import compile_kernels; compile_kernels()" \
  && chmod -R a+rX /opt/streamagg/kernels \
  && useradd --uid 10001 --user-group --home-dir /tmp streamagg \
  && install -d -o streamagg -g streamagg /var/lib/streamagg

@@ -8,8 +8,8 @@ import pandas as pd
 
 from streamagg.api.campaign import Campaign, check_method
 from streamagg.api.frames import answers_in, gold_in
-from streamagg.core.events import DEFAULT_CAMPAIGN
-from streamagg.errors import InputError
+from streamagg.contract.errors import InputError
+from streamagg.contract.events import DEFAULT_CAMPAIGN
 from streamagg.files.whole import stray_gold
 from streamagg.models.methods import METHODS
 

@@ -6,17 +6,17 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from streamagg import batch
 from streamagg.api.values import event_of, plain
-from streamagg.core import views
-from streamagg.core.engine import Engine
-from streamagg.core.events import DEFAULT_CAMPAIGN, Answer, Event
-from streamagg.core.fields import required_text
-from streamagg.core.outputs import CampaignSummary, TaskLabel, WorkerReliability
-from streamagg.errors import InputError
+from streamagg.contract.errors import InputError
+from streamagg.contract.events import DEFAULT_CAMPAIGN, Answer, Event
+from streamagg.contract.fields import required_text
+from streamagg.contract.outputs import CampaignSummary, TaskLabel, WorkerReliability
+from streamagg.engine.campaign import Engine
+from streamagg.engine.publishing import views
 from streamagg.files.order import SortKeys
 from streamagg.files.whole import latest_time
 from streamagg.models.methods import METHODS
+from streamagg.offline import batch
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -8,14 +8,14 @@ import numpy as np
 import pandas as pd
 
 from streamagg.api.values import event_of
-from streamagg.core.events import Answer, Event, Gold
-from streamagg.core.fields import fold
-from streamagg.core.tables import Array
-from streamagg.core.views import Row
-from streamagg.errors import InputError
+from streamagg.contract.errors import InputError
+from streamagg.contract.events import Answer, Event, Gold
+from streamagg.contract.fields import fold
+from streamagg.engine.publishing.views import Row
+from streamagg.engine.tables import Array
 from streamagg.files.bulk import collector_paused
-from streamagg.files.ids import counts_rows, first_shared
 from streamagg.files.order import SortKeys
+from streamagg.files.tables.ids import counts_rows, first_shared
 from streamagg.files.write import flat_worker
 
 _LABELS = {

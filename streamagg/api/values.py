@@ -10,8 +10,8 @@ from uuid import UUID
 
 import numpy as np
 
-from streamagg.core.events import Event, to_event
-from streamagg.errors import InputError
+from streamagg.contract.errors import InputError
+from streamagg.contract.events import Event, to_event
 
 _TEXT_FIELDS = ("campaign", "task", "worker", "label", "id")
 

@@ -6,7 +6,7 @@ from streamagg.cli import options
 from streamagg.cli.common import campaign_name, choose_campaign, note, print_csv, read_files
 from streamagg.cli.options import File, GoldFile, Workers, option
 from streamagg.cli.progress import Bars
-from streamagg.errors import InputError
+from streamagg.contract.errors import InputError
 
 _METHODS = "auto, online, mv, ds, ebcc, bwa, laa-b, laa-o, laa-l, athena or athena-paper"
 _WITHOUT_A_VOTE = {
@@ -51,8 +51,8 @@ def aggregate(
         timezone=timezone,
     )
 
-    from streamagg.batch import revise_once, run_online
-    from streamagg.core import views
+    from streamagg.engine.publishing import views
+    from streamagg.offline.batch import revise_once, run_online
 
     name = choose_campaign(campaign, {event.campaign for event in events})
     own = [event for event in events if event.campaign == name]

@@ -7,12 +7,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from streamagg.cli.progress import Bars
-from streamagg.errors import InputError, StreamaggError
-from streamagg.log.base import Log
+from streamagg.contract.errors import InputError, StreamaggError
 from streamagg.log.opening import open_log
+from streamagg.log.protocol import Log
 
 if TYPE_CHECKING:
-    from streamagg.core.events import Event
+    from streamagg.contract.events import Event
 
 
 def note(text: str) -> None:
@@ -30,9 +30,9 @@ def read_files(
 ) -> "list[Event]":
     """Gold, then answers. `settled` holds the options that settle how a file is read."""
     from streamagg.files.bulk import collector_paused
+    from streamagg.files.formats.source import STANDARD_INPUT
     from streamagg.files.read import read_events, read_gold
     from streamagg.files.reading import Reading
-    from streamagg.files.source import STANDARD_INPUT
     from streamagg.files.whole import stray_gold
 
     if file == gold == STANDARD_INPUT:
@@ -57,7 +57,7 @@ def read_files(
 
 def choose_campaign(wanted: str | None, known: Collection[str]) -> str:
     """The campaign asked for, or the only one. With several there is no safe guess."""
-    from streamagg.core.events import DEFAULT_CAMPAIGN
+    from streamagg.contract.events import DEFAULT_CAMPAIGN
 
     if wanted in known:
         return str(wanted)
@@ -75,7 +75,7 @@ def choose_campaign(wanted: str | None, known: Collection[str]) -> str:
 
 def campaign_name(text: str | None) -> str | None:
     """Spell --campaign as events do."""
-    from streamagg.core.fields import optional_text
+    from streamagg.contract.fields import optional_text
 
     try:
         return optional_text(text)

@@ -9,12 +9,13 @@ from typing import TYPE_CHECKING, Annotated
 from streamagg.cli import options
 from streamagg.cli.common import note, open_existing_log
 from streamagg.cli.options import option
-from streamagg.errors import InputError
-from streamagg.topics import DEFAULT_PREFIX, Topics
+from streamagg.contract.errors import InputError
+from streamagg.contract.topics import DEFAULT_PREFIX
+from streamagg.log.topics import Topics
 
 if TYPE_CHECKING:
-    from streamagg.core.outputs import DeadLetter
-    from streamagg.dead_letters import Letter
+    from streamagg.client.dead_letters import Letter
+    from streamagg.contract.outputs import DeadLetter
 
 _SHOWN_BYTES = 500
 _STATES = {
@@ -42,7 +43,7 @@ def dead_letters(
     data_dir: options.DataDir = options.DEFAULT_DATA_DIR,
 ) -> None:
     """List the records that were refused, as JSON Lines, or send them again."""
-    from streamagg import dead_letters as letters
+    from streamagg.client import dead_letters as letters
 
     def wanted(number: int, fields: "DeadLetter") -> bool:
         within = from_letter <= number and (to_letter is None or number <= to_letter)
@@ -82,7 +83,7 @@ def _as_row(letter: "Letter") -> str:
 
 def _as_event(letter: "Letter") -> str:
     """On one line, and with its first time, or once corrected it would beat newer answers."""
-    from streamagg.core.events import parse_json
+    from streamagg.contract.events import parse_json
 
     try:
         fields = parse_json(letter.value)
@@ -98,7 +99,7 @@ def _as_event(letter: "Letter") -> str:
 
 
 def _time(letter: "Letter") -> str:
-    from streamagg.core.fields import from_microseconds, within_calendar
+    from streamagg.contract.fields import from_microseconds, within_calendar
 
     time = from_microseconds(within_calendar(letter.fields.timestamp) * 1000)
     return time.isoformat(timespec="milliseconds").replace("+00:00", "Z")

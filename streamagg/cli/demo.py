@@ -15,7 +15,7 @@ def demo(
     ] = 8000,
 ) -> None:
     """Run everything on a simulated campaign, with no broker. A terminal keeps it serving."""
-    from streamagg.demo import run
+    from streamagg.demo.campaign import run
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that its folder is removed
     run(tasks, seed, port, stay=sys.stdout.isatty())

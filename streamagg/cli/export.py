@@ -7,7 +7,8 @@ from streamagg.cli import options
 from streamagg.cli.common import campaign_name, choose_campaign, note, open_existing_log, print_csv
 from streamagg.cli.options import option
 from streamagg.cli.progress import Bars
-from streamagg.topics import DEFAULT_PREFIX, Topics
+from streamagg.contract.topics import DEFAULT_PREFIX
+from streamagg.log.topics import Topics
 
 
 def export(
@@ -18,7 +19,7 @@ def export(
     data_dir: options.DataDir = options.DEFAULT_DATA_DIR,
 ) -> None:
     """Print the current labels, or workers, as CSV."""
-    from streamagg.client import current
+    from streamagg.client.events import current
 
     topics = Topics(prefix)
     with closing(open_existing_log(kafka, data_dir)) as log, Bars() as bars:

@@ -15,7 +15,7 @@ from streamagg.cli.demo import demo
 from streamagg.cli.export import export
 from streamagg.cli.send import send
 from streamagg.cli.serve import serve
-from streamagg.errors import InputError, StreamaggError
+from streamagg.contract.errors import InputError, StreamaggError
 
 app = typer.Typer(
     help="Live label aggregation: noisy crowd answers in, trusted labels out.",

@@ -7,8 +7,9 @@ from streamagg.cli import options
 from streamagg.cli.common import campaign_name, note, read_files
 from streamagg.cli.options import option, positive
 from streamagg.cli.progress import Bars
+from streamagg.contract.topics import DEFAULT_PREFIX
 from streamagg.log.opening import open_log
-from streamagg.topics import DEFAULT_PREFIX, Topics
+from streamagg.log.topics import Topics
 
 
 def send(
@@ -26,8 +27,8 @@ def send(
     data_dir: options.DataDir = options.DEFAULT_DATA_DIR,
 ) -> None:
     """Produce a file's events. Nothing is sent unless the whole file is valid."""
-    from streamagg import client
-    from streamagg.core.events import Answer
+    from streamagg.client import events as client
+    from streamagg.contract.events import Answer
 
     topics = Topics(prefix)
     events = read_files(

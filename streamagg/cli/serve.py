@@ -10,12 +10,13 @@ from typing import Annotated, Any, Literal
 
 from streamagg.cli import options
 from streamagg.cli.options import option, positive
-from streamagg.core.policy import Policy
-from streamagg.errors import InputError
+from streamagg.contract.errors import InputError
+from streamagg.contract.topics import DEFAULT_PREFIX
+from streamagg.journal.policy import Policy
 from streamagg.log.opening import open_log
-from streamagg.roles import logs
-from streamagg.roles.options import ROLES, Options
-from streamagg.topics import DEFAULT_PARTITIONS, DEFAULT_PREFIX, Topics
+from streamagg.log.topics import DEFAULT_PARTITIONS, Topics
+from streamagg.roles.runtime import logs
+from streamagg.roles.runtime.options import ROLES, Options
 
 _POLICY = Policy()
 _YOUNG_OBJECTS, _COLLECT_SECONDS = 50_000, 60

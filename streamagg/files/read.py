@@ -8,22 +8,22 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-from streamagg.core.events import Event, Gold, to_event
-from streamagg.errors import InputError
-from streamagg.files import records
-from streamagg.files.columns import Columns
-from streamagg.files.delimited import delimited_table
-from streamagg.files.header import is_header, may_be_wide, why_no_header
-from streamagg.files.long import long_rows
-from streamagg.files.objects import object_rows
+from streamagg.contract.errors import InputError
+from streamagg.contract.events import Event, Gold, to_event
+from streamagg.files.formats import records
+from streamagg.files.formats.delimited import delimited_table
+from streamagg.files.formats.source import STANDARD_INPUT, load
+from streamagg.files.formats.text import is_unicode, read_lines
 from streamagg.files.platforms import label_studio_export
 from streamagg.files.platforms.recognise import platform
 from streamagg.files.reading import LineError, Reading, Rows
-from streamagg.files.source import STANDARD_INPUT, load
 from streamagg.files.table import Table
-from streamagg.files.text import is_unicode, read_lines
-from streamagg.files.wide import wide_rows
-from streamagg.files.zones import horizon, zone_of
+from streamagg.files.tables.columns import Columns
+from streamagg.files.tables.header import is_header, may_be_wide, why_no_header
+from streamagg.files.tables.long import long_rows
+from streamagg.files.tables.objects import object_rows
+from streamagg.files.tables.wide import wide_rows
+from streamagg.files.tables.zones import horizon, zone_of
 
 _PLAINLY = Reading()
 _NOT_GOLD = "this is an export of {}; give it as the file of answers, and its gold is read too"
@@ -76,12 +76,12 @@ class _File:
         reading = replace(self.reading, note=self.notes.append)
         kind, data = load(self.path)
         if kind == "workbook":
-            from streamagg.files.workbook import workbook_table
+            from streamagg.files.formats.workbook import workbook_table
 
             self.unit = "row"
             return self._of_table(workbook_table(data, self.columns, reading), reading)
         if kind == "parquet":
-            from streamagg.files.parquet import parquet_table
+            from streamagg.files.formats.parquet import parquet_table
 
             self.unit = "row"
             return self._of_table(parquet_table(data, reading), reading)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
-from streamagg.errors import InputError
+from streamagg.contract.errors import InputError
 
 MAX_BYTES = 1 << 30
 MAX_WORKBOOK_BYTES = 256 << 20

@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from streamagg.files.columns import plain
 from streamagg.files.reading import LineError, check_size
+from streamagg.files.tables.columns import plain
 
 Record = tuple[int, list[str]]
 """A row's first line, and its cells."""

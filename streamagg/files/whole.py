@@ -3,9 +3,9 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
-from streamagg.core.events import Answer, Event, Gold
-from streamagg.core.fields import fold, microseconds
-from streamagg.files.columns import quoted
+from streamagg.contract.events import Answer, Event, Gold
+from streamagg.contract.fields import fold, microseconds
+from streamagg.files.tables.columns import quoted
 
 
 def usual_spellings(events: Sequence[Event]) -> list[str]:

@@ -8,8 +8,8 @@ from contextlib import closing
 
 import orjson
 
-from streamagg.errors import FormatError
-from streamagg.log.base import Log, Message, TopicInfo
+from streamagg.contract.errors import FormatError
+from streamagg.log.protocol import Log, Message, TopicInfo
 
 FORMAT = 1
 

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from streamagg.log.base import MAX_MESSAGE_BYTES, LogError, Message
+from streamagg.log.protocol import MAX_MESSAGE_BYTES, LogError, Message
 
 _HEADER_FRAMING = 10  # two lengths, of five bytes at most
 _MIX = 0x5BD1E995

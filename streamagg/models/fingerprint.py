@@ -5,7 +5,7 @@ import hashlib
 import numpy as np
 from numpy.typing import NDArray
 
-from streamagg.models.loops import Ints
+from streamagg.models.compute.loops import Ints
 from streamagg.models.votes import Votes
 
 Hashes = NDArray[np.uint64]

@@ -6,17 +6,17 @@ from functools import partial
 
 import numpy as np
 
-from streamagg.errors import InputError
-from streamagg.models import committee
-from streamagg.models.budget import Budget
-from streamagg.models.calibration import ground
+from streamagg.contract.errors import InputError
 from streamagg.models.classic.anchor import anchor
 from streamagg.models.classic.bwa import bwa
 from streamagg.models.classic.dawid_skene import dawid_skene
 from streamagg.models.classic.ebcc import ebcc
 from streamagg.models.classic.majority import majority
-from streamagg.models.graph import Graph, require_room
-from streamagg.models.loops import Floats, Ints
+from streamagg.models.committee import committee
+from streamagg.models.committee.calibration import ground
+from streamagg.models.compute.budget import Budget
+from streamagg.models.compute.graph import Graph, require_room
+from streamagg.models.compute.loops import Floats, Ints
 from streamagg.models.votes import Fit, Votes, Weights
 from streamagg.models.warm import Trained
 

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from streamagg.models.compute.graph import Graph
+from streamagg.models.compute.loops import Floats, Ints
 from streamagg.models.fingerprint import change, hashes, mix
-from streamagg.models.graph import Graph
-from streamagg.models.loops import Floats, Ints
 from streamagg.models.votes import Weights
 
 Parameters = dict[str, NDArray[Any]]

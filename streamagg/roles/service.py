@@ -3,20 +3,20 @@
 import threading
 from typing import TYPE_CHECKING, Self
 
-from streamagg.errors import InputError
-from streamagg.log.base import Log
-from streamagg.roles.intake import Intake
-from streamagg.roles.loop import Loop, Role
-from streamagg.roles.memory import default_limit
-from streamagg.roles.metrics import Metrics
-from streamagg.roles.options import Options
-from streamagg.roles.probes import Probes, ProbeServer, listen
-from streamagg.roles.watch import Watch
+from streamagg.contract.errors import InputError
+from streamagg.log.protocol import Log
+from streamagg.log.topics import Topics
+from streamagg.roles.aggregator.memory import default_limit
+from streamagg.roles.intake.role import Intake
+from streamagg.roles.runtime.loop import Loop, Role
+from streamagg.roles.runtime.metrics import Metrics
+from streamagg.roles.runtime.options import Options
+from streamagg.roles.runtime.probes import Probes, ProbeServer, listen
+from streamagg.roles.runtime.topic_watch import Watch
 from streamagg.store.store import Store, StoreError
-from streamagg.topics import Topics
 
 if TYPE_CHECKING:
-    from streamagg.gateway.server import Gateway
+    from streamagg.roles.gateway.server import Gateway
 
 _STOP_SECONDS = 25
 
@@ -38,11 +38,13 @@ class Service:
         if "intake" in options.roles:
             roles.append(Intake(log, topics, metrics, options.max_campaigns))
         if "aggregator" in options.roles:
-            from streamagg.roles.aggregator import Aggregator  # numba and river are slow to import
+            from streamagg.roles.aggregator.role import (
+                Aggregator,  # numba and river are slow to import
+            )
 
             roles.append(Aggregator(log, topics, store, metrics, options, watch.outputs))
         if "trainer" in options.roles:
-            from streamagg.roles.trainer import Trainer
+            from streamagg.roles.trainer.role import Trainer
 
             roles.append(Trainer(log, topics, metrics, options))
         self._loops = [Loop(role, log, topics, watch, metrics, self.stopping) for role in roles]
@@ -79,7 +81,7 @@ class Service:
                 raise role.failure
 
     def _gateway(self, log: Log, topics: Topics, options: Options) -> "Gateway":
-        from streamagg.gateway.server import Gateway  # FastAPI is slow to import
+        from streamagg.roles.gateway.server import Gateway  # FastAPI is slow to import
 
         memory = options.max_memory or default_limit()
         return Gateway(

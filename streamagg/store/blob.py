@@ -14,7 +14,7 @@ import numpy as np
 from crc32c import crc32c
 from numpy.typing import NDArray
 
-from streamagg.errors import CorruptError, FormatError
+from streamagg.contract.errors import CorruptError, FormatError
 from streamagg.store import tensors
 
 Bytes = bytes | bytearray

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from streamagg.errors import StreamaggError
+from streamagg.contract.errors import StreamaggError
 
 
 class StoreError(StreamaggError):

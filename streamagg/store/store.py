@@ -10,7 +10,7 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from streamagg.errors import CorruptError, FormatError
+from streamagg.contract.errors import CorruptError, FormatError
 from streamagg.store import layout
 from streamagg.store.blob import Bytes, pack, unpack
 from streamagg.store.errors import MissingBlobError, StoreError, StoreFullError

@@ -10,7 +10,7 @@ import pytest
 
 import streamagg
 from streamagg import Campaign, Configure, InputError, Retract, aggregate
-from streamagg.simulate import simulate
+from streamagg.demo.simulate import simulate
 from tests.cli.commands import run
 
 CROWD = simulate({"expert": 2, "ordinary": 4, "spammer": 2}, 200, 4, "abc", seed=3)

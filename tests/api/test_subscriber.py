@@ -9,12 +9,12 @@ import confluent_kafka
 import pytest
 
 from streamagg import Answer, InputError, Retract, StreamaggError, WorkerReliability, subscribe
-from streamagg.api import subscriber
-from streamagg.core.outputs import output_key
-from streamagg.log.base import LogError, Message, TopicSpec
-from streamagg.log.embedded import EmbeddedLog
-from streamagg.log.kafka import KafkaLog
-from streamagg.topics import Topics
+from streamagg.client import subscriber
+from streamagg.contract.outputs import output_key
+from streamagg.log.embedded.log import EmbeddedLog
+from streamagg.log.kafka.log import KafkaLog
+from streamagg.log.protocol import LogError, Message, TopicSpec
+from streamagg.log.topics import Topics
 from tests.log.driving import until, write
 from tests.roles.running import Deployment
 

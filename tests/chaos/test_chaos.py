@@ -10,7 +10,7 @@ from benchmarks.chaos import oracle
 from benchmarks.chaos.replay import replay, replay_matches
 from benchmarks.chaos.run import Plan, run
 from benchmarks.chaos.stores import FolderStore
-from streamagg.core.warmup import compile_kernels
+from streamagg.engine.warmup import compile_kernels
 
 FREEZES = ["freeze intake before a commit", "freeze aggregator before a commit"]
 KILLS = ["kill -9 intake before a commit", "kill -9 aggregator before a commit"]

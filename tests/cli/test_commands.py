@@ -11,11 +11,11 @@ from contextlib import suppress
 
 import pytest
 
-from streamagg.batch import revise_once, run_online
-from streamagg.core import views
-from streamagg.core.events import to_event
+from streamagg.contract.events import to_event
+from streamagg.demo.simulate import simulate
+from streamagg.engine.publishing import views
 from streamagg.models.methods import METHODS
-from streamagg.simulate import simulate
+from streamagg.offline.batch import revise_once, run_online
 from tests.cli.commands import COMMAND, environment, run, table, write_answers
 
 CROWD = simulate({"expert": 3, "ordinary": 6, "spammer": 5}, 300, 5, "wxyz")

@@ -6,11 +6,12 @@ from itertools import islice
 
 import pytest
 
-from streamagg import Answer, dead_letters
-from streamagg.log.base import LogError, Message, Record
-from streamagg.log.embedded import EmbeddedLog
-from streamagg.roles.letters import dead_letter
-from streamagg.topics import Topics
+from streamagg import Answer
+from streamagg.client import dead_letters
+from streamagg.log.embedded.log import EmbeddedLog
+from streamagg.log.protocol import LogError, Message, Record
+from streamagg.log.topics import Topics
+from streamagg.roles.runtime.dead_letters import dead_letter
 from tests.cli.commands import run
 from tests.roles.running import Deployment, eventually
 

@@ -9,10 +9,10 @@ from pathlib import Path
 import pytest
 from confluent_kafka import Producer
 
-from streamagg.log.embedded import EmbeddedLog
-from streamagg.log.kafka import KafkaLog
-from streamagg.simulate import simulate
-from streamagg.topics import Topics
+from streamagg.demo.simulate import simulate
+from streamagg.log.embedded.log import EmbeddedLog
+from streamagg.log.kafka.log import KafkaLog
+from streamagg.log.topics import Topics
 from tests.cli.commands import run, serving, table, write_answers
 from tests.roles.running import Deployment, eventually, get, metric
 

@@ -7,9 +7,9 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from streamagg.cli.send import send
-from streamagg.errors import InputError
-from streamagg.log.embedded import EmbeddedLog
-from streamagg.topics import Topics
+from streamagg.contract.errors import InputError
+from streamagg.log.embedded.log import EmbeddedLog
+from streamagg.log.topics import Topics
 
 
 def test_only_the_rivals_of_a_future_event_are_dated_ahead(tmp_path, capsys):

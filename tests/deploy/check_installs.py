@@ -17,8 +17,8 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from services.s3 import LocalS3
-from streamagg.log.kafka import KafkaLog
-from streamagg.topics import Topics
+from streamagg.log.kafka.log import KafkaLog
+from streamagg.log.topics import Topics
 from tests.deploy.chart import ROOT, pods, render
 from tests.deploy.pod import Pod
 from tests.deploy.processes import free_port, running

@@ -13,8 +13,8 @@ import pytest
 import yaml
 from confluent_kafka import Producer
 
-from streamagg.log.kafka import KafkaLog
-from streamagg.topics import Topics
+from streamagg.log.kafka.log import KafkaLog
+from streamagg.log.topics import Topics
 from tests.deploy import console
 from tests.deploy.chart import ROOT
 from tests.deploy.processes import running

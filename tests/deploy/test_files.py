@@ -11,12 +11,12 @@ import pytest
 import yaml
 
 from services.image.requirements import requirements
-from streamagg.roles.metrics import Metrics
-from streamagg.roles.options import ROLES
+from streamagg.roles.runtime.metrics import Metrics
+from streamagg.roles.runtime.options import ROLES
 from tests.deploy.chart import CHART, ROOT
 from tests.programs import need
 
-MANUAL = ROOT / "docs/monitoring.md"
+MANUAL = ROOT / "docs/running/monitoring.md"
 RULES = CHART / "files/alerts.yml"
 RULE_TESTS = Path(__file__).with_name("alerts.yml")
 ALERTS = [rule["alert"] for rule in yaml.safe_load(RULES.read_text())["groups"][0]["rules"]]

@@ -11,10 +11,10 @@ import httpx
 import pytest
 from confluent_kafka import Consumer, TopicPartition
 
-from streamagg.core.events import Gold
-from streamagg.log.kafka import KafkaLog
-from streamagg.simulate import simulate
-from streamagg.topics import Topics
+from streamagg.contract.events import Gold
+from streamagg.demo.simulate import simulate
+from streamagg.log.kafka.log import KafkaLog
+from streamagg.log.topics import Topics
 from tests.deploy.chart import CHART, NAMESPACE, RELEASE, of_kind, pods, render
 from tests.deploy.pod import Pod
 from tests.deploy.prometheus import scraping

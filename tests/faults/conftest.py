@@ -1,7 +1,7 @@
 import pytest
 
-from streamagg.log.embedded import EmbeddedLog
-from streamagg.topics import Topics
+from streamagg.log.embedded.log import EmbeddedLog
+from streamagg.log.topics import Topics
 from tests.roles.running import Deployment
 
 

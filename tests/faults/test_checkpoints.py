@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from streamagg.simulate import simulate
+from streamagg.demo.simulate import simulate
 from tests.roles.running import eventually, metric
 
 LIVE = ("intake", "aggregator")

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 import pytest
 
-from streamagg.simulate import simulate
+from streamagg.demo.simulate import simulate
 from tests.cli.commands import COMMAND, environment, run, write_answers
 from tests.roles.running import eventually, metric
 

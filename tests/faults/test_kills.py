@@ -8,7 +8,7 @@ import time
 from collections import Counter
 from contextlib import closing
 
-from streamagg.simulate import simulate
+from streamagg.demo.simulate import simulate
 from tests.cli.commands import COMMAND, environment, serving, write_answers
 from tests.roles.running import eventually
 

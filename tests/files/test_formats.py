@@ -13,8 +13,9 @@ import pyarrow.parquet as pq
 import pytest
 from openpyxl import Workbook
 
-from streamagg.errors import InputError
-from streamagg.files import reading, source
+from streamagg.contract.errors import InputError
+from streamagg.files import reading
+from streamagg.files.formats import source
 from streamagg.files.read import read_events, read_gold
 from streamagg.files.reading import Reading
 

@@ -11,7 +11,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from streamagg.errors import InputError
+from streamagg.contract.errors import InputError
 from streamagg.files.platforms import label_studio
 from streamagg.files.read import read_events, read_gold
 from streamagg.files.reading import Reading

@@ -4,8 +4,8 @@ from datetime import UTC, datetime
 
 import pytest
 
-from streamagg.core.events import Answer, Ban, Configure, Gold
-from streamagg.errors import InputError
+from streamagg.contract.errors import InputError
+from streamagg.contract.events import Answer, Ban, Configure, Gold
 from streamagg.files.read import read_events, read_gold
 
 CLEAN = "task,worker,label\n007,José,NA\nt2,bo,\n#3,,finch\n"

@@ -6,8 +6,8 @@ from datetime import UTC, datetime, timedelta
 import pandas as pd
 import pytest
 
-from streamagg.core.events import parse_event
-from streamagg.errors import InputError
+from streamagg.contract.errors import InputError
+from streamagg.contract.events import parse_event
 from streamagg.files.read import read_events, read_gold
 from streamagg.files.reading import Reading
 

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from streamagg.core.fields import optional_text
+from streamagg.contract.fields import optional_text
 from streamagg.files.read import read_gold
 from streamagg.files.write import write_labels, write_workers
 

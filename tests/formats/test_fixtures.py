@@ -8,17 +8,18 @@ from contextlib import closing
 import pytest
 
 from streamagg import Answer
-from streamagg.core import journal, views
-from streamagg.core.policy import Policy
-from streamagg.errors import FormatError
-from streamagg.log.embedded import EmbeddedLog
-from streamagg.models.members import NEURAL
+from streamagg.contract.errors import FormatError
+from streamagg.engine.publishing import views
+from streamagg.engine.revising import votes_of
+from streamagg.journal import records as journal
+from streamagg.journal.policy import Policy
+from streamagg.log.embedded.log import EmbeddedLog
+from streamagg.log.topics import Topics
+from streamagg.models.committee.members import NEURAL
 from streamagg.models.methods import fit
-from streamagg.revising import votes_of
-from streamagg.roles.checkpoints import Checkpoints
+from streamagg.roles.aggregator.checkpoints import Checkpoints
 from streamagg.store import blob
 from streamagg.store.store import Store
-from streamagg.topics import Topics
 from tests.formats.write import CURRENT, FIXTURES, labels
 from tests.roles.running import Deployment, eventually, metric
 

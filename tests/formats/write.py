@@ -12,13 +12,13 @@ from contextlib import closing
 from pathlib import Path
 
 from streamagg import Answer, Ban, Configure, Gold, Retract, Retrain
-from streamagg.core import journal
-from streamagg.log import embedded_db
-from streamagg.log.embedded import EmbeddedLog
-from streamagg.roles import checkpoints
-from streamagg.simulate import simulate
+from streamagg.demo.simulate import simulate
+from streamagg.journal import records as journal
+from streamagg.log.embedded import database as embedded_db
+from streamagg.log.embedded.log import EmbeddedLog
+from streamagg.log.topics import Topics
+from streamagg.roles.aggregator import checkpoints
 from streamagg.store import blob
-from streamagg.topics import Topics
 from tests.roles.running import Deployment
 
 FIXTURES = Path(__file__).parent / "fixtures"

@@ -2,8 +2,8 @@ from contextlib import closing
 
 import pytest
 
-from streamagg.log.embedded import EmbeddedLog
-from streamagg.topics import Topics
+from streamagg.log.embedded.log import EmbeddedLog
+from streamagg.log.topics import Topics
 from tests.gateway.serving import LIVE, Api, running
 from tests.roles.running import Deployment
 

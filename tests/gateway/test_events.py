@@ -9,8 +9,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from streamagg.gateway import outbox
-from streamagg.log.base import LogError
+from streamagg.log.protocol import LogError
+from streamagg.roles.gateway import outbox
 from tests.gateway.serving import LIVE, Api, running
 from tests.roles.running import eventually, get, metric
 

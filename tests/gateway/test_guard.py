@@ -7,9 +7,9 @@ import logging
 import jsonschema
 import pytest
 
-from streamagg.errors import InputError
-from streamagg.gateway.guard import MAX_BODY_BYTES, check_exposure
+from streamagg.contract.errors import InputError
 from streamagg.roles import service
+from streamagg.roles.gateway.guard import MAX_BODY_BYTES, check_exposure
 from tests.gateway.serving import Api, running
 from tests.roles.running import get
 

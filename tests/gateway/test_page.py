@@ -9,11 +9,11 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from streamagg import Answer
-from streamagg.batch import run_online
-from streamagg.core import journal
+from streamagg.demo.simulate import simulate
+from streamagg.engine.revising import revision_parts, votes_of
+from streamagg.journal import records as journal
 from streamagg.models.methods import fit
-from streamagg.revising import revision_parts, votes_of
-from streamagg.simulate import simulate
+from streamagg.offline.batch import run_online
 from tests.gateway.serving import running
 from tests.programs import need
 from tests.roles.running import eventually

@@ -12,10 +12,10 @@ import jsonschema
 import orjson
 import pytest
 
-from streamagg.gateway import hub
-from streamagg.gateway.table import Labels
-from streamagg.log.base import Message
-from streamagg.simulate import simulate
+from streamagg.demo.simulate import simulate
+from streamagg.log.protocol import Message
+from streamagg.roles.gateway.outputs import hub
+from streamagg.roles.gateway.outputs.table import Labels
 from tests.gateway.serving import Api, frames, running
 from tests.roles.running import eventually, metric
 

@@ -7,11 +7,11 @@ import jsonschema
 import numpy as np
 import pytest
 
-from streamagg.core import journal
-from streamagg.core.outputs import output_key
-from streamagg.gateway import offers, replays
+from streamagg.contract.outputs import output_key
+from streamagg.demo.simulate import simulate
+from streamagg.journal import records as journal
 from streamagg.log.placement import murmur2
-from streamagg.simulate import simulate
+from streamagg.roles.gateway.votes import offers, replays
 from tests.gateway.serving import LIVE, Api, running
 from tests.roles.running import eventually
 

@@ -6,7 +6,7 @@ from base64 import b64decode
 
 import pytest
 
-from streamagg.gateway import webhook
+from streamagg.roles.gateway import webhook
 from tests.roles.running import eventually
 
 BIRD = '<Choices name="bird" toName="text"><Choice value="Troglodytes" alias="wren"/></Choices>'

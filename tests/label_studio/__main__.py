@@ -11,7 +11,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from streamagg.core.kernels.estimates import TOLERANCE
+from streamagg.engine.kernels.estimates import TOLERANCE
 from tests.gateway.serving import Api
 from tests.label_studio.servers import label_studio, streamagg
 from tests.roles.running import eventually, metric

@@ -3,7 +3,7 @@ from contextlib import ExitStack, closing
 import pytest
 from kafka import KafkaAdminClient
 
-from streamagg.log.base import TopicSpec
+from streamagg.log.protocol import TopicSpec
 
 
 @pytest.fixture

@@ -7,8 +7,8 @@ from contextlib import closing
 
 import pytest
 
-from streamagg.log.base import MAX_MESSAGE_BYTES, LogError, Message, SetupError, TopicSpec
-from streamagg.log.embedded import EmbeddedLog
+from streamagg.log.embedded.log import EmbeddedLog
+from streamagg.log.protocol import MAX_MESSAGE_BYTES, LogError, Message, SetupError, TopicSpec
 from tests.log.driving import assignment, drain, evict, read, until, values, write
 
 
@@ -33,7 +33,7 @@ def test_a_bad_topic_name_is_refused(log):
 
 
 def test_a_missing_topic_is_named_and_not_created(log, prefix, monkeypatch):
-    monkeypatch.setattr("streamagg.log.kafka_admin.SPREAD_SECONDS", 0.2)
+    monkeypatch.setattr("streamagg.log.kafka.admin.SPREAD_SECONDS", 0.2)
     for use in (
         lambda: log.reader(prefix),
         lambda: log.join("group", prefix),
@@ -171,7 +171,7 @@ def test_seek_replays_from_before_the_commit(log, source, join):
 
 
 def test_a_seek_past_the_end_is_an_error(join, monkeypatch):
-    monkeypatch.setattr("streamagg.log.kafka_flow.DOUBT_SECONDS", 0.3)
+    monkeypatch.setattr("streamagg.log.kafka.flow.DOUBT_SECONDS", 0.3)
     member = join()
     assignment(member)
     with pytest.raises(SetupError, match=r"Offset 7 .* partition 1 is out of range"):  # noqa: PT012

@@ -9,17 +9,17 @@ from contextlib import closing
 
 import pytest
 
-from streamagg.errors import FormatError
-from streamagg.log import embedded_reader
-from streamagg.log.base import LogError, Message, TopicSpec
-from streamagg.log.embedded import EmbeddedLog
+from streamagg.contract.errors import FormatError
+from streamagg.log.embedded import reader as embedded_reader
+from streamagg.log.embedded.log import EmbeddedLog
+from streamagg.log.protocol import LogError, Message, TopicSpec
 from tests.log.driving import assignment, drain, read, values, write
 
 PRELUDE = """
 import sys
 from pathlib import Path
-from streamagg.log.base import LogError, Message, TopicSpec
-from streamagg.log.embedded import EmbeddedLog
+from streamagg.log.protocol import LogError, Message, TopicSpec
+from streamagg.log.embedded.log import EmbeddedLog
 log = EmbeddedLog(Path(sys.argv[1]))
 """
 

@@ -5,9 +5,9 @@ from contextlib import closing
 
 import pytest
 
-from streamagg.log.base import LogError, Message, TopicSpec
-from streamagg.log.embedded import EmbeddedLog
-from streamagg.log.kafka import KafkaLog
+from streamagg.log.embedded.log import EmbeddedLog
+from streamagg.log.kafka.log import KafkaLog
+from streamagg.log.protocol import LogError, Message, TopicSpec
 from tests.log.driving import assignment, open_transaction, read, until, write
 
 

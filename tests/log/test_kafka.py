@@ -10,9 +10,12 @@ import pytest
 from kafka import KafkaAdminClient, KafkaProducer, TopicPartition, errors
 from kafka.admin import ConfigResource, OffsetSpec
 
-from streamagg.log import kafka_client, kafka_producer, kafka_reader, kafka_transactions
-from streamagg.log.base import LogError, Message, SetupError, TopicSpec
-from streamagg.log.kafka import KafkaLog
+from streamagg.log.kafka import client as kafka_client
+from streamagg.log.kafka import producer as kafka_producer
+from streamagg.log.kafka import reader as kafka_reader
+from streamagg.log.kafka import transactions as kafka_transactions
+from streamagg.log.kafka.log import KafkaLog
+from streamagg.log.protocol import LogError, Message, SetupError, TopicSpec
 from tests.log.driving import (
     assignment,
     drain,

@@ -6,8 +6,8 @@ from contextlib import closing
 import confluent_kafka
 import pytest
 
-from streamagg.log.base import LogError, Message
 from streamagg.log.placement import murmur2, murmur2_all
+from streamagg.log.protocol import LogError, Message
 from tests.log.driving import assignment, drain, foreign_producer, until
 
 

@@ -7,9 +7,11 @@ from contextlib import closing
 import pytest
 from kafka.record.default_records import DefaultRecordBatch
 
-from streamagg.log import kafka_cluster, kafka_polls, kafka_writer
-from streamagg.log.base import LogError, Message, SetupError, TopicSpec
-from streamagg.log.kafka import KafkaLog
+from streamagg.log.kafka import cluster as kafka_cluster
+from streamagg.log.kafka import writer as kafka_writer
+from streamagg.log.kafka.log import KafkaLog
+from streamagg.log.kafka.patches import polls as kafka_polls
+from streamagg.log.protocol import LogError, Message, SetupError, TopicSpec
 from tests.log.driving import (
     assignment,
     foreign_producer,
@@ -22,8 +24,8 @@ from tests.log.driving import (
 
 USE_AFTER_FORK = """
 import os, sys
-from streamagg.log.base import SetupError
-from streamagg.log.kafka import KafkaLog
+from streamagg.log.protocol import SetupError
+from streamagg.log.kafka.log import KafkaLog
 
 reader = KafkaLog(sys.argv[1]).reader(sys.argv[2])
 if os.fork():

@@ -10,16 +10,16 @@ from contextlib import closing
 import pytest
 from kafka import KafkaProducer
 
-from streamagg.log import kafka_group
-from streamagg.log.base import LogError, Message, TopicSpec
-from streamagg.log.kafka import KafkaLog
+from streamagg.log.kafka import group as kafka_group
+from streamagg.log.kafka.log import KafkaLog
+from streamagg.log.protocol import LogError, Message, TopicSpec
 from tests.log.driving import assignment, drain, evict, read, until, values, write
 
 DIE_IN_COMMIT = """
 import os, signal, sys
 from kafka import KafkaProducer
-from streamagg.log.base import Message
-from streamagg.log.kafka import KafkaLog
+from streamagg.log.protocol import Message
+from streamagg.log.kafka.log import KafkaLog
 
 bootstrap, group, source, sink = sys.argv[1:]
 KafkaProducer.commit_transaction = lambda self: os.kill(os.getpid(), signal.SIGKILL)

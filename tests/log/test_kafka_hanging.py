@@ -11,12 +11,13 @@ from kafka.admin import AbortTransactionSpec
 from kafka.producer import transaction_manager
 
 from services.kafka import missing_tools
-from streamagg.log import kafka_group, kafka_hanging
-from streamagg.log.base import Message
-from streamagg.log.kafka import KafkaLog
-from streamagg.roles import hanging
-from streamagg.roles.watch import Watch
-from streamagg.topics import Topics
+from streamagg.log.kafka import group as kafka_group
+from streamagg.log.kafka import hanging as kafka_hanging
+from streamagg.log.kafka.log import KafkaLog
+from streamagg.log.protocol import Message
+from streamagg.log.topics import Topics
+from streamagg.roles.runtime import hanging
+from streamagg.roles.runtime.topic_watch import Watch
 from tests.log.driving import assignment, drain, until, values, write
 from tests.log.secured import PASSWORD, grant, secured_broker
 

@@ -13,12 +13,12 @@ from contextlib import closing, suppress
 import pytest
 
 from services.kafka import missing_tools
-from streamagg import client
-from streamagg.log import kafka_client
-from streamagg.log.base import LogError, Message, SetupError, TopicSpec
-from streamagg.log.kafka import KafkaLog
-from streamagg.preflight import Preflight
-from streamagg.topics import Topics
+from streamagg.client import events as client
+from streamagg.log.kafka import client as kafka_client
+from streamagg.log.kafka.log import KafkaLog
+from streamagg.log.protocol import LogError, Message, SetupError, TopicSpec
+from streamagg.log.topics import Topics
+from streamagg.roles.runtime.preflight import Preflight
 from tests.cli.commands import COMMAND, environment, run, table
 from tests.log import secured
 from tests.log.driving import assignment, drain, read, until, values, write
@@ -36,7 +36,7 @@ SASL = TLS | {"security_protocol": "SASL_SSL"}
 SCRAM = SASL | LOGIN | {"sasl_mechanism": "SCRAM-SHA-512"}
 BEARER = SASL | {"sasl_mechanism": "OAUTHBEARER"}
 OAUTH = BEARER | {"username": "client", "password": CLIENT_SECRET, "oauth_token_url": True}
-RIGHTS = {  # as docs/kafka.md lists them
+RIGHTS = {  # as docs/running/kafka.md lists them
     "TOPIC": ["READ", "WRITE", "CREATE", "DESCRIBE_CONFIGS"],
     "GROUP": ["READ"],
     "TRANSACTIONAL_ID": ["WRITE"],
@@ -214,7 +214,7 @@ def test_each_missing_right_is_named(broker, connect, prefix, caplog):
         (join, "TransactionalIdAuthorization", {"TRANSACTIONAL_ID": ["WRITE"]}),
         (join, "GroupAuthorization", {"GROUP": ["READ"]}),
     ]:
-        with pytest.raises(SetupError, match=f"{message}.*docs/kafka.md"):
+        with pytest.raises(SetupError, match=f"{message}.*docs/running/kafka.md"):
             attempt()
         grant(broker, ODD_NAME, prefix, right)
     join()

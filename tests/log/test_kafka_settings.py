@@ -8,11 +8,12 @@ from types import SimpleNamespace
 import pytest
 from kafka.net.sasl import get_sasl_mechanism
 
-from streamagg.errors import InputError
-from streamagg.log import kafka_client, kafka_oauth
-from streamagg.log.base import LogError, SetupError
-from streamagg.log.kafka import KafkaLog
-from streamagg.log.kafka_security import Security
+from streamagg.contract.errors import InputError
+from streamagg.log.kafka import client as kafka_client
+from streamagg.log.kafka import oauth as kafka_oauth
+from streamagg.log.kafka.log import KafkaLog
+from streamagg.log.kafka.security import Security
+from streamagg.log.protocol import LogError, SetupError
 from tests.log import secured
 
 SECRET = "hush-2b9e"

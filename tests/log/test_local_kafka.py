@@ -10,8 +10,8 @@ import pytest
 from kafka import KafkaAdminClient
 
 from services.kafka import BrokerError, LocalKafka, missing_tools
-from streamagg.log.base import LogError, Message, TopicSpec
-from streamagg.log.kafka import KafkaLog
+from streamagg.log.kafka.log import KafkaLog
+from streamagg.log.protocol import LogError, Message, TopicSpec
 from tests.log.driving import assignment, drain, read, until, values, write
 
 pytestmark = pytest.mark.skipif(bool(missing_tools()), reason="Needs Java 17+ and Maven.")

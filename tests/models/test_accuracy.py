@@ -6,7 +6,7 @@ import pytest
 from streamagg.models.classic.anchor import confusion_share
 from streamagg.models.classic.dawid_skene import dawid_skene, one_coin, shared_confusion
 from streamagg.models.classic.decoy import decoy
-from streamagg.models.graph import Graph
+from streamagg.models.compute.graph import Graph
 from streamagg.models.methods import fit
 from tests.models.crowds import (
     accuracy,

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import torch
 
-from streamagg.models.graph import Graph
+from streamagg.models.compute.graph import Graph
 from streamagg.models.methods import fit
 from streamagg.models.neural import athena, athena_paper
 from streamagg.models.neural.athena_features import Features, indices

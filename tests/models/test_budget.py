@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from streamagg.models import budget
+from streamagg.models.compute import budget
 from streamagg.models.methods import METHODS, fit
 from tests.models.crowds import accuracy, mixed_crowd
 

@@ -4,13 +4,13 @@ import numpy as np
 import pytest
 import torch
 
-from streamagg.errors import InputError
-from streamagg.models import members
-from streamagg.models.budget import UNLIMITED
-from streamagg.models.calibration import calibrate, correlation
+from streamagg.contract.errors import InputError
 from streamagg.models.classic.dawid_skene import dawid_skene
-from streamagg.models.gold import importance, reweigh
-from streamagg.models.graph import Graph, pin
+from streamagg.models.committee import members
+from streamagg.models.committee.calibration import calibrate, correlation
+from streamagg.models.committee.gold import importance, reweigh
+from streamagg.models.compute.budget import UNLIMITED
+from streamagg.models.compute.graph import Graph, pin
 from streamagg.models.methods import fit
 from streamagg.models.neural import athena, laa
 from streamagg.models.warm import Trained

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 import safetensors.numpy
 
-from streamagg.errors import InputError
+from streamagg.contract.errors import InputError
 from streamagg.models.methods import METHODS, fit
 from tests.models.crowds import accuracy, first, labels, mixed_crowd, rows_of, votes_of, with_gold
 

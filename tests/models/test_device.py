@@ -10,7 +10,7 @@ import pytest
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from streamagg.models.graph import Graph
+from streamagg.models.compute.graph import Graph
 from streamagg.models.neural import athena, batches, laa
 from tests.models.crowds import mixed_crowd
 

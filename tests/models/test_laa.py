@@ -3,7 +3,7 @@ import pytest
 import torch
 from torch.nn.functional import one_hot, softplus
 
-from streamagg.models.graph import Graph
+from streamagg.models.compute.graph import Graph
 from streamagg.models.neural import laa, laa_search
 from streamagg.models.neural.batches import Batch
 from streamagg.models.neural.laa_network import Input, Network

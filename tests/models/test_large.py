@@ -9,11 +9,13 @@ import pytest
 import scipy.special
 import torch
 
-from streamagg.models import blocks, fingerprint, loops, members
+from streamagg.models import fingerprint
 from streamagg.models.classic import dawid_skene as ds
 from streamagg.models.classic.decoy import decoy
 from streamagg.models.classic.ebcc import ebcc
-from streamagg.models.graph import Graph
+from streamagg.models.committee import members
+from streamagg.models.compute import blocks, loops
+from streamagg.models.compute.graph import Graph
 from streamagg.models.methods import fit
 from streamagg.models.neural import athena, laa
 from streamagg.models.neural.batches import Batch

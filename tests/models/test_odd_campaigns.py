@@ -1,11 +1,11 @@
 """Small oddities that must not disturb the rest of a campaign."""
 
 from streamagg import Answer, Gold
-from streamagg.batch import revise_once, run_online
-from streamagg.core import views
+from streamagg.demo.simulate import simulate
+from streamagg.engine.publishing import views
+from streamagg.engine.revising import votes_of
 from streamagg.models.methods import fit
-from streamagg.revising import votes_of
-from streamagg.simulate import simulate
+from streamagg.offline.batch import revise_once, run_online
 
 CROWD = simulate({"expert": 3, "ordinary": 9}, 600, 5, "xyz")
 

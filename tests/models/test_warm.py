@@ -5,7 +5,7 @@ import pytest
 
 from streamagg.models.classic.dawid_skene import shared_confusion
 from streamagg.models.classic.ebcc import ebcc
-from streamagg.models.graph import Graph
+from streamagg.models.compute.graph import Graph
 from streamagg.models.methods import fit
 from tests.models.crowds import accuracy, first, labels, mixed_crowd, with_gold
 

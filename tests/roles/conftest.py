@@ -1,6 +1,6 @@
 import pytest
 
-from streamagg.topics import Topics
+from streamagg.log.topics import Topics
 from tests.roles.running import Deployment
 
 

@@ -5,7 +5,7 @@ import time
 from pathlib import Path
 
 from streamagg.models.methods import fit
-from streamagg.roles import training
+from streamagg.roles.trainer import training
 
 _work = training._work
 

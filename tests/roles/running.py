@@ -9,15 +9,15 @@ from pathlib import Path
 
 from prometheus_client.parser import text_string_to_metric_families
 
-from streamagg import client
-from streamagg.core import journal
-from streamagg.core.due import Due
-from streamagg.core.partition import Partition
-from streamagg.core.policy import Policy
-from streamagg.log.base import Log, Message
-from streamagg.roles.options import Options
+from streamagg.client import events as client
+from streamagg.engine.partition import Partition
+from streamagg.engine.publishing.due import Due
+from streamagg.journal import records as journal
+from streamagg.journal.policy import Policy
+from streamagg.log.protocol import Log, Message
+from streamagg.log.topics import Topics
+from streamagg.roles.runtime.options import Options
 from streamagg.roles.service import Service
-from streamagg.topics import Topics
 
 LIVE = ("intake", "aggregator")
 _direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))

@@ -6,15 +6,15 @@ from dataclasses import replace
 
 import pytest
 
-from streamagg.core import journal
-from streamagg.log.base import Poll, Record
-from streamagg.roles import aggregator as aggregating
-from streamagg.roles.intake import Intake
-from streamagg.roles.metrics import Metrics
-from streamagg.roles.options import Options
-from streamagg.roles.prompts import Prompts
+from streamagg.journal import records as journal
+from streamagg.log.protocol import Poll, Record
+from streamagg.roles.aggregator import role as aggregating
+from streamagg.roles.aggregator.ticks_and_jobs import Prompts
+from streamagg.roles.intake.role import Intake
+from streamagg.roles.runtime.metrics import Metrics
+from streamagg.roles.runtime.options import Options
 from streamagg.store.store import Store
-from tests.core.driving import random_journal
+from tests.engine.driving import random_journal
 
 pytestmark = pytest.mark.parametrize("log", ["embedded"], indirect=True)
 

@@ -5,8 +5,9 @@ import shutil
 import pytest
 
 from streamagg import Answer
-from streamagg.core import journal
-from streamagg.roles import aggregator, keeper
+from streamagg.journal import records as journal
+from streamagg.roles.aggregator import campaign_cache as keeper
+from streamagg.roles.aggregator import role as aggregator
 from tests.roles.running import LIVE, eventually, metric
 
 pytestmark = pytest.mark.parametrize("log", ["embedded"], indirect=True)

@@ -6,14 +6,14 @@ import tracemalloc
 import pytest
 
 from streamagg import Answer, Configure, DeadLetter, Gold, Retract
-from streamagg.core import journal
-from streamagg.core.engine import Engine
-from streamagg.core.events import parse_event
-from streamagg.core.footprint import footprint
-from streamagg.core.outputs import output_key
-from streamagg.core.warmup import compile_kernels
+from streamagg.contract.events import parse_event
+from streamagg.contract.outputs import output_key
+from streamagg.engine.campaign import Engine
+from streamagg.engine.footprint import footprint
+from streamagg.engine.warmup import compile_kernels
+from streamagg.journal import records as journal
 from streamagg.log.placement import murmur2
-from streamagg.roles import figures
+from streamagg.roles.aggregator import gauges as figures
 from tests.roles.running import LIVE, eventually, get, metric
 
 embedded = pytest.mark.parametrize("log", ["embedded"], indirect=True)

@@ -10,10 +10,11 @@ from kafka import KafkaAdminClient
 from kafka.admin import ConfigResource
 
 from streamagg import Answer, DeadLetter, Retract
-from streamagg.core import journal
-from streamagg.log.base import SetupError
-from streamagg.roles import aggregator, watch
-from streamagg.simulate import simulate
+from streamagg.demo.simulate import simulate
+from streamagg.journal import records as journal
+from streamagg.log.protocol import SetupError
+from streamagg.roles.aggregator import role as aggregator
+from streamagg.roles.runtime import topic_watch as watch
 from tests.roles.running import LIVE, eventually, get, metric
 
 CROWD = simulate({"expert": 2, "ordinary": 5, "spammer": 3}, 150, 4, "xyz").answers

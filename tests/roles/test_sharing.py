@@ -8,12 +8,12 @@ import pytest
 from kafka import KafkaAdminClient
 
 from streamagg import Answer
-from streamagg.core import journal
-from streamagg.core.engine import Engine
-from streamagg.log.base import Poll
-from streamagg.roles import aggregator
-from streamagg.roles.metrics import Metrics
-from streamagg.roles.options import Options
+from streamagg.engine.campaign import Engine
+from streamagg.journal import records as journal
+from streamagg.log.protocol import Poll
+from streamagg.roles.aggregator import role as aggregator
+from streamagg.roles.runtime.metrics import Metrics
+from streamagg.roles.runtime.options import Options
 from streamagg.store.store import Store
 from tests.roles.running import LIVE, eventually, get, metric
 

@@ -7,9 +7,10 @@ import pytest
 from kafka import KafkaAdminClient, KafkaConsumer, TopicPartition
 
 from streamagg import Retrain
-from streamagg.roles import trainer, training
-from streamagg.roles.jobs import Job
-from streamagg.simulate import simulate
+from streamagg.demo.simulate import simulate
+from streamagg.roles.runtime.jobs import Job
+from streamagg.roles.trainer import role as trainer
+from streamagg.roles.trainer import training
 from tests.roles import faulty
 from tests.roles.running import LIVE, eventually, metric
 

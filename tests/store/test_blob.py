@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import safetensors.numpy
 
-from streamagg.errors import CorruptError, FormatError
+from streamagg.contract.errors import CorruptError, FormatError
 from streamagg.store import blob, tensors
 from streamagg.store.blob import pack, unpack
 

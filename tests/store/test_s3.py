@@ -8,12 +8,12 @@ from contextlib import closing
 import pytest
 
 from services.s3 import LocalS3
-from streamagg.log.embedded import EmbeddedLog
-from streamagg.simulate import simulate
+from streamagg.demo.simulate import simulate
+from streamagg.log.embedded.log import EmbeddedLog
+from streamagg.log.topics import Topics
 from streamagg.store import s3
 from streamagg.store.folder import Folder
 from streamagg.store.store import Store, StoreError
-from streamagg.topics import Topics
 from tests.cli.commands import serving
 from tests.programs import need
 from tests.roles.running import Deployment, eventually, metric

@@ -8,7 +8,7 @@ from functools import cache
 import numpy as np
 import pytest
 
-from streamagg.errors import CorruptError, FormatError
+from streamagg.contract.errors import CorruptError, FormatError
 from streamagg.store import blob, layout
 from streamagg.store import store as store_module
 from streamagg.store.blob import pack

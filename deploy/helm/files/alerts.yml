@@ -1,5 +1,5 @@
 # Prometheus alert rules for targets scraped as the job "streamagg". The chart puts in its own job.
-# Each has an entry under its name in docs/monitoring.md, and a test in tests/deploy/alerts.yml.
+# Each has an entry under its name in docs/running/monitoring.md, and a test in tests/deploy/alerts.yml.
 groups:
   - name: streamagg
     rules:

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 
 from streamagg.files.cells import texts
-from streamagg.files.columns import Columns
 from streamagg.files.platforms.export import Export, Ledger, on_line
 from streamagg.files.platforms.questions import choose
 from streamagg.files.reading import Reading, Rows
 from streamagg.files.table import Table
+from streamagg.files.tables.columns import Columns
 
 NAME = "Appen"
 _OF_GOLD = ("_gold", "_gold_reason")

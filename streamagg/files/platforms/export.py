@@ -10,15 +10,15 @@ from typing import Any
 
 from pydantic_core import from_json
 
-from streamagg.core.fields import MAX_TEXT, fold
-from streamagg.errors import InputError
+from streamagg.contract.errors import InputError
+from streamagg.contract.fields import MAX_TEXT, fold
 from streamagg.files.cells import texts
-from streamagg.files.columns import Columns, plain, quoted
-from streamagg.files.long import refuse_total
 from streamagg.files.platforms.questions import Question
 from streamagg.files.reading import LineError, Reading, Rows
 from streamagg.files.table import Table
-from streamagg.files.times import times
+from streamagg.files.tables.columns import Columns, plain, quoted
+from streamagg.files.tables.long import refuse_total
+from streamagg.files.tables.times import times
 
 _ADDRESS = re.compile(
     r"\w+://.*|/data/.*|.*\.(jpe?g|png|gif|webp|tiff?|bmp|svg|wav|mp[34]|flac|ogg|webm|pdf|txt)",

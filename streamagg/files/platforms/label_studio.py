@@ -3,12 +3,12 @@
 from collections.abc import Mapping
 from typing import Any
 
-from streamagg.core.events import Event, to_event
-from streamagg.core.fields import required_text
-from streamagg.errors import InputError
-from streamagg.files.columns import quoted
+from streamagg.contract.errors import InputError
+from streamagg.contract.events import Event, to_event
+from streamagg.contract.fields import required_text
 from streamagg.files.platforms.label_studio_config import Controls
 from streamagg.files.platforms.questions import Question, choose
+from streamagg.files.tables.columns import quoted
 
 _CLASSES = ("choices", "taxonomy", "rating", "number", "selected")
 _REGION = ("x", "start", "points", "rle", "sequence", "ranges")

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from xml.etree import ElementTree
 
-from streamagg.core.fields import fold
+from streamagg.contract.fields import fold
 
 _CLASS_TAGS = ("choices", "taxonomy", "rating", "number", "pairwise")
 

@@ -3,14 +3,14 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from streamagg.errors import InputError
+from streamagg.contract.errors import InputError
 from streamagg.files.cells import texts
-from streamagg.files.columns import Columns, plain
 from streamagg.files.platforms import label_studio
 from streamagg.files.platforms.export import Export, Ledger, has_all, listed, on_line
 from streamagg.files.platforms.questions import choose
 from streamagg.files.reading import Reading, Rows
 from streamagg.files.table import Table
+from streamagg.files.tables.columns import Columns, plain
 
 NAME = "Label Studio"
 _OWN = {"id", "annotationid", "annotator", "createdat", "updatedat", "leadtime", "agreement"}

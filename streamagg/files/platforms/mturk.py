@@ -5,14 +5,14 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from streamagg.core.fields import fold
-from streamagg.errors import InputError
+from streamagg.contract.errors import InputError
+from streamagg.contract.fields import fold
 from streamagg.files.cells import texts
-from streamagg.files.columns import Columns, plain, quoted
 from streamagg.files.platforms.export import Export, Ledger, has_all, listed, on_line, parsed
 from streamagg.files.platforms.questions import choose
 from streamagg.files.reading import Reading, Rows
 from streamagg.files.table import Table
+from streamagg.files.tables.columns import Columns, plain, quoted
 
 NAME = "MTurk"
 _NUMBERED = re.compile(r"(\D*?)[-_ ]?(\d{1,6})(\D*)")

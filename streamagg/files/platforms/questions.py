@@ -3,9 +3,9 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
-from streamagg.core.fields import fold, optional_text
-from streamagg.errors import InputError
-from streamagg.files.columns import quoted
+from streamagg.contract.errors import InputError
+from streamagg.contract.fields import fold, optional_text
+from streamagg.files.tables.columns import quoted
 
 
 @dataclass(frozen=True)

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from typing import Protocol
 
-from streamagg.files.columns import Columns
 from streamagg.files.platforms import appen, label_studio_export, mturk, toloka, zooniverse
 from streamagg.files.reading import Reading, Rows
 from streamagg.files.table import Table
+from streamagg.files.tables.columns import Columns
 
 
 class Platform(Protocol):

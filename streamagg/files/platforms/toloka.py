@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 
-from streamagg.errors import InputError
+from streamagg.contract.errors import InputError
 from streamagg.files.cells import texts
-from streamagg.files.columns import Columns
 from streamagg.files.platforms.export import Export, Ledger, key, listed, on_line
 from streamagg.files.platforms.questions import choose
 from streamagg.files.reading import Reading, Rows
 from streamagg.files.table import Table
+from streamagg.files.tables.columns import Columns
 
 NAME = "Toloka"
 _COUNTED = ("", "approved", "accepted", "submitted")

@@ -3,12 +3,12 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from streamagg.errors import InputError
-from streamagg.files.columns import Columns
+from streamagg.contract.errors import InputError
 from streamagg.files.platforms.export import Export, Ledger, has_all, on_line, parsed
 from streamagg.files.platforms.questions import choose
 from streamagg.files.reading import Reading, Rows
 from streamagg.files.table import Table
+from streamagg.files.tables.columns import Columns
 
 NAME = "Zooniverse"
 _CHOICE_KEYS = ("choice", "label", "value")  # of a survey, and of a dropdown

@@ -7,10 +7,10 @@ lets that class swallow the others. That failure shows in the class shares, with
 
 import numpy as np
 
-from streamagg.models.budget import UNLIMITED, Budget
 from streamagg.models.classic.dawid_skene import dawid_skene, one_coin
-from streamagg.models.graph import Graph, TooLargeError
-from streamagg.models.loops import Floats, Ints
+from streamagg.models.compute.budget import UNLIMITED, Budget
+from streamagg.models.compute.graph import Graph, TooLargeError
+from streamagg.models.compute.loops import Floats, Ints
 
 SOUND, COLLAPSED = 0.15, 0.4  # divergence of the two models' class shares, in nats
 

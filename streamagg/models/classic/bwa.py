@@ -6,10 +6,10 @@ under a Gamma prior. EM alternates between precisions and precision-weighted ave
 
 import numpy as np
 
-from streamagg.models.budget import UNLIMITED, Budget
 from streamagg.models.classic.majority import first_guess
-from streamagg.models.graph import Graph, pin, require_room
-from streamagg.models.loops import Floats, Ints, normalise, sums
+from streamagg.models.compute.budget import UNLIMITED, Budget
+from streamagg.models.compute.graph import Graph, pin, require_room
+from streamagg.models.compute.loops import Floats, Ints, normalise, sums
 
 PRIOR_VOTES = 15.0  # a_v
 PRIOR_PRECISION = 1.0  # lambda

@@ -11,12 +11,12 @@ from functools import partial
 
 import numpy as np
 
-from streamagg.models.blocks import Block, total
-from streamagg.models.budget import UNLIMITED, Budget
 from streamagg.models.classic.majority import first_guess
 from streamagg.models.classic.resumable import converge
-from streamagg.models.graph import Graph, pin, require_room
-from streamagg.models.loops import (
+from streamagg.models.compute.blocks import Block, total
+from streamagg.models.compute.budget import UNLIMITED, Budget
+from streamagg.models.compute.graph import Graph, pin, require_room
+from streamagg.models.compute.loops import (
     Floats,
     Ints,
     accuracy_elsewhere,

@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamagg.models.blocks import Block, total
-from streamagg.models.budget import UNLIMITED, Budget
-from streamagg.models.graph import Graph, require_room
-from streamagg.models.loops import Floats, normalise, softmax, sums
+from streamagg.models.compute.blocks import Block, total
+from streamagg.models.compute.budget import UNLIMITED, Budget
+from streamagg.models.compute.graph import Graph, require_room
+from streamagg.models.compute.loops import Floats, normalise, softmax, sums
 
 PLAIN = 0.3  # the share of tasks whose decoy is the truth; on the others it is drawn evenly
 WORKER_STRENGTH = 5.0  # pseudo-votes that pull a worker's rates toward the crowd's

@@ -7,12 +7,12 @@ workers err together. Inference is mean-field variational Bayes.
 
 import numpy as np
 
-from streamagg.models.blocks import Block, total
-from streamagg.models.budget import UNLIMITED, Budget
 from streamagg.models.classic.majority import first_guess
 from streamagg.models.classic.resumable import converge
-from streamagg.models.graph import Graph, require_room
-from streamagg.models.loops import Floats, Ints, digamma, softmax, sums
+from streamagg.models.compute.blocks import Block, total
+from streamagg.models.compute.budget import UNLIMITED, Budget
+from streamagg.models.compute.graph import Graph, require_room
+from streamagg.models.compute.loops import Floats, Ints, digamma, softmax, sums
 from streamagg.models.votes import Weights
 from streamagg.models.warm import Axes, Memory, Parameters, Trained
 

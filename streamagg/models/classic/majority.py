@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from streamagg.models.graph import Graph, pin
-from streamagg.models.loops import Floats, Ints, normalise
+from streamagg.models.compute.graph import Graph, pin
+from streamagg.models.compute.loops import Floats, Ints, normalise
 
 
 def majority(graph: Graph, gold: Ints) -> Floats:

@@ -4,9 +4,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from streamagg.models.budget import Budget
-from streamagg.models.graph import Graph
-from streamagg.models.loops import Floats, Ints
+from streamagg.models.compute.budget import Budget
+from streamagg.models.compute.graph import Graph
+from streamagg.models.compute.loops import Floats, Ints
 from streamagg.models.votes import Weights
 from streamagg.models.warm import Memory, Parameters, Trained
 

@@ -12,9 +12,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
-from streamagg.models.budget import UNLIMITED, Budget
-from streamagg.models.graph import MAX_CELLS, Graph, require_room
-from streamagg.models.loops import Floats, Ints, normalise
+from streamagg.models.compute.budget import UNLIMITED, Budget
+from streamagg.models.compute.graph import MAX_CELLS, Graph, require_room
+from streamagg.models.compute.loops import Floats, Ints, normalise
 from streamagg.models.neural.athena_features import Features, View, indices
 from streamagg.models.neural.batches import batches, chunks, staged
 from streamagg.models.neural.training import adam, array, parameters, seeded, step, tensor

@@ -7,8 +7,8 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from streamagg.models.graph import Graph
-from streamagg.models.loops import Floats, Ints, sums
+from streamagg.models.compute.graph import Graph
+from streamagg.models.compute.loops import Floats, Ints, sums
 from streamagg.models.neural.batches import Batch
 from streamagg.models.neural.training import tensor
 

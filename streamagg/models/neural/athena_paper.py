@@ -13,10 +13,10 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
-from streamagg.models.budget import UNLIMITED, Budget
 from streamagg.models.classic.majority import majority
-from streamagg.models.graph import Graph, pin, require_room
-from streamagg.models.loops import Floats, Ints, normalise
+from streamagg.models.compute.budget import UNLIMITED, Budget
+from streamagg.models.compute.graph import Graph, pin, require_room
+from streamagg.models.compute.loops import Floats, Ints, normalise
 from streamagg.models.neural.batches import staged
 from streamagg.models.neural.training import (
     MAX_PARAMETERS,

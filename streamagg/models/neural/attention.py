@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from streamagg.models.kernels import compiled
+from streamagg.models.compute.kernels import compiled
 
 # As in transformer.py. Constants make the sums vector code, and numba's cache would not notice a
 # change to one from another file.

@@ -8,8 +8,8 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from streamagg.models.graph import Graph
-from streamagg.models.loops import Ints
+from streamagg.models.compute.graph import Graph
+from streamagg.models.compute.loops import Ints
 from streamagg.models.neural.training import tensor
 
 STAGED = 32_000_000  # indices in one copy to a GPU: all of a usual fit's epochs

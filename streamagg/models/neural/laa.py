@@ -9,11 +9,11 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from streamagg.errors import InputError
-from streamagg.models.budget import UNLIMITED, Budget
+from streamagg.contract.errors import InputError
 from streamagg.models.classic.majority import majority
-from streamagg.models.graph import Graph, pin, require_room
-from streamagg.models.loops import Floats, Ints, normalise
+from streamagg.models.compute.budget import UNLIMITED, Budget
+from streamagg.models.compute.graph import Graph, pin, require_room
+from streamagg.models.compute.loops import Floats, Ints, normalise
 from streamagg.models.neural.batches import batches, chunks
 from streamagg.models.neural.laa_network import AXES, Input, Network
 from streamagg.models.neural.training import MAX_PARAMETERS, adam, array, parameters, seeded, step

@@ -12,8 +12,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import softplus
 
-from streamagg.models.graph import Graph
-from streamagg.models.loops import Ints
+from streamagg.models.compute.graph import Graph
+from streamagg.models.compute.loops import Ints
 from streamagg.models.neural.batches import Batch, staged
 from streamagg.models.neural.training import tensor
 from streamagg.models.warm import Axes

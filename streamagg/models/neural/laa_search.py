@@ -7,8 +7,8 @@ from dataclasses import replace
 import numpy as np
 import torch
 
-from streamagg.models.graph import Graph
-from streamagg.models.loops import Ints
+from streamagg.models.compute.graph import Graph
+from streamagg.models.compute.loops import Ints
 from streamagg.models.neural import laa
 
 VALIDATION_SHARE = 0.2

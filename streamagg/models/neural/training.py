@@ -10,9 +10,9 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from streamagg.errors import InputError
-from streamagg.models.graph import finite
-from streamagg.models.loops import Floats
+from streamagg.contract.errors import InputError
+from streamagg.models.compute.graph import finite
+from streamagg.models.compute.loops import Floats
 from streamagg.models.warm import Parameters
 
 MAX_PARAMETERS = 25_000_000

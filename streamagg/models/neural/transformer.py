@@ -6,7 +6,7 @@ Liu et al., "Label Aggregation with Self-Supervision Enhanced Graph Transformer"
 import torch
 from torch import Tensor, nn
 
-from streamagg.models.loops import can_compile
+from streamagg.models.compute.loops import can_compile
 from streamagg.models.neural.geometric import LayerNorm, TransformerConv
 from streamagg.models.warm import Axes
 

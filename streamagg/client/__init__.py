@@ -1,0 +1,1 @@
+"""Talks to a running deployment: send, export, subscribe and dead letters."""

@@ -1,0 +1,172 @@
+"""Reading a deployment's dead letters, and sending the valid ones again, each at most once."""
+
+import logging
+import time
+from base64 import b64decode
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from dataclasses import dataclass
+from typing import Literal
+
+import orjson
+
+from streamagg.contract.errors import InputError
+from streamagg.contract.events import parse_event
+from streamagg.contract.outputs import DeadLetter, output_key
+from streamagg.log.placement import size_of
+from streamagg.log.protocol import Log, LogError, Member, Message, Record, TopicSpec
+from streamagg.log.topics import Topics, require_named
+
+TIME_HEADER = "streamagg-time"
+"""Epoch milliseconds in ASCII, which intake takes in place of the record's timestamp."""
+
+JOIN_SECONDS = 60.0
+_BATCH_LETTERS = 2000
+_BATCH_BYTES = 8 << 20
+_BATCH_SECONDS = 2.0
+_PAGE = 4096  # letters to a record of the ledger
+_logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Letter:
+    number: int  # its offset in the dead-letter topic
+    fields: DeadLetter
+    key: bytes | None
+    value: bytes | None
+    state: Literal["invalid", "truncated", "ready", "resent"]
+
+
+Filter = Callable[[int, DeadLetter], bool]
+
+
+def read(log: Log, topics: Topics, wanted: Filter) -> Iterator[Letter]:
+    """The letters that are there now, oldest first."""
+    return _read(log, topics, wanted, _Ledger(log, topics))
+
+
+def resend(log: Log, topics: Topics, wanted: Filter) -> Iterator[Letter]:
+    """Send the letters that are ready. Yields what `read` would; all is sent once that ends.
+
+    Events commit together with the ledger's note of them, and a consumer group fences a second
+    caller. So neither a crash nor a repeat counts an anonymous answer twice.
+    """
+    require_named(log, topics.dead_letters)
+    partitions = require_named(log, topics.answers).partitions
+    log.ensure([TopicSpec(topics.resent, 1, "compacted", True)])
+    with closing(log.join(f"{topics.prefix}.resend", topics.dead_letters)) as member:
+        _await_turn(member)
+        ledger = _Ledger(log, topics)  # only now: whoever had the turn may have added to it
+        batch: list[Message] = []
+        size, began = 0, time.monotonic()
+        for letter in _read(log, topics, wanted, ledger):
+            if letter.state == "ready":
+                batch.append(_message(topics, letter, partitions))
+                size += size_of(batch[-1])
+                ledger.add(letter.number)
+            yield letter
+            late = time.monotonic() - began > _BATCH_SECONDS
+            if len(batch) >= _BATCH_LETTERS or size >= _BATCH_BYTES or late:
+                _commit(member, batch + ledger.changes())
+                batch, size, began = [], 0, time.monotonic()
+        _commit(member, batch + ledger.changes())
+
+
+class _Ledger:
+    """Which letters have been sent again: a bit for each, in pages on a compacted topic."""
+
+    def __init__(self, log: Log, topics: Topics) -> None:
+        self._topic = topics.resent
+        self._identity = require_named(log, topics.dead_letters).identity  # a new topic starts at 0
+        self._pages: dict[int, int] = {}
+        self._changed: set[int] = set()
+        if log.describe(self._topic):
+            with closing(log.reader(self._topic)) as reader:
+                for record in reader.drain():
+                    self._load(record)
+
+    def __contains__(self, number: int) -> bool:
+        page, bit = divmod(number, _PAGE)
+        return bool(self._pages.get(page, 0) >> bit & 1)
+
+    def add(self, number: int) -> None:
+        page, bit = divmod(number, _PAGE)
+        self._pages[page] = self._pages.get(page, 0) | 1 << bit
+        self._changed.add(page)
+
+    def changes(self) -> list[Message]:
+        changed, self._changed = self._changed, set()
+        values = {page: {"format": 1, "bits": f"{self._pages[page]:x}"} for page in changed}
+        return [
+            Message(self._topic, output_key(self._identity, str(page)), orjson.dumps(value), 0)
+            for page, value in values.items()
+        ]
+
+    def _load(self, record: Record) -> None:
+        try:
+            identity, page = orjson.loads(record.key or b"")
+            value = orjson.loads(record.value or b"")
+            if value["format"] != 1:
+                raise ValueError(f"it is in format {value['format']!r:.20}")
+            if identity == self._identity:
+                self._pages[int(page)] = int(value["bits"], 16)
+        except (ValueError, LookupError, TypeError) as error:
+            # To skip it could send a letter twice.
+            problem = f"this release cannot read offset {record.offset} of {self._topic}: {error}"
+            raise LogError(problem) from None
+
+
+def _read(log: Log, topics: Topics, wanted: Filter, ledger: _Ledger) -> Iterator[Letter]:
+    with closing(log.reader(topics.dead_letters, [0])) as reader:  # all are written to the first
+        for record in reader.drain():
+            try:
+                fields = DeadLetter.model_validate_json(record.value or b"")
+                key, value = (
+                    None if text is None else b64decode(text, validate=True)
+                    for text in (fields.key_base64, fields.value_base64)
+                )
+            except ValueError:
+                _logger.warning("offset %d is not a dead letter, and is skipped", record.offset)
+                continue
+            if not wanted(record.offset, fields):
+                continue
+            if record.offset in ledger:
+                yield Letter(record.offset, fields, key, value, "resent")
+            elif fields.truncated:
+                yield Letter(record.offset, fields, key, value, "truncated")
+            else:
+                yield Letter(record.offset, fields, key, value, _judge(value))
+
+
+def _judge(value: bytes | None) -> Literal["invalid", "ready"]:
+    try:
+        parse_event(value)
+    except InputError:
+        return "invalid"
+    return "ready"
+
+
+def _message(topics: Topics, letter: Letter, partitions: int) -> Message:
+    # Its first time and partition keep its place among the events that it conflicts with.
+    first = letter.fields
+    partition = first.partition if 0 <= first.partition < partitions else None
+    headers = [(TIME_HEADER, b"%d" % max(first.timestamp, 0))]
+    return Message(topics.answers, letter.key, letter.value, partition, headers)
+
+
+def _await_turn(member: Member) -> None:
+    deadline = time.monotonic() + JOIN_SECONDS
+    while 0 not in member.poll(0.1, 1).assigned:
+        if time.monotonic() > deadline:
+            raise LogError("another `streamagg dead-letters --resend` is running; let it finish")
+    member.pause(0)  # the seat is only a lock
+
+
+def _commit(member: Member, messages: list[Message]) -> None:
+    news = member.poll(0, 1)  # keeps the seat
+    if 0 in news.revoked or 0 in news.assigned:  # even if it came back, our ledger may be old
+        raise LogError(
+            "another `streamagg dead-letters --resend` took over; it is safe to run this one again"
+        )
+    if messages:
+        member.commit(messages, {0: 0})

@@ -1,0 +1,63 @@
+"""JSON Schemas of the events and outputs, generated from the models."""
+
+from typing import Any
+
+from pydantic import BaseModel
+
+from streamagg.contract.events import EVENT_TYPES
+from streamagg.contract.fields import MAX_TEXT
+from streamagg.contract.outputs import CampaignSummary, DeadLetter, TaskLabel, WorkerReliability
+
+_DIALECT = "https://json-schema.org/draft/2020-12/schema"
+_OUTPUTS: dict[str, type[BaseModel]] = {
+    "label": TaskLabel,
+    "worker": WorkerReliability,
+    "campaign": CampaignSummary,
+    "dead-letter": DeadLetter,
+}
+_TEXT_FIELDS = ("campaign", "task", "label", "worker", "id")
+_NOT_BLANK = {"pattern": r"\S"}
+
+
+def schemas() -> dict[str, dict[str, Any]]:
+    """One schema for any input event, and one for each kind of output."""
+    event = {
+        "title": "Event",
+        "description": "A record of the answers topic, or a line of a .jsonl file.",
+        "oneOf": [{"$ref": f"#/$defs/{kind}"} for kind in EVENT_TYPES],
+        "$defs": {kind: _event_schema(kind) for kind in EVENT_TYPES},
+    }
+    outputs = {name: model.model_json_schema() for name, model in _OUTPUTS.items()}
+    return {name: {"$schema": _DIALECT, **s} for name, s in {"event": event, **outputs}.items()}
+
+
+def _event_schema(kind: str) -> dict[str, Any]:
+    """The model's own schema, plus those rules of its validators that a schema can state."""
+    schema = EVENT_TYPES[kind].model_json_schema()
+    fields = schema["properties"]
+    if kind == "answer":
+        fields["type"] = {"enum": [kind, None], "default": kind}
+    else:
+        fields["type"] = {"const": kind}
+        schema["required"] = ["type", *schema.get("required", [])]
+    for name in _TEXT_FIELDS:
+        if name in fields:
+            fields[name]["maxLength"] = MAX_TEXT
+            if {"type": "null"} not in fields[name]["anyOf"]:
+                fields[name] |= _NOT_BLANK
+    if kind == "retract":
+        schema["oneOf"] = [_only("id"), _only("task", "worker"), _only("task", "all")]
+    if kind == "configure":
+        text = {**_NOT_BLANK, "maxLength": MAX_TEXT}
+        fields["classes"] |= {"items": text, "uniqueItems": True}
+        fields["aliases"] |= {"propertyNames": text, "additionalProperties": text}
+    return schema
+
+
+def _only(*given: str) -> dict[str, Any]:
+    """One form of a retract, where a null or blank field counts as absent."""
+    present = {"type": ["string", "number", "boolean"], **_NOT_BLANK}
+    fields: dict[str, Any] = {
+        name: present if name in given else {"not": present} for name in ("id", "task", "worker")
+    }
+    return {"required": list(given), "properties": {**fields, "all": {"const": "all" in given}}}

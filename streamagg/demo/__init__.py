@@ -1,0 +1,1 @@
+"""A simulated crowd, and a live campaign that runs on it."""

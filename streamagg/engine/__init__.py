@@ -1,0 +1,1 @@
+"""A campaign's labeling graph and its estimates. No I/O, no clock, no torch."""

@@ -1,0 +1,74 @@
+"""Which class each spelling of a label counts for."""
+
+from collections.abc import Iterable, Mapping, Sequence
+
+import numpy as np
+
+from streamagg.contract.events import MAX_CLASSES
+from streamagg.contract.fields import fold
+from streamagg.engine.kernels.codes import OUTSIDE
+from streamagg.engine.tables import Array, Vocabulary, grown
+
+
+class Classes:
+    """A function of the labels in the order first seen, the declared classes and the aliases."""
+
+    def __init__(
+        self,
+        labels: Iterable[str] = (),
+        declared: Sequence[str] | None = None,
+        aliases: Mapping[str, str] | None = None,
+    ) -> None:
+        self.labels = Vocabulary()
+        self.names = list(declared or ())
+        self.merged: dict[str, str] = {}
+        self.of_label: Array = np.zeros(0, np.int64)
+        self._open = declared is None
+        self._aliases = dict(aliases or {})
+        self._exact = {name: number for number, name in enumerate(self.names)}
+        # Reversed, so that the first of several spellings wins.
+        self._folded = {fold(name): self._exact[name] for name in reversed(self.names)}
+        self._folded_aliases = {fold(old): new for old, new in reversed(self._aliases.items())}
+        for label in labels:
+            self.intern(label)
+
+    def intern(self, label: str) -> int:
+        """The label's number. A new label may add a class."""
+        if label in self.labels.index:
+            return self.labels.index[label]
+        number = self.labels.intern(label)
+        name = self._follow(label)
+        found = self._lookup(name)
+        if found == OUTSIDE and self._open and len(self.names) < MAX_CLASSES:
+            found = self._folded[fold(name)] = len(self.names)
+            self.names.append(name)
+        if found != OUTSIDE and self.names[found] != label:
+            self.merged[label] = self.names[found]
+        self.of_label = grown(self.of_label, number + 1)
+        self.of_label[number] = found
+        return number
+
+    def find(self, label: str) -> int:
+        """The class that a label counts for, or OUTSIDE."""
+        return self._lookup(self._follow(label))
+
+    def same_as(self, other: "Classes") -> bool:
+        return self.names == other.names and np.array_equal(self.of_label, other.of_label)
+
+    def ranks(self) -> Array:
+        """Each class's place by name. It settles ties without regard to arrival order."""
+        order = sorted(range(len(self.names)), key=lambda k: (fold(self.names[k]), self.names[k]))
+        return np.argsort(order)
+
+    def _lookup(self, name: str) -> int:
+        return self._exact.get(name, self._folded.get(fold(name), OUTSIDE))
+
+    def _follow(self, label: str) -> str:
+        seen = set()
+        while label not in seen:
+            seen.add(label)
+            if label in self._aliases:
+                label = self._aliases[label]
+            elif label not in self._exact:
+                label = self._folded_aliases.get(fold(label), label)
+        return label

@@ -1,0 +1,1 @@
+"""Which answers count: repeats, edits and retractions are resolved here."""

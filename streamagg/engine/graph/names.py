@@ -1,0 +1,92 @@
+"""Numbers the ids of tasks, workers or answers, in about 20 bytes each beside their text."""
+
+from collections.abc import Sequence
+from typing import Self
+
+import numpy as np
+
+from streamagg.engine.kernels import names as kernel
+from streamagg.engine.kernels.names import NameState
+from streamagg.engine.tables import Array, Arrays, grown
+from streamagg.journal.texts import Texts
+
+_LOAD = 0.6
+_FEW = 8
+_SEED = abs(hash("streamagg"))  # differs by process, so that no ids collide by design
+
+
+class Names:
+    """Numbers follow the order in which names are first seen, and never change."""
+
+    def __init__(self, *names: str) -> None:
+        self._size = 0
+        self._state = NameState(
+            np.zeros(0, np.uint8), np.zeros(1, np.int64), np.zeros(8, np.int32), _SEED
+        )
+        for name in names:
+            self.intern(name)
+
+    def __len__(self) -> int:
+        return self._size
+
+    def __getitem__(self, number: int) -> str:
+        data, bounds = self._state[:2]
+        return data[bounds[number] : bounds[number + 1]].tobytes().decode()
+
+    @property
+    def text_bytes(self) -> int:
+        return int(self._state.bounds[self._size])
+
+    def take(self, numbers: Array) -> list[str]:
+        if len(numbers) < _FEW:
+            return [self[number] for number in numbers.tolist()]
+        data, bounds = self._state[:2]
+        starts = bounds[numbers]
+        lengths = bounds[numbers + 1] - starts
+        shifts = np.repeat(starts - (np.cumsum(lengths) - lengths), lengths)
+        return Texts(data[shifts + np.arange(len(shifts))].tobytes(), lengths).strings()
+
+    def all(self) -> list[str]:
+        arrays = self.snapshot()
+        return Texts(arrays["data"].tobytes(), arrays["lengths"]).strings()
+
+    def find(self, name: str) -> int | None:
+        number = int(self.find_all([name])[0])
+        return None if number < 0 else number
+
+    def find_all(self, names: Sequence[str]) -> Array:
+        """-1 for a name that is not known."""
+        return self._number(Texts.of(names), add=False)
+
+    def intern(self, name: str) -> int:
+        return int(self.intern_all(Texts.of([name]))[0])
+
+    def intern_all(self, texts: Texts) -> Array:
+        self._reserve(self._size + len(texts.lengths), self.text_bytes + len(texts.data))
+        return self._number(texts, add=True)
+
+    def _number(self, texts: Texts, add: bool) -> Array:
+        data, numbers = np.frombuffer(texts.data, np.uint8), np.empty(len(texts.lengths), np.int64)
+        self._size = kernel.number(self._state, self._size, data, texts.lengths, add, numbers)
+        return numbers
+
+    def _reserve(self, names: int, text_bytes: int) -> None:
+        data, bounds, slots, seed = self._state
+        if names >= len(bounds) or text_bytes > len(data):
+            self._state = NameState(grown(data, text_bytes), grown(bounds, names + 1), slots, seed)
+        if names > _LOAD * len(slots):
+            slots = np.zeros(1 << int(names / _LOAD).bit_length(), np.int32)
+            self._state = self._state._replace(slots=slots)
+            kernel.rehash(self._state, self._size)
+
+    def snapshot(self) -> Arrays:
+        lengths = np.diff(self._state.bounds[: self._size + 1]).astype(np.int32)
+        return {"data": self._state.data[: self.text_bytes], "lengths": lengths}
+
+    @classmethod
+    def restore(cls, arrays: Arrays) -> Self:
+        names, bounds = cls(), np.concatenate([[0], np.cumsum(arrays["lengths"], dtype=np.int64)])
+        names._size = len(bounds) - 1
+        names._state = NameState(np.array(arrays["data"]), bounds, np.zeros(0, np.int32), _SEED)
+        names._reserve(names._size + 1, 0)
+        return names

@@ -1,0 +1,176 @@
+"""The arrays of the online estimator. Row 0 of `votes`, `profiles` and `columns` is unused."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from streamagg.engine.tables import Array
+
+ONE = 1 << 15  # a whole vote in fixed point
+SLOTS = 16  # classes that a task keeps apart
+NEEDS_MORE, DONE, ESCALATE = 0, 1, 2
+LABEL_UNIT = 32  # of a task's outlook, whose high part is its label plus one
+POSTERIOR, SCORE, OTHERS, CHANCES = range(4)  # the rows of `scratch`
+
+TOTALS = np.dtype(
+    [
+        ("rows", "i8"),  # used rows of each table
+        ("tasks", "i8"),
+        ("workers", "i8"),
+        ("profiles", "i8"),
+        ("columns", "i8"),
+        ("named", "i8"),  # classes that have a name
+        ("classes", "i8"),  # at least 2: a lone class competes with one not yet seen
+        ("votes", "i8"),
+        ("skips", "i8"),
+        ("outside", "i8"),
+        ("muted", "i8"),
+        ("late", "i8"),  # votes that arrived on a task already done
+        ("pinned", "i8"),
+        ("done", "i8"),
+        ("escalate", "i8"),
+        ("right", "i8"),  # the crowd's expected correct votes, in shares
+        ("seen", "i8"),
+        ("target", "f8"),
+        ("min_answers", "i8"),
+        ("max_answers", "i8"),
+        ("cursor", "i8"),  # the next task to refresh in the background
+        ("credit", "i8"),
+        ("laps_left", "i8"),
+        ("shift", "i8"),  # the largest change of a share in this lap
+        ("anchoring", "i8"),
+        ("anchored_at", "i8"),
+        ("verdicts", "i8"),
+        ("surprise", "f8"),  # the whole crowd's, lately
+        ("repeats", "f8"),  # the share of recent votes that repeated the class before
+        ("last_code", "i8"),
+    ]
+)
+VOTE = np.dtype(
+    [
+        ("since", "i8"),  # the journal offset from which the row has said this
+        ("task", "i4"),
+        ("profile", "i4"),  # 0 until the row is first seen
+        ("next_in_task", "i4"),
+        ("next_by_worker", "i4"),
+        ("turn", "i4"),  # how many rows its worker had before it
+        ("code", "i2"),  # a class, or ABSENT, SKIP or OUTSIDE
+        ("muted", "?"),  # its worker is banned: the row is scored, but moves no task
+        ("judged", "?"),  # drift detection has had it
+    ],
+    align=True,
+)
+TASK = np.dtype(
+    [
+        ("base", "i8"),  # the offset up to which the overlay saw votes
+        ("disturbed", "i8"),  # one past the last offset that took or changed a vote
+        ("confidence", "f4"),
+        ("shown_confidence", "f4"),
+        ("first_row", "i4"),
+        ("rows", "i4"),
+        ("votes", "i4"),
+        ("base_votes", "i4"),  # those that the overlay saw
+        ("stale", "i4"),  # changes since the last full refresh
+        ("width", "i2"),  # classes at the last full refresh
+        ("overlay_width", "i2"),  # classes that the overlay knew
+        ("gold", "i2"),
+        ("label", "i2"),
+        ("pinned", "?"),
+        ("revised", "?"),
+        ("tie", "?"),
+        ("status", "i1"),
+        ("outlook", "i4"),  # label, status, source and tie in one number
+        ("shown_outlook", "i4"),
+    ],
+    align=True,
+)
+WORKER = np.dtype(
+    [
+        ("profile", "i4"),
+        ("earlier_profile", "i4"),  # the one before the last drift alarm
+        ("last_row", "i4"),
+        ("rows", "i4"),
+        ("answers", "i4"),
+        ("gold_answers", "i4"),
+        ("gold_right", "i4"),
+    ]
+)
+PROFILE = np.dtype([("right", "i8"), ("seen", "i8"), ("worker", "i8")])
+
+
+class OnlineState(NamedTuple):
+    """Counts are integers, so that taking a task's share out again leaves no residue."""
+
+    totals: Array  # [1]
+    votes: Array  # [E]
+    tasks: Array  # [T]
+    workers: Array  # [W]
+    profiles: Array  # [P] a worker between two drift alarms
+    task_due: Array  # [T] moved past the tolerance since it was shown
+    worker_moved: Array  # [W]
+    tally: Array  # [T, slots] votes by class, until there are more classes than slots
+    share: Array  # [T, slots] the posterior that the counts hold; the rest's is their sum
+    score: Array  # [T, slots] log-likelihood of the votes that the overlay did not see
+    overlay: Array  # [T, slots] the revised posterior
+    kept: Array  # [T, slots] the classes in a wide task's slots of `share` and `score`
+    overlay_kept: Array  # [T, slots]
+    truths: Array  # [P, K] expected votes by true class
+    said: Array  # [P, K] and by given label
+    column_of: Array  # [P, K] given label -> row of `columns`, or minus the first vote of a chain
+    columns: Array  # [C, K] expected votes by true class, for one profile and given label
+    next_in_column: Array  # [E] empty until there are more classes than slots
+    class_mass: Array  # [K]
+    rank: Array  # [K] place by name
+    scratch: Array  # [4, K]
+    verdicts: Array  # [n, (worker, error)] for drift detection, emptied after each call
+
+
+def empty_state() -> OnlineState:
+    totals = np.zeros(1, TOTALS)
+    totals["rows"] = totals["profiles"] = totals["columns"] = 1
+    totals["classes"] = 2
+    return OnlineState(
+        totals=totals,
+        votes=np.zeros(1, VOTE),
+        tasks=np.zeros(0, TASK),
+        workers=np.zeros(0, WORKER),
+        profiles=np.zeros(1, PROFILE),
+        task_due=np.zeros(0, np.bool_),
+        worker_moved=np.zeros(0, np.bool_),
+        tally=np.zeros((0, 2), np.int32),
+        share=np.zeros((0, 2), np.uint16),
+        score=np.zeros((0, 2), np.float32),
+        overlay=np.zeros((0, 2), np.float32),
+        kept=np.zeros((0, 0), np.int16),
+        overlay_kept=np.zeros((0, 0), np.int16),
+        truths=np.zeros((1, 2), np.int64),
+        said=np.zeros((1, 2), np.int64),
+        column_of=np.zeros((1, 2), np.int32),
+        columns=np.zeros((1, 2), np.int64),
+        next_in_column=np.zeros(0, np.int32),
+        class_mass=np.zeros(2, np.int64),
+        rank=np.zeros(2, np.int64),
+        scratch=np.zeros((4, 2), np.float64),
+        verdicts=np.zeros((0, 2), np.float64),
+    )
+
+
+def shapes(
+    rows: int, tasks: int, workers: int, profiles: int, columns: int, classes: int
+) -> dict[str, tuple[int, ...]]:
+    """The shape of each array that grows with the campaign."""
+    wide = classes > SLOTS
+    return {
+        "votes": (rows,),
+        "next_in_column": (rows * wide,),
+        "profiles": (profiles,),
+        "columns": (columns, classes),
+        "scratch": (4, classes),
+        **dict.fromkeys(("tasks", "task_due"), (tasks,)),
+        **dict.fromkeys(("workers", "worker_moved"), (workers,)),
+        "tally": (tasks, 0 if wide else classes),
+        **dict.fromkeys(("share", "score", "overlay"), (tasks, min(classes, SLOTS + 1))),
+        **dict.fromkeys(("kept", "overlay_kept"), (tasks, SLOTS * wide)),
+        **dict.fromkeys(("truths", "said", "column_of"), (profiles, classes)),
+        **dict.fromkeys(("class_mass", "rank"), (classes,)),
+    }

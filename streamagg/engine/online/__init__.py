@@ -1,0 +1,1 @@
+"""The online estimators, which revise a task's label with each vote."""

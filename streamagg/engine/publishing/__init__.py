@@ -1,0 +1,1 @@
+"""From a campaign's estimates to the records of the output topics."""

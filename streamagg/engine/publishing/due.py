@@ -1,0 +1,38 @@
+"""The outputs that some journal records made due. Only the last value of a key is written out."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+import numpy as np
+
+from streamagg.engine.publishing.views import Labels, Row, Workers
+
+Key = tuple[str, ...]
+"""(topic, campaign[, task or worker])"""
+
+
+class Due:
+    def __init__(self) -> None:
+        self._views: dict[tuple[str, str], list[Labels | Workers]] = defaultdict(list)
+        self._summaries: dict[str, Row] = {}
+
+    def add(self, labels: Labels, workers: Workers, summary: Row) -> None:
+        campaign = summary["campaign"]
+        self._views["labels", campaign].append(labels)
+        self._views["workers", campaign].append(workers)
+        self._summaries[campaign] = summary
+
+    def __iter__(self) -> Iterator[tuple[Key, Row | None]]:
+        """None is a tombstone."""
+        for (topic, campaign), views in self._views.items():
+            numbers = np.concatenate([view.numbers for view in views])
+            last = np.zeros(len(numbers), np.bool_)
+            last[len(numbers) - 1 - np.unique(numbers[::-1], return_index=True)[1]] = True
+            end = 0
+            for view in views:
+                start, end = end, end + len(view.numbers)
+                if len(places := np.flatnonzero(last[start:end])):
+                    for name, row in view.rows(places):
+                        yield (topic, campaign, name), row
+        for campaign, summary in self._summaries.items():
+            yield ("campaigns", campaign), summary

@@ -1,0 +1,68 @@
+"""When a campaign should be retrained, and how idle it is. Time is whatever the last tick said."""
+
+import math
+from dataclasses import dataclass
+
+from streamagg.engine.campaign import Engine
+from streamagg.journal.policy import Policy
+
+MIN_VOTES = 100
+"""Smaller campaigns are retrained on request only: a neural model has nothing to learn there."""
+
+_IDLE_SECONDS = 1.0
+_BUSY_CHANGES = 50  # between two ticks
+_MIN_GROWTH = 500
+_MOST_DOUBLINGS = 4
+
+
+@dataclass
+class Schedule:
+    job: int | None = None  # the offset that asked for the revision still awaited
+    tries: int = 0
+    asked_at: float | None = None
+    asked_changes: int = 0
+    asked_votes: int = 0
+    requests: int = 0
+    active_at: float = 0.0
+    active_changes: int = 0
+
+    def wake_at(self, engine: Engine, policy: Policy) -> float:
+        """The earliest time at which a tick would change anything."""
+        if self.asked_at is None or engine.counts["changes"] != self.active_changes:
+            return 0.0
+        return self._due_at(engine, policy, self.asked_at)
+
+    def tick(self, engine: Engine, policy: Policy, now: float, offset: int) -> None:
+        changes = engine.counts["changes"]
+        if self.asked_at is None:
+            self.asked_at = now
+        if changes != self.active_changes:
+            self.active_at, self.active_changes = now, changes
+        if now >= self._due_at(engine, policy, self.asked_at):
+            self.tries = 0 if self.job is None else self.tries + 1
+            self.job, self.asked_at, self.asked_changes = offset, now, changes
+            self.asked_votes = int(engine.online.totals["votes"])
+            self.requests = engine.counts["retrain_requests"]
+
+    def steps(self, engine: Engine, now: float) -> int:
+        """How much a tick may do: the more, the fewer answers it would hold up."""
+        fresh = engine.counts["changes"] - self.active_changes
+        if not fresh and now - self.active_at >= _IDLE_SECONDS:
+            return 16
+        return 4 if fresh < _BUSY_CHANGES else 1
+
+    def revised(self, base: int) -> None:
+        if self.job is not None and base >= self.job:
+            self.job = None
+
+    def _due_at(self, engine: Engine, policy: Policy, asked_at: float) -> float:
+        if engine.counts["retrain_requests"] != self.requests:
+            return 0.0
+        if self.job is not None:
+            return asked_at + policy.retry * (1 << min(self.tries, _MOST_DOUBLINGS))
+        fresh = engine.counts["changes"] - self.asked_changes
+        if not fresh or engine.online.totals["votes"] < MIN_VOTES:
+            return math.inf
+        if fresh >= max(policy.growth * self.asked_votes, _MIN_GROWTH):
+            return 0.0
+        return min(asked_at + policy.every, self.active_at + policy.quiet)

@@ -1,0 +1,29 @@
+"""Compiles every kernel ahead of time, so that no live answer waits for the compiler."""
+
+import numpy as np
+
+from streamagg.engine.kernels import updates
+from streamagg.engine.partition import Partition
+from streamagg.engine.publishing.due import Due
+from streamagg.journal.policy import Policy
+from streamagg.journal.records import Pack, RevisionPart, Tick
+
+
+def compile_kernels() -> None:
+    partition, due = Partition(), Due()
+    entries = [
+        (0, 0, "answer", "t", "w", "x", None, 0),
+        (0, 1, "gold", {"task": "t", "label": "x"}),
+        (0, 2, "retract", {"id": "i"}),
+        *((0, 3 + n, "answer", str(n), "w", "x", None, 0) for n in range(20)),
+    ]
+    revision = RevisionPart("c", 0, 0, 1, {}, ["x"], ["t"], np.ones((1, 1)))
+    partition.apply(Pack("c", entries), 0, due)
+    partition.apply(revision, 1, due)
+    partition.apply(Tick(0, Policy()), 2, due)
+    online, first = partition.campaigns["c"].engine.online, np.zeros(1, np.int64)
+    online.reserve(spare=1)
+    updates.split(online.state, 1, 0)
+    online.overlays(first)
+    online.share(0)
+    online.columns(first, first)

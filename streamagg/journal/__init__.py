@@ -1,0 +1,1 @@
+"""The journal: the ordered records from which every campaign's state follows."""

@@ -1,0 +1,1 @@
+"""The log in one SQLite file, for running without a broker."""

@@ -1,0 +1,104 @@
+"""The log in one SQLite file, for running without a broker."""
+
+import re
+import uuid
+from collections.abc import Mapping, Sequence
+from contextlib import closing
+from pathlib import Path
+
+from streamagg.log.embedded.database import Database
+from streamagg.log.embedded.member import EmbeddedMember
+from streamagg.log.embedded.reader import EmbeddedReader
+from streamagg.log.embedded.records import Topic, end_offsets, find_topic
+from streamagg.log.embedded.writer import EmbeddedWriter
+from streamagg.log.placement import Placer, choose
+from streamagg.log.protocol import (
+    TOPIC_MESSAGE_BYTES,
+    Blockage,
+    LogError,
+    Member,
+    Reader,
+    TopicInfo,
+    TopicSettings,
+    TopicSpec,
+    Writer,
+)
+
+_TOPIC_NAME = re.compile(r"[A-Za-z0-9._-]{1,249}")  # Kafka's rule
+
+
+class EmbeddedLog:
+    """Threads and processes may share the folder, which must be on a local disk.
+
+    Looking does not create it. A compacted topic keeps only each key's newest record, from the
+    moment that is written. Other topics keep everything.
+    """
+
+    def __init__(self, folder: Path) -> None:
+        self._database = Database(folder)
+
+    def ensure(self, topics: Sequence[TopicSpec]) -> None:
+        database = self._database
+        with closing(database.connect()) as connection, database.transaction(connection):
+            for name, partitions, retention, _ in topics:
+                if find_topic(connection, name):
+                    continue
+                if not _TOPIC_NAME.fullmatch(name) or partitions < 1:
+                    raise LogError(
+                        f"Could not create topic {name}: it needs at least one partition, and a "
+                        "name made of ASCII letters, digits, '.', '_' and '-'."
+                    )
+                topic = connection.execute(
+                    "INSERT INTO topics VALUES (NULL, ?, ?, ?, ?)",
+                    (name, uuid.uuid4().hex, partitions, retention == "compacted"),
+                ).lastrowid
+                connection.executemany(
+                    "INSERT INTO ends VALUES (?, ?, 0)", [(topic, p) for p in range(partitions)]
+                )
+
+    def describe(self, topic: str) -> TopicInfo | None:
+        found = self._find(topic)
+        return TopicInfo(found.identity, found.partitions) if found else None
+
+    def settings(self, topics: Sequence[str]) -> Mapping[str, TopicSettings]:
+        policies = {t: "compact" if self._require(t).compacted else "delete" for t in topics}
+        return {
+            topic: TopicSettings(frozenset([policy]), False, TOPIC_MESSAGE_BYTES)
+            for topic, policy in policies.items()
+        }
+
+    def bounds(self, topic: str) -> Mapping[int, tuple[int, int]]:
+        found = self._require(topic)
+        with self._database.translated(), closing(self._database.connect()) as connection:
+            return {p: (0, end) for p, end in end_offsets(connection, found).items()}
+
+    def blockages(self, topics: Sequence[str], prefix: str) -> Sequence[Blockage]:
+        return ()  # SQLite leaves no transaction undecided
+
+    def join(self, group: str, topic: str) -> Member:
+        return EmbeddedMember(self._database, group, self._require(topic), self._placer())
+
+    def writer(self) -> Writer:
+        return EmbeddedWriter(self._database, self._placer())
+
+    def reader(self, topic: str, partitions: Sequence[int] | None = None) -> Reader:
+        found = self._require(topic)
+        return EmbeddedReader(self._database, found, choose(topic, found.partitions, partitions))
+
+    def close(self) -> None:
+        """Nothing to do: members, writers and readers each hold their own connection."""
+
+    def _placer(self) -> Placer:
+        return Placer(lambda topic: self._require(topic).partitions)
+
+    def _find(self, topic: str) -> Topic | None:
+        with self._database.translated():
+            if not self._database.path.exists():
+                return None
+            with closing(self._database.connect()) as connection:
+                return find_topic(connection, topic)
+
+    def _require(self, topic: str) -> Topic:
+        if found := self._find(topic):
+            return found
+        raise LogError(f"Topic {topic} does not exist in the log at {self._database.folder}.")

@@ -1,0 +1,186 @@
+"""How to reach a secured Kafka. Set by STREAMAGG_KAFKA_* variables only, never by options."""
+
+import importlib.util
+import logging
+import ssl
+from pathlib import Path
+from typing import Any, Self
+
+from pydantic import SecretStr
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from streamagg.contract.errors import InputError
+from streamagg.log.kafka.oauth import FetchedTokens, FileTokens, check_token_url
+
+PREFIX = "STREAMAGG_KAFKA_"
+PROTOCOLS = ("PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL")
+MECHANISMS = ("PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", "OAUTHBEARER", "AWS_MSK_IAM")
+_TLS = ("ca_file", "cert_file", "key_file", "key_password")
+_SASL_TRAFFIC = ("SaslAuthenticate", "SaslBytes")
+_LOGIN = ("username", "password")
+_OAUTH = ("oauth_token_url", "oauth_scope", "oauth_token_file")
+
+
+def variable(field: str) -> str:
+    return PREFIX + field.upper()
+
+
+class _Masked(str):
+    """The client logs the repr of its settings."""
+
+    def __repr__(self) -> str:
+        return "'**********'"
+
+
+def _omit_logins(record: logging.LogRecord) -> bool:
+    """At DEBUG the client logs all traffic, parsed and raw, with its passwords and tokens."""
+    arguments = record.args if isinstance(record.args, tuple) else ()
+    return not any(
+        isinstance(a, bytes | bytearray | memoryview) or type(a).__name__.startswith(_SASL_TRAFFIC)
+        for a in arguments
+    )
+
+
+for _name in ("kafka.net.connection", "kafka.protocol.parser"):
+    logging.getLogger(_name).addFilter(_omit_logins)
+
+
+class Security(BaseSettings):
+    model_config = SettingsConfigDict(
+        env_prefix=PREFIX, env_ignore_empty=True, hide_input_in_errors=True
+    )
+
+    security_protocol: str = "PLAINTEXT"
+    sasl_mechanism: str | None = None
+    username: str | None = None
+    password: SecretStr | None = None
+    ca_file: Path | None = None
+    cert_file: Path | None = None
+    key_file: Path | None = None
+    key_password: SecretStr | None = None
+    oauth_token_url: SecretStr | None = None  # its query may hold one
+    oauth_scope: str | None = None
+    oauth_token_file: Path | None = None
+
+    @classmethod
+    def from_environment(cls) -> Self:
+        """Raises `InputError` for a setting that is missing, unusable or would be ignored."""
+        self = cls()
+        self.security_protocol = self._one_of("security_protocol", PROTOCOLS)
+        protocol = f"{variable('security_protocol')} is {self.security_protocol}"
+        if self.tls:
+            if self.key_file or self.key_password:
+                self._need(("cert_file",), "a key is given")
+            self.tls_context()
+        else:
+            self._forbid(_TLS, f"{protocol}; TLS is SSL or SASL_SSL")
+        if self.sasl:
+            self._need(("sasl_mechanism",), protocol)
+            self.sasl_mechanism = self._one_of("sasl_mechanism", MECHANISMS)
+            self._check_login()
+        else:
+            reason = f"{protocol}; logging in takes SASL_SSL or SASL_PLAINTEXT"
+            self._forbid(("sasl_mechanism", *_LOGIN, *_OAUTH), reason)
+        return self
+
+    @property
+    def tls(self) -> bool:
+        return self.security_protocol.endswith("SSL")
+
+    @property
+    def sasl(self) -> bool:
+        return self.security_protocol.startswith("SASL")
+
+    def client_settings(self) -> dict[str, Any]:
+        """Reads the files afresh, so that each new client has the renewed certificates."""
+        settings: dict[str, Any] = {"security_protocol": self.security_protocol}
+        if self.tls:
+            settings["ssl_context"] = self.tls_context()
+        if self.sasl:
+            settings["sasl_mechanism"] = self.sasl_mechanism
+        if self.username and self.password and self.sasl_mechanism != "OAUTHBEARER":
+            name = self.username
+            if self.sasl_mechanism != "PLAIN":  # RFC 5802 asks for this, and the client does not
+                name = name.replace("=", "=3D").replace(",", "=2C")
+            settings["sasl_plain_username"] = name
+            settings["sasl_plain_password"] = _Masked(self.password.get_secret_value())
+        return settings
+
+    def tokens(self) -> FileTokens | FetchedTokens | None:
+        if self.oauth_token_file:
+            return FileTokens(self.oauth_token_file)
+        if self.oauth_token_url and self.username and self.password:
+            trust = ssl.create_default_context()
+            if self.ca_file:
+                trust.load_verify_locations(self.ca_file)
+            client = (self.username, self.password)
+            return FetchedTokens(self.oauth_token_url, client, self.oauth_scope, trust)
+        return None
+
+    def tls_context(self) -> ssl.SSLContext:
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+        for field in ("ca_file", "cert_file", "key_file"):
+            self._check_file(field)
+        try:
+            if self.ca_file:
+                context.load_verify_locations(self.ca_file)
+            else:
+                context.load_default_certs()
+        except ssl.SSLError:
+            raise InputError(f"{variable('ca_file')} holds no PEM certificate") from None
+        if self.cert_file:
+            # With no password at all, OpenSSL would ask the terminal for one.
+            password = self.key_password.get_secret_value() if self.key_password else ""
+            try:
+                context.load_cert_chain(self.cert_file, self.key_file, password)
+            except (ssl.SSLError, ValueError):
+                raise InputError(
+                    f"{variable('cert_file')} and {variable('key_file')} must be a PEM certificate "
+                    f"and its key, and {variable('key_password')} must open the key if it has one"
+                ) from None
+        return context
+
+    def _check_login(self) -> None:
+        mechanism = f"{variable('sasl_mechanism')} is {self.sasl_mechanism}"
+        if self.sasl_mechanism == "AWS_MSK_IAM":
+            self._forbid((*_LOGIN, *_OAUTH), f"{mechanism}, which uses AWS's own credentials")
+            if not self.tls:
+                raise InputError(
+                    f"{mechanism}, so {variable('security_protocol')} must be SASL_SSL"
+                )
+            if importlib.util.find_spec("botocore") is None:
+                raise InputError(f"{mechanism}, which needs botocore: pip install botocore")
+        elif self.sasl_mechanism != "OAUTHBEARER":
+            self._need(_LOGIN, mechanism)
+            self._forbid(_OAUTH, f"{mechanism}, not OAUTHBEARER")
+        elif self.oauth_token_file:
+            reason = f"the token comes from {variable('oauth_token_file')}"
+            self._forbid((*_LOGIN, "oauth_token_url", "oauth_scope"), reason)
+            self._check_file("oauth_token_file")
+        else:
+            reason = f"{mechanism} and there is no {variable('oauth_token_file')}"
+            self._need(("oauth_token_url", *_LOGIN), reason)
+            assert self.oauth_token_url
+            check_token_url(self.oauth_token_url)
+
+    def _one_of(self, field: str, choices: tuple[str, ...]) -> str:
+        if (value := str(getattr(self, field)).strip().upper()) not in choices:
+            raise InputError(f"{variable(field)} must be one of {', '.join(choices)}")
+        return value
+
+    def _need(self, fields: tuple[str, ...], reason: str) -> None:
+        if unset := [variable(field) for field in fields if getattr(self, field) is None]:
+            raise InputError(f"set {' and '.join(unset)}, since {reason}")
+
+    def _forbid(self, fields: tuple[str, ...], reason: str) -> None:
+        if given := [variable(field) for field in fields if getattr(self, field) is not None]:
+            raise InputError(f"{' and '.join(given)} would be ignored, since {reason}")
+
+    def _check_file(self, field: str) -> None:
+        if path := getattr(self, field):
+            try:
+                path.open("rb").close()
+            except OSError as error:  # without the path, which may be a key pasted by mistake
+                raise InputError(
+                    f"{variable(field)} must name a file that can be read: {error.strerror}"
+                ) from None

@@ -1,0 +1,1 @@
+"""The committee: several batch models, pooled into one posterior."""

@@ -1,0 +1,1 @@
+"""Array routines, threads and time limits that the batch models share."""

@@ -1,0 +1,57 @@
+"""A graph's votes in blocks of whole tasks, which bound memory and share the work among threads."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from streamagg.models.compute.loops import Floats, Ints
+from streamagg.models.compute.threads import cores, in_order
+
+BLOCK_VOTES = 40_000
+THREADS_FROM = 25  # blocks; on fewer, starting threads for each round costs more than they save
+
+
+@dataclass(frozen=True)
+class Block:
+    """T consecutive tasks, and their E votes."""
+
+    rows: slice  # of the graph's tasks
+    T: int
+    K: int
+    task: Ints  # [E], counted from the block's first
+    worker: Ints  # [E]
+    label: Ints  # [E]
+    pair: Ints  # [E]
+    cell: Ints  # [E], the index into a flat [T, K]
+
+    def tally(self, weight: Floats) -> Floats:
+        """[T, K] sums of the votes' [E] weights."""
+        flat = np.bincount(self.cell, weight, self.T * self.K)
+        return flat.astype(np.float64, copy=False).reshape(self.T, self.K)
+
+
+def cut(first: Ints, worker: Ints, label: Ints, pair: Ints, classes: int) -> list[Block]:
+    """Blocks of [E] votes that are sorted by task, given [T + 1] where each task's begin."""
+    # A block returns sums for every pair, which must cost less than its votes do.
+    size = max(BLOCK_VOTES, 4 * int(pair.max(initial=0)))
+    inner = np.searchsorted(first, np.arange(size, len(pair) - size // 2, size))
+    bounds = np.unique([0, *inner, len(first) - 1]).tolist()
+    blocks = []
+    for start, end in pairwise(bounds):
+        votes = slice(first[start], first[end])
+        task = np.repeat(np.arange(end - start), np.diff(first[start : end + 1]))
+        columns = task, worker[votes], label[votes], pair[votes], task * classes + label[votes]
+        blocks.append(Block(slice(start, end), end - start, classes, *columns))
+    return blocks
+
+
+def total(blocks: Sequence[Block], work: Callable[[Block], Sequence[Any]]) -> list[Any]:
+    """The sum over the blocks of each thing that `work` returns."""
+    results = in_order(work, blocks, cores() if len(blocks) >= THREADS_FROM else 1)
+    totals = list(next(results))
+    for result in results:
+        totals = [so_far + more for so_far, more in zip(totals, result, strict=True)]
+    return totals

@@ -1,0 +1,1 @@
+"""Aggregates a whole file or frame at once, with no log."""

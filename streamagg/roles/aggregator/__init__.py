@@ -1,0 +1,1 @@
+"""The aggregator role: from the journal to the output topics."""

@@ -1,0 +1,123 @@
+"""Saves a partition's state, and loads it."""
+
+import hashlib
+import logging
+import platform
+import threading
+from collections.abc import Callable, Collection, Iterable, Iterator
+from concurrent.futures import CancelledError
+from dataclasses import dataclass, field
+from functools import cache, partial
+from importlib.metadata import version
+from pathlib import Path
+
+from streamagg import engine
+from streamagg.contract.errors import CorruptError, FormatError
+from streamagg.engine.partition import LiveCampaign, Partition
+from streamagg.journal.policy import Policy
+from streamagg.log.background import in_background
+from streamagg.roles.aggregator.gauges import Figures, figures_of
+from streamagg.store.blob import pack
+from streamagg.store.store import Manifest, Store, StoreError
+
+FORMAT = 1
+_MOST_AT_ONCE = 8
+_logger = logging.getLogger(__name__)
+
+
+@cache
+def fingerprint() -> str:
+    """Differs wherever the same journal might give different numbers."""
+    digest = hashlib.sha256()
+    for source in sorted(Path(engine.__file__).parent.rglob("*.py")):
+        digest.update(source.read_bytes())
+    libraries = [version(name) for name in ("numba", "numpy", "river")]
+    digest.update(repr([platform.machine(), platform.libc_ver(), libraries]).encode())
+    return digest.hexdigest()[:16]
+
+
+def load_campaign(store: Store, manifest: Manifest, name: str) -> LiveCampaign:
+    _check_format(manifest)
+    meta, arrays = store.load_blob(manifest, name)
+    try:
+        return LiveCampaign.restore(meta, arrays)
+    except KeyError as error:
+        raise CorruptError(f"the blob of {name!r:.80} lacks {error}") from None
+
+
+def _check_format(manifest: Manifest) -> None:
+    if (found := manifest.meta.get("format")) != FORMAT:
+        raise FormatError(f"checkpoint format {found!r} needs a newer streamagg")
+
+
+@dataclass
+class Restored:
+    state: Partition
+    manifest: Manifest | None = None
+    figures: dict[str, Figures] = field(default_factory=dict)
+
+
+class Checkpoints:
+    """The checkpoints of one partition. A manifest's offset is the next one to apply."""
+
+    def __init__(self, store: Store, journal: str, partition: int) -> None:
+        self._store, self._journal, self._partition = store, journal, partition
+        self.cancelled = threading.Event()
+
+    def restore(self, committed: int, policy: Policy, room: int) -> Restored:
+        """The newest valid state at or below `committed`, or an empty one. Blocks.
+
+        Campaigns that do not fit in `room` bytes are left evicted.
+        """
+        try:
+            self._store.discard_after(self._journal, self._partition, committed)
+            for manifest in self._store.manifests(self._journal, self._partition, committed):
+                try:
+                    return self._read(manifest, policy, room)
+                except CorruptError as error:
+                    _logger.warning("skipping a checkpoint: %s", error)
+        except StoreError as error:
+            _logger.warning("replaying journal partition %d whole: %s", self._partition, error)
+        return Restored(Partition(policy))
+
+    def load(self, manifest: Manifest, names: Iterable[str]) -> dict[str, LiveCampaign]:
+        """Blocks, and raises what the store does."""
+        return dict(self._load(manifest, list(names)))
+
+    def prepare(
+        self,
+        state: Partition,
+        offset: int,
+        build: str | None,
+        latest: Manifest | None,
+        changed: Collection[str],
+    ) -> Callable[[], Manifest]:
+        """Copy the state now, and return what writes it. `offset` must already be committed."""
+        blobs = {name: pack(*state.campaigns[name].snapshot()) for name in changed}
+        meta = {"format": FORMAT, "fingerprint": build, "evicted": sorted(state.evicted)}
+        where = self._journal, self._partition, offset
+        unchanged = latest.blobs if latest else {}
+        return partial(self._store.save_checkpoint, *where, meta, blobs, unchanged)
+
+    def _read(self, manifest: Manifest, policy: Policy, room: int) -> Restored:
+        _check_format(manifest)
+        restored, evicted = Restored(Partition(policy), manifest), set(manifest.meta["evicted"])
+        # Evicted ones are read too: a damaged blob must rule out its checkpoint now.
+        for name, campaign in self._load(manifest, list(manifest.blobs)):
+            restored.figures[name] = figures = figures_of(campaign)
+            restored.state.admit(name, campaign)
+            if name in evicted or figures.size > room:
+                restored.state.evict(name)
+            else:
+                room -= figures.size
+        return restored
+
+    def _load(self, manifest: Manifest, names: list[str]) -> Iterator[tuple[str, LiveCampaign]]:
+        # Many campaigns are small ones, whose time goes on round trips. A few may be huge.
+        width = min(1 + len(names) // 10, _MOST_AT_ONCE)
+        load = partial(load_campaign, self._store, manifest)
+        for start in range(0, len(names), width):
+            if self.cancelled.is_set():
+                raise CancelledError
+            loading = {n: in_background(partial(load, n)) for n in names[start : start + width]}
+            yield from ((name, future.result()) for name, future in loading.items())

@@ -1,0 +1,104 @@
+"""Who may ask what: the token, the site that a browser speaks for, and the size of a body."""
+
+import hmac
+import re
+
+from starlette.datastructures import Headers, MutableHeaders
+from starlette.requests import ClientDisconnect, Request
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from streamagg.contract.errors import InputError
+from streamagg.log.loopback import is_loopback
+from streamagg.roles.gateway.refusals import Refusal
+
+MAX_BODY_BYTES = 8 << 20
+
+PROBES = ("/metrics", "/healthz", "/readyz")
+_PUBLIC = re.compile(r"/|/openapi\.json|/static/.*")  # the same for everyone, and without data
+_HOST = re.compile(r"(?:\[(.+)\]|([^:]+))(?::\d*)?")
+_HEADERS = {
+    "Content-Security-Policy": (
+        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; "
+        "connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
+    ),
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "same-origin",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "Cache-Control": "no-store",
+}
+
+
+def check_exposure(host: str, token: str | None) -> None:
+    """Raises `InputError` unless it is safe to listen on this address."""
+    if token and not re.fullmatch(r"[!-~]+", token):
+        raise InputError("the token must be printable ASCII without spaces, to fit in a header")
+    if not token and not is_loopback(host):
+        raise InputError(
+            f"the gateway needs a token to listen on {host!r}: set STREAMAGG_TOKEN, "
+            "or leave out --host to stay on loopback"
+        )
+
+
+class Guard:
+    def __init__(self, app: ASGIApp, token: str | None) -> None:
+        self._app, self._token = app, (token or "").encode()
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async def send_with_headers(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                MutableHeaders(scope=message).update(_HEADERS)
+            await send(message)
+
+        try:
+            self._check(scope["path"], Headers(scope=scope))
+        except Refusal as refusal:
+            await refusal.response()(scope, receive, send_with_headers)
+        else:
+            await self._app(scope, receive, send_with_headers)
+
+    def _check(self, path: str, headers: Headers) -> None:
+        if path in PROBES:
+            return
+        if not self._token:
+            # A page can rebind its own name to 127.0.0.1, and is then the same origin as we are.
+            host = _HOST.fullmatch(headers.get("host", ""))
+            if not host or not is_loopback(host[1] or host[2]):
+                raise Refusal(403, "without a token, the Host must be localhost or a loopback IP")
+        if _PUBLIC.fullmatch(path):
+            return
+        if _is_cross_site(headers):
+            raise Refusal(403, "requests made by another site's page are refused")
+        if self._token:
+            scheme, _, given = headers.get("authorization", "").partition(" ")
+            right = hmac.compare_digest(given.strip().encode("latin-1"), self._token)
+            if not right or scheme.lower() not in ("bearer", "token"):
+                raise Refusal(401, "send the gateway's token as `Authorization: Bearer TOKEN`")
+
+
+def _is_cross_site(headers: Headers) -> bool:
+    # The browser's own verdict comes first, since it survives a proxy that rewrites Host.
+    if site := headers.get("sec-fetch-site"):
+        return site not in ("same-origin", "none")
+    origin = headers.get("origin")
+    return origin is not None and origin.partition("://")[2] != headers.get("host")
+
+
+async def json_body(request: Request) -> bytes:
+    """The body, of a type that no HTML form can send, and never more of it than the limit."""
+    kind = request.headers.get("content-type", "").partition(";")[0].strip().lower()
+    if kind != "application/json":
+        raise Refusal(415, "send the body with `Content-Type: application/json`")
+    if request.headers.get("content-encoding", "identity").lower() != "identity":
+        raise Refusal(415, "send the body without Content-Encoding")
+    too_large = Refusal(413, f"the body is larger than the limit of {MAX_BODY_BYTES} bytes")
+    if int(request.headers.get("content-length", 0)) > MAX_BODY_BYTES:
+        raise too_large
+    body = bytearray()
+    try:
+        async for chunk in request.stream():
+            body += chunk
+            if len(body) > MAX_BODY_BYTES:
+                raise too_large
+    except ClientDisconnect:
+        raise Refusal(400, "the connection closed before the body ended") from None
+    return bytes(body)

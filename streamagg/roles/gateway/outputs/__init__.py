@@ -1,0 +1,1 @@
+"""The gateway's copy of the output topics."""

@@ -1,0 +1,139 @@
+"""The routes that write."""
+
+import logging
+import time
+from base64 import b64encode
+from collections.abc import Callable
+from typing import Annotated, Any, TypeVar
+
+from fastapi import APIRouter, Query, Request, Response
+from pydantic_core import from_json
+from starlette.concurrency import run_in_threadpool
+
+from streamagg.client.events import encode, event_message, fields_of
+from streamagg.contract.errors import InputError
+from streamagg.contract.events import DEFAULT_CAMPAIGN, Event, OptionalText, parse_event
+from streamagg.contract.outputs import DeadLetter, output_key
+from streamagg.log.protocol import Message
+from streamagg.log.topics import Topics
+from streamagg.roles.gateway import shapes, webhook
+from streamagg.roles.gateway.guard import json_body
+from streamagg.roles.gateway.outbox import Outbox
+from streamagg.roles.gateway.queries import STRICT, query_fault
+from streamagg.roles.gateway.refusals import Refusal
+from streamagg.roles.gateway.shapes import Id, reply
+from streamagg.roles.gateway.votes.offers import RecentAnswers
+
+MAX_BATCH = 10_000
+EVENT_SCHEMA = "Event"
+
+_WEBHOOK = "/webhooks/label-studio"
+_INLINE_BYTES = 16 << 10  # below this, reading a body costs less than handing it to a thread
+_Question = Annotated[
+    str | None, Query(description="Which control, if there are several: NAME or NAME=CHOICE.")
+]
+_Campaign = Annotated[OptionalText, Query(description="For events that name none.")]
+_Result = TypeVar("_Result")
+_logger = logging.getLogger(__name__)
+
+
+def routes(topics: Topics, outbox: Outbox, recent: RecentAnswers) -> APIRouter:
+    router = APIRouter()
+    event = {"$ref": f"#/components/schemas/{EVENT_SCHEMA}"}
+    batch = {"type": "array", "items": event, "maxItems": MAX_BATCH}
+
+    @router.post(
+        "/events",
+        response_model=shapes.Accepted,
+        dependencies=STRICT,
+        openapi_extra=_body({"oneOf": [event, batch]}),
+    )
+    async def post_events(request: Request, campaign: _Campaign = None) -> Response:
+        """Write one event or a list. If any is invalid, none is written. 200 means durable."""
+        events, messages = await _read(
+            await json_body(request), lambda b: _batch(topics, b, campaign)
+        )
+        await outbox.write(messages)
+        recent.note(events)
+        return reply({"accepted": len(events)})
+
+    @router.post(
+        _WEBHOOK, response_model=shapes.WebhookAccepted, openapi_extra=_body({"type": "object"})
+    )
+    async def post_label_studio_webhook(
+        request: Request, campaign: Id = DEFAULT_CAMPAIGN, question: _Question = None
+    ) -> Response:
+        """Take Label Studio's annotations, edits and deletions."""
+        fault = query_fault(request)
+        events, messages, reason = await _read(
+            await json_body(request),
+            lambda b: _webhook(topics, b, campaign, question or None, fault),
+        )
+        await outbox.write(messages, insist=True)
+        recent.note(events)
+        return reply({"accepted": len(events), "dead_letter": reason})
+
+    return router
+
+
+def _body(schema: dict[str, Any]) -> dict[str, Any]:
+    return {"requestBody": {"required": True, "content": {"application/json": {"schema": schema}}}}
+
+
+async def _read(body: bytes, read: Callable[[bytes], _Result]) -> _Result:
+    return read(body) if len(body) < _INLINE_BYTES else await run_in_threadpool(read, body)
+
+
+def _json(body: bytes) -> object:
+    try:
+        return from_json(body.removeprefix(b"\xef\xbb\xbf"), allow_inf_nan=False)
+    except ValueError as error:
+        raise InputError(f"the body is not UTF-8 JSON: {error}") from None
+
+
+def _batch(topics: Topics, body: bytes, campaign: str | None) -> tuple[list[Event], list[Message]]:
+    parsed = _json(body)
+    items = parsed if isinstance(parsed, list) else [parsed]
+    if len(items) > MAX_BATCH:
+        raise Refusal(413, f"the batch is longer than the limit of {MAX_BATCH} events")
+    events, messages = [], []
+    for index, fields in enumerate(items):
+        if campaign and isinstance(fields, dict):
+            named = fields.get("campaign")
+            if named is None or (isinstance(named, str) and not named.strip()):
+                fields["campaign"] = campaign
+        value = encode(fields)
+        try:
+            events.append(parse_event(value))  # the very bytes that intake will judge
+        except InputError as error:
+            where = f"the event at index {index}: " if items is parsed else ""
+            raise InputError(f"{where}{error}; nothing was written") from None
+        messages.append(event_message(topics, events[-1].campaign, value))
+    return events, messages
+
+
+def _webhook(
+    topics: Topics, body: bytes, campaign: str, question: str | None, fault: str | None
+) -> tuple[list[Event], list[Message], str | None]:
+    try:
+        events, problems = ([], [fault]) if fault else webhook.read(_json(body), campaign, question)
+    except InputError as error:
+        events, problems = [], [str(error)]
+    messages = [event_message(topics, e.campaign, encode(fields_of(e))) for e in events]
+    if not problems:
+        return events, messages, None
+    # Label Studio ignores the reply and never sends again, so a refusal would lose the payload.
+    reason = problems[0] + (f" (and {len(problems) - 1} more)" if problems[1:] else "")
+    _logger.warning("gateway: a webhook goes to %s: %r", topics.dead_letters, reason)
+    letter = DeadLetter(
+        reason=reason,
+        topic=f"/v1{_WEBHOOK}",
+        partition=-1,
+        offset=-1,
+        timestamp=int(time.time() * 1000),
+        key_base64=b64encode(output_key(campaign)).decode(),
+        value_base64=b64encode(body).decode(),
+        truncated=False,
+    )
+    messages.append(Message(topics.dead_letters, None, letter.model_dump_json().encode(), 0))
+    return events, messages, reason

@@ -1,0 +1,107 @@
+"""Runs the gateway's threads: the web server, the writer, and a reader for each output topic."""
+
+import asyncio
+import logging
+import socket
+import threading
+import time
+from collections.abc import Callable
+from functools import partial
+
+import uvicorn
+from prometheus_client import Counter, Gauge
+
+from streamagg.log.protocol import Log
+from streamagg.log.topics import Topics
+from streamagg.roles.gateway import app
+from streamagg.roles.gateway.guard import check_exposure
+from streamagg.roles.gateway.outbox import Outbox
+from streamagg.roles.gateway.outputs.follower import Outputs
+from streamagg.roles.gateway.outputs.hub import Hub
+from streamagg.roles.gateway.routes import reading as routes_out
+from streamagg.roles.gateway.routes import votes as routes_votes
+from streamagg.roles.gateway.routes import writing as routes_in
+from streamagg.roles.gateway.votes.offers import RecentAnswers
+from streamagg.roles.gateway.votes.replays import Replays
+
+_GRACE_SECONDS = 3  # for requests in flight, and clients that have stopped reading
+_STOP_SECONDS = 10.0
+_logger = logging.getLogger(__name__)
+
+
+class Gateway:
+    def __init__(
+        self,
+        log: Log,
+        topics: Topics,
+        *,
+        host: str,
+        token: str | None,
+        max_memory: int,
+        stopping: threading.Event,
+        probe: app.Probe,
+        requests: Counter,
+        streams: Gauge,
+    ) -> None:
+        check_exposure(host, token)
+        self.failure: BaseException | None = None
+        self._log, self._stopping = log, stopping
+        hub, recent = Hub(stopping), RecentAnswers()
+        streams.set_function(hub.__len__)
+        self._outputs = Outputs(topics, hub)
+        self._outbox = Outbox(log)
+        self._replays = Replays(log, topics, max_memory)
+        routers = [
+            routes_in.routes(topics, self._outbox, recent),
+            routes_out.routes(self._outputs, hub),
+            routes_votes.routes(self._outputs, self._replays, recent),
+        ]
+        config = uvicorn.Config(
+            app.build(routers, probe, token, requests),
+            interface="asgi3",
+            lifespan="off",
+            ws="none",
+            log_config=None,
+            log_level="warning",
+            access_log=False,
+            proxy_headers=False,
+            server_header=False,
+            timeout_graceful_shutdown=_GRACE_SECONDS,
+        )
+        self._server = uvicorn.Server(config)
+        self._threads: list[threading.Thread] = []
+
+    def alive(self) -> bool:
+        return self.failure is None
+
+    def ready(self) -> bool:
+        return self.alive() and self._outputs.caught_up and not self._stopping.is_set()
+
+    def start(self, listener: socket.socket) -> None:
+        """Serve on a socket that listens on `host`."""
+        self._spawn("http", lambda: asyncio.run(self._server.serve([listener])))
+        self._spawn("writer", self._outbox.run)
+        for follower in self._outputs.followers:
+            self._spawn(follower.topic, partial(follower.run, self._log, self._stopping))
+
+    def stop(self) -> None:
+        """Call once `stopping` is set, which has already ended the streams."""
+        deadline = time.monotonic() + _STOP_SECONDS
+        self._server.should_exit = True
+        self._threads[0].join(_STOP_SECONDS)
+        self._outbox.close()
+        for thread in self._threads + self._replays.close():
+            thread.join(max(deadline - time.monotonic(), 0))
+        if self._outbox.unwritten:
+            _logger.warning("gateway: stopping with writes that the log has not confirmed")
+
+    def _spawn(self, name: str, work: Callable[[], None]) -> None:
+        def run() -> None:
+            try:
+                work()
+            except BaseException as error:
+                self.failure = error
+                self._stopping.set()
+
+        self._threads.append(threading.Thread(target=run, name=f"gateway-{name}", daemon=True))
+        self._threads[-1].start()

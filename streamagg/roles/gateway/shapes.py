@@ -1,0 +1,117 @@
+"""The parameters and responses of the API, as its OpenAPI document shows them."""
+
+from datetime import datetime
+from typing import Annotated, Generic, TypeVar
+
+import orjson
+from fastapi import Query, Response
+from pydantic import BaseModel, Field
+
+from streamagg.contract.events import Text
+from streamagg.contract.outputs import (
+    CampaignSummary,
+    RevisionSummary,
+    TaskLabel,
+    WorkerReliability,
+)
+
+# Ids are read as events' ids are, so that what was sent in one spelling is found by it.
+Id = Annotated[Text, Query()]
+Offset = Annotated[int, Query(ge=0, le=1 << 40)]
+Limit = Annotated[int, Query(ge=1, le=1000)]
+Search = Annotated[str, Query(max_length=2048, description="Part of the id, in any letter case.")]
+PAGE = 50
+
+_Item = TypeVar("_Item")
+
+
+def reply(content: object) -> Response:
+    """Stored records go out as they are: `bytes` in the content is taken for JSON."""
+    data = orjson.dumps(content, default=orjson.Fragment, option=orjson.OPT_UTC_Z)
+    return Response(data, media_type="application/json")
+
+
+class Error(BaseModel):
+    error: str = Field(description="The cause.")
+
+
+class Page(BaseModel, Generic[_Item]):
+    total: int
+    items: list[_Item]
+
+
+class Accepted(BaseModel):
+    accepted: int = Field(description="Events that are now durable.")
+
+
+class WebhookAccepted(Accepted):
+    dead_letter: str | None = Field(description="Why the payload went to the dead letters.")
+
+
+class Savings(BaseModel):
+    budget: int | None = Field(description="Answers per task without early stopping.")
+    saved: int | None = Field(description="What done tasks without gold have left of the budget.")
+    share: float | None = Field(description="`saved` over the budget of all tasks.")
+    after_done: int = Field(description="Votes that arrived on a task already done.")
+
+
+class Overview(BaseModel):
+    summary: CampaignSummary
+    histogram: list[int] = Field(description="Tasks with a label, in equal bins of confidence.")
+    labels: dict[str, int] = Field(description="Tasks by label.")
+    savings: Savings
+    doubtful: list[TaskLabel] = Field(description="The least certain labels that are not done.")
+
+
+class Vote(BaseModel):
+    worker: str | None
+    label: str | None
+    time: datetime
+    accuracy: float | None = Field(description="The worker's, on other tasks.")
+    weight: float | None = Field(description="Log-odds for the vote's own label against the rest.")
+    margin: float | None = Field(description="Its part of the task's margin, where `counted`.")
+    effect: str = Field(description="counted, revised, gold, banned, skip or outside.")
+
+
+class Votes(BaseModel):
+    task: TaskLabel
+    rival: str | None = Field(description="The next likeliest class.")
+    margin: float | None = Field(description="ln(P(label) / P(rival)): `prior` plus the votes'.")
+    prior: float | None = Field(description="The part of the class shares, or of the revision.")
+    note: str
+    total: int
+    votes: list[Vote] = Field(description="Heaviest first.")
+
+
+class Confusion(BaseModel):
+    worker: str
+    reliability: WorkerReliability
+    classes: list[str]
+    left_out: int = Field(description="Classes that the worker met too little to be shown.")
+    counts: list[list[float]] = Field(description="Expected votes, by [true class][given label].")
+    rates: list[list[float]] = Field(description="P(given label | true class), smoothed.")
+
+
+class _FromTo(BaseModel):
+    old: str = Field(alias="from")
+    to: str
+
+
+class Move(_FromTo):
+    tasks: int
+
+
+class Change(_FromTo):
+    task: str
+    confidence: float = Field(description="Just after the revision.")
+
+
+class Revision(RevisionSummary):
+    number: int
+    time: datetime
+    moves: list[Move] = Field(description="The commonest changes of label.")
+
+
+class Next(BaseModel):
+    banned: bool
+    items: list[TaskLabel]

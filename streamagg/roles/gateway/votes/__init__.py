@@ -1,0 +1,1 @@
+"""The gateway's copy of a campaign, for what no output topic holds."""

@@ -1,0 +1,1 @@
+"""The intake role: from the answers topic to the journal."""

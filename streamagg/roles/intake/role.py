@@ -1,0 +1,94 @@
+"""Validates records of the answers topic, and packs them into the journal."""
+
+import logging
+from collections import defaultdict
+
+from pydantic import TypeAdapter, ValidationError
+
+from streamagg.client.dead_letters import TIME_HEADER
+from streamagg.contract.errors import InputError
+from streamagg.contract.events import MAX_CLASSES, Text
+from streamagg.contract.fields import within_calendar
+from streamagg.contract.outputs import output_key
+from streamagg.contract.topics import SPELLINGS_HEADER
+from streamagg.journal import records as journal
+from streamagg.journal.answers import Entry
+from streamagg.log.placement import murmur2
+from streamagg.log.protocol import Log, Member, Message, Poll, Record
+from streamagg.log.topics import Topics
+from streamagg.roles.runtime.dead_letters import dead_letter
+from streamagg.roles.runtime.loop import Role
+from streamagg.roles.runtime.metrics import Metrics
+
+_COMMIT_BYTES = 16 << 20
+_SPELLINGS = TypeAdapter(list[Text])
+_logger = logging.getLogger(__name__)
+
+
+class Intake(Role):
+    name = "intake"
+    batch = 20_000  # a poll returns what has come, so only a backlog fills it
+
+    def __init__(self, log: Log, topics: Topics, metrics: Metrics, max_campaigns: int) -> None:
+        self.topic = topics.answers
+        self._topics, self._max_campaigns = topics, max_campaigns
+        self._partitions = topics.journal_partitions(log)
+        self._accepted = metrics.records.labels("accepted")
+        self._refused = metrics.records.labels("dead_letter")
+
+    def step(self, member: Member, poll: Poll) -> None:
+        # Dead letters are copies, so a poll of huge records is committed a part at a time.
+        part, size = [], 0
+        for number, record in enumerate(poll.records, 1):
+            part.append(record)
+            size += len(record.key or b"") + len(record.value or b"")
+            if size >= _COMMIT_BYTES or number == len(poll.records):
+                self._commit(member, part)
+                part, size = [], 0
+
+    def _commit(self, member: Member, records: list[Record]) -> None:
+        entries: dict[str, list[Entry]] = defaultdict(list)
+        sent: dict[str, int] = {}
+        letters, reason = [], ""
+        for record in records:
+            time, origin = _time(record), journal.origin(record.partition, record.offset)
+            try:
+                campaign, entry = journal.read_entry(record.value, time * 1000, origin)
+            except InputError as error:
+                reason = str(error)
+                letters.append(dead_letter(self._topics, record._replace(timestamp=time), reason))
+                continue
+            if record.headers and (spellings := _spellings(record)):
+                entries[campaign].append(journal.spellings_entry(spellings))
+            entries[campaign].append(entry)
+            if campaign not in sent:
+                sent[campaign] = max(record.timestamp, 0)
+        packs = [
+            Message(self._topics.journal, key, pack, murmur2(key) % self._partitions)
+            for campaign, own in entries.items()
+            for key in [output_key(campaign)]
+            for pack in journal.encode_packs(
+                campaign, own, sent=sent[campaign], max_campaigns=self._max_campaigns
+            )
+        ]
+        member.commit(packs + letters, {record.partition: record.offset + 1 for record in records})
+        self._accepted.inc(len(records) - len(letters))
+        self._refused.inc(len(letters))
+        if letters:
+            where = self._topics.dead_letters
+            _logger.warning("%d sent to %s, such as: %r", len(letters), where, reason)
+
+
+def _time(record: Record) -> int:
+    """In epoch milliseconds. A dead letter that is sent again keeps its place in time."""
+    first = dict(record.headers).get(TIME_HEADER) if record.headers else None
+    time = int(first) if first and first.isdigit() and len(first) < 20 else record.timestamp
+    return within_calendar(time)
+
+
+def _spellings(record: Record) -> list[str]:
+    try:
+        header = dict(record.headers).get(SPELLINGS_HEADER)
+        return _SPELLINGS.validate_json(header)[:MAX_CLASSES] if header else []
+    except ValidationError:
+        return []  # it is only a hint, and the event itself is good

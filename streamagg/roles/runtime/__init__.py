@@ -1,0 +1,1 @@
+"""What every role needs: its loop, options, metrics, probes and checks."""

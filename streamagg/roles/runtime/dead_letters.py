@@ -1,0 +1,44 @@
+"""Makes dead letters."""
+
+from base64 import b64encode
+from collections.abc import Iterator
+
+from streamagg.contract.outputs import DeadLetter, output_key, to_json
+from streamagg.journal import records as journal
+from streamagg.journal.answers import one_by_one
+from streamagg.log.protocol import MAX_MESSAGE_BYTES, Message, Record
+from streamagg.log.topics import Topics
+
+_COPIED_BYTES = MAX_MESSAGE_BYTES // 3  # of a key and of a value: both must fit, in base64
+
+
+def dead_letter(topics: Topics, record: Record, reason: str) -> Message:
+    key, value = (
+        None if data is None else b64encode(data[:_COPIED_BYTES]).decode()
+        for data in (record.key, record.value)
+    )
+    letter = DeadLetter(
+        reason=reason.encode(errors="replace").decode(),
+        topic=topics.answers,
+        partition=record.partition,
+        offset=record.offset,
+        timestamp=record.timestamp,
+        key_base64=key,
+        value_base64=value,
+        truncated=max(len(record.key or b""), len(record.value or b"")) > _COPIED_BYTES,
+    )
+    return Message(topics.dead_letters, None, letter.model_dump_json().encode(), partition=0)
+
+
+def refusals(topics: Topics, pack: journal.Pack) -> Iterator[Message]:
+    """For a campaign past the limit. Only intake saw the bytes, so each event is written anew."""
+    reason = (
+        f"its journal partition already has {pack.max_campaigns} campaigns, the limit; "
+        "raise --max-campaigns, then run `streamagg dead-letters --resend`"
+    )
+    for entry in one_by_one(pack.entries):
+        if entry[2] != "spellings":
+            value = to_json(journal.to_fields(pack.campaign, entry))
+            partition, offset = journal.source(entry[1])
+            record = Record(partition, offset, pack.sent or 0, output_key(pack.campaign), value)
+            yield dead_letter(topics, record, reason)

@@ -1,0 +1,51 @@
+"""Repeats the start-up checks, because topics can change under a running process."""
+
+import threading
+import time
+from concurrent.futures import Future
+
+from streamagg.log.background import in_background
+from streamagg.log.protocol import Log, SetupError
+from streamagg.log.topics import Topics
+from streamagg.roles.runtime.hanging import HangingReports
+from streamagg.roles.runtime.preflight import Preflight
+
+_EVERY_SECONDS = 30.0
+
+
+class Watch:
+    """The roles of a process share one."""
+
+    def __init__(self, log: Log, topics: Topics) -> None:
+        self._log, self._topics = log, topics
+        self._preflight, self._hanging = Preflight(log, topics), HangingReports(log, topics)
+        self._lock, self._turn = threading.Lock(), threading.Lock()
+        self._outputs = ""
+        self._checked_at = time.monotonic()
+        self._checking: Future[None] | None = None
+
+    def outputs(self) -> str:
+        """The identity of the output topics, as of the last check."""
+        return self._outputs
+
+    def hanging(self) -> int:
+        """How many transactions hung, as of the last check."""
+        return self._hanging.count
+
+    def check(self) -> None:
+        """Blocks, and raises `LogError`."""
+        self._checked_at = time.monotonic()
+        with self._turn:  # or an older view of the topics could replace a newer one
+            present = self._topics.create_missing(self._log)
+            self._outputs = self._preflight.check(present)
+            self._hanging.look()
+
+    def keep(self) -> None:
+        """Check now and then without blocking. Raises `SetupError` once one has failed."""
+        with self._lock:
+            if self._checking and self._checking.done():
+                if isinstance(error := self._checking.exception(), SetupError):
+                    raise error
+                self._checking = None  # a broker that is away is the poll's to notice
+            if self._checking is None and time.monotonic() - self._checked_at >= _EVERY_SECONDS:
+                self._checking = in_background(self.check)

@@ -1,0 +1,1 @@
+"""The trainer role: from a job to a revision in the journal."""

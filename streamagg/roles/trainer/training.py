@@ -1,0 +1,152 @@
+"""The process that trains. It alone loads torch, and killing it harms nothing."""
+
+import logging
+import multiprocessing
+import os
+import signal
+import threading
+import time
+import traceback
+from contextlib import suppress
+from importlib import import_module
+from multiprocessing import resource_tracker
+from multiprocessing.connection import Connection
+from typing import Any, NamedTuple
+
+from streamagg.contract.errors import CorruptError, StreamaggError
+from streamagg.engine.campaign import Engine
+from streamagg.engine.revising import revision_parts, votes_of
+from streamagg.journal import records as journal
+from streamagg.models.methods import fit
+from streamagg.roles.aggregator.checkpoints import load_campaign
+from streamagg.roles.runtime import logs
+from streamagg.roles.runtime.jobs import Job
+from streamagg.roles.runtime.options import Options
+from streamagg.store.store import Store, StoreError
+
+_METHOD = "auto"
+_LEARNING_SHARE = 0.5  # of the deadline; the rest is for loading, predicting and saving
+_logger = logging.getLogger(__name__)
+
+
+class Trained(NamedTuple):
+    base: int
+    records: list[bytes]  # empty if the campaign already has the revision that was asked for
+    report: dict[str, Any]
+
+
+class Failed(NamedTuple):
+    reason: str
+
+
+def train(store: Store, job: Job, device: str | None, budget: float) -> Trained:
+    offset, engine = _load(store, job)
+    if engine.revised_through >= job.offset:
+        return Trained(engine.revised_through, [], {})
+    started, base = time.monotonic(), offset - 1
+    weights = store.load_weights(job.journal, job.campaign)
+    result = fit(_METHOD, votes_of(engine), weights=weights, device=device, budget=budget)
+    parts = revision_parts(engine, _METHOD, result, base, time.monotonic() - started, time.time())
+    try:
+        store.save_weights(job.journal, job.campaign, result.weights)
+    except StoreError as error:
+        _logger.warning("the weights were not saved: %s", error)
+    return Trained(base, [journal.encode(part) for part in parts], parts[0].report)
+
+
+def _load(store: Store, job: Job) -> tuple[int, Engine]:
+    # The job's own checkpoint may be collected at any moment. Then the next one will do.
+    usable = [m for m in store.manifests(job.journal, job.partition) if m.offset >= job.checkpoint]
+    error: StreamaggError = StoreError(
+        "its checkpoint is not in the store. Unless the store was just emptied, "
+        "give every role the same --store"
+    )
+    for manifest in reversed(usable):
+        try:
+            return manifest.offset, load_campaign(store, manifest, job.campaign).engine
+        except CorruptError as damage:
+            error = damage
+    raise error
+
+
+class TrainingProcess:
+    """Runs one job at a time, without blocking the caller. It is replaced if it dies."""
+
+    def __init__(self, options: Options) -> None:
+        budget = _LEARNING_SHARE * options.train_deadline
+        self._arguments = options.store, options.device, budget, options.log_format
+        self._deadline = options.train_deadline
+        self._started = 0.0
+        self._spawn()
+
+    def submit(self, job: Job) -> None:
+        if not self._process.is_alive():
+            self.close()
+            self._spawn()
+        self._started = time.monotonic()
+        with suppress(OSError):  # `result` reports the death
+            self._pipe.send(job)
+
+    def result(self) -> Trained | Failed | None:
+        """The submitted job's outcome, or None while it runs."""
+        try:
+            if self._pipe.poll():
+                outcome: Trained | Failed = self._pipe.recv()
+                return outcome
+        except (EOFError, OSError):
+            self._process.join(5)
+            self.close()
+            return Failed(f"the training process ended with status {self._process.exitcode}")
+        if time.monotonic() - self._started > self._deadline:
+            self.close()
+            return Failed(f"it ran past --train-deadline, {self._deadline:g} s")
+        return None
+
+    def close(self) -> None:
+        self._process.kill()
+        self._process.join()
+        self._pipe.close()
+
+    def _spawn(self) -> None:
+        # Not forked: CUDA and the Kafka client's threads do not survive a fork.
+        context = multiprocessing.get_context("spawn")
+        self._pipe, theirs = context.Pipe()
+        self._process = context.Process(target=_work, args=(theirs, *self._arguments), daemon=True)
+        resource_tracker.ensure_running()  # starting it clears the mask
+        # The child inherits the mask, so Ctrl-C is the parent's to handle even during imports.
+        mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+        try:
+            self._process.start()
+        finally:
+            signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+        theirs.close()
+
+
+def _work(
+    pipe: Connection, store_url: str, device: str | None, budget: float, log_format: str
+) -> None:
+    logs.set_up(log_format)
+    threading.Thread(target=_die_with_parent, daemon=True).start()
+    os.nice(5)  # live labels come first on a shared machine
+    # torch's idle threads spin by default, which crawls when other roles share the cores.
+    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+    import_module("streamagg.models.neural.geometric")  # slow: done while first answers arrive
+    store = Store(store_url)
+    with suppress(EOFError, BrokenPipeError):
+        while True:
+            pipe.send(_outcome(store, pipe.recv(), device, budget))
+
+
+def _outcome(store: Store, job: Job, device: str | None, budget: float) -> Trained | Failed:
+    try:
+        return train(store, job, device, budget)
+    except StreamaggError as error:
+        return Failed(str(error))
+    except Exception:
+        return Failed(traceback.format_exc())
+
+
+def _die_with_parent() -> None:
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os._exit(1)
