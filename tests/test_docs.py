@@ -12,7 +12,8 @@ from pathlib import Path
 import pytest
 
 from tests.cli.commands import environment
-from tests.roles.running import eventually, get
+from tests.roles.running import get
+from tests.waiting import eventually
 
 ROOT = Path(__file__).parent.parent
 EXAMPLE = r"^```{}\n(.*?)^```\n(?:\n```text\n(.*?)^```\n)?"

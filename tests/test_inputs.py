@@ -17,7 +17,8 @@ from streamagg.models.methods import fit
 from streamagg.offline.batch import run_online
 from tests.cli.commands import run, serving
 from tests.engine.driving import Live, answer
-from tests.roles.running import Deployment, eventually, metric
+from tests.roles.running import Deployment, metric
+from tests.waiting import eventually
 
 EXPORTS = Path(__file__).parent / "files" / "exports"
 # By export: each task's label and votes, and a change that marks one more answer as rejected.

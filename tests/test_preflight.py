@@ -18,7 +18,8 @@ from streamagg.log.topics import Topics
 from streamagg.roles.runtime.preflight import Preflight
 from streamagg.roles.runtime.topic_watch import Watch
 from tests.log.driving import until, write
-from tests.roles.running import LIVE, Deployment, eventually
+from tests.roles.running import LIVE, Deployment
+from tests.waiting import eventually
 
 
 @pytest.fixture

@@ -8,7 +8,8 @@ import subprocess
 import sys
 from contextlib import contextmanager
 
-from tests.roles.running import eventually, get
+from tests.roles.running import get
+from tests.waiting import eventually
 
 COMMAND = [sys.executable, "-m", "streamagg"]
 

@@ -13,7 +13,8 @@ from streamagg.log.protocol import LogError, Message, Record
 from streamagg.log.topics import Topics
 from streamagg.roles.runtime.dead_letters import dead_letter
 from tests.cli.commands import run
-from tests.roles.running import Deployment, eventually
+from tests.roles.running import Deployment
+from tests.waiting import eventually
 
 LIVE = ("intake", "aggregator")
 embedded_only = pytest.mark.parametrize("log", ["embedded"], indirect=True)

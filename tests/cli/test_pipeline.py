@@ -14,7 +14,8 @@ from streamagg.log.embedded.log import EmbeddedLog
 from streamagg.log.kafka.log import KafkaLog
 from streamagg.log.topics import Topics
 from tests.cli.commands import run, serving, table, write_answers
-from tests.roles.running import Deployment, eventually, get, metric
+from tests.roles.running import Deployment, get, metric
+from tests.waiting import eventually
 
 CROWD = simulate({"expert": 3, "ordinary": 6, "spammer": 5}, 600, 5, "wxyz")
 

@@ -4,7 +4,7 @@ import socket
 import subprocess
 from contextlib import contextmanager
 
-from tests.roles.running import eventually
+from tests.waiting import eventually
 
 
 def free_port():

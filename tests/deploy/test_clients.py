@@ -19,7 +19,8 @@ from tests.deploy import console
 from tests.deploy.chart import ROOT
 from tests.deploy.processes import running
 from tests.programs import need
-from tests.roles.running import Deployment, eventually
+from tests.roles.running import Deployment
+from tests.waiting import eventually
 
 DOCS = ROOT / "docs"
 READING, SENDING = (

@@ -19,7 +19,8 @@ from tests.deploy.chart import CHART, NAMESPACE, RELEASE, of_kind, pods, render
 from tests.deploy.pod import Pod
 from tests.deploy.prometheus import scraping
 from tests.programs import need
-from tests.roles.running import Deployment, eventually, get
+from tests.roles.running import Deployment, get
+from tests.waiting import eventually
 
 TOKEN = uuid.uuid4().hex
 JOB = f"{NAMESPACE}/{RELEASE}"

@@ -6,7 +6,8 @@ import shutil
 import pytest
 
 from streamagg.demo.simulate import simulate
-from tests.roles.running import eventually, metric
+from tests.roles.running import metric
+from tests.waiting import eventually
 
 LIVE = ("intake", "aggregator")
 CROWD = simulate({"expert": 2, "ordinary": 4, "spammer": 1}, 40, 4, "xyz").answers

@@ -9,7 +9,8 @@ import pytest
 
 from streamagg.demo.simulate import simulate
 from tests.cli.commands import COMMAND, environment, run, write_answers
-from tests.roles.running import eventually, metric
+from tests.roles.running import metric
+from tests.waiting import eventually
 
 LIVE = ("intake", "aggregator")
 CROWD = simulate({"expert": 2, "ordinary": 4, "spammer": 1}, 300, 4, "xyz").answers

@@ -10,7 +10,7 @@ from contextlib import closing
 
 from streamagg.demo.simulate import simulate
 from tests.cli.commands import COMMAND, environment, serving, write_answers
-from tests.roles.running import eventually
+from tests.waiting import eventually
 
 CROWD = simulate({"expert": 2, "ordinary": 4, "spammer": 1}, 1500, 4, "xyz").answers
 

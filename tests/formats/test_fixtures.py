@@ -21,7 +21,8 @@ from streamagg.roles.aggregator.checkpoints import Checkpoints
 from streamagg.store import blob
 from streamagg.store.store import Store
 from tests.formats.write import CURRENT, FIXTURES, labels
-from tests.roles.running import Deployment, eventually, metric
+from tests.roles.running import Deployment, metric
+from tests.waiting import eventually
 
 NEVER = 10**9
 

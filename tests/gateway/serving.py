@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 import httpx
 
-from tests.roles.running import eventually
+from tests.waiting import eventually
 
 LIVE = ("intake", "aggregator", "gateway")
 _TLS = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)  # unused, and the default is slow to load

@@ -12,7 +12,8 @@ import pytest
 from streamagg.log.protocol import LogError
 from streamagg.roles.gateway import outbox
 from tests.gateway.serving import LIVE, Api, running
-from tests.roles.running import eventually, get, metric
+from tests.roles.running import get, metric
+from tests.waiting import eventually
 
 JSON = {"Content-Type": "application/json"}
 

@@ -16,7 +16,7 @@ from streamagg.models.methods import fit
 from streamagg.offline.batch import run_online
 from tests.gateway.serving import running
 from tests.programs import need
-from tests.roles.running import eventually
+from tests.waiting import eventually
 
 FLAGS = [
     "--disable-background-networking",

@@ -17,7 +17,8 @@ from streamagg.log.protocol import Message
 from streamagg.roles.gateway.outputs import hub
 from streamagg.roles.gateway.outputs.table import Labels
 from tests.gateway.serving import Api, frames, running
-from tests.roles.running import eventually, metric
+from tests.roles.running import metric
+from tests.waiting import eventually
 
 CROWD = {"expert": 3, "ordinary": 3, "bot": 1}
 ODD = ["a/b", "..", "100%", "a&b=c#d", "<img src=x>", "two\nlines", "é", "007", "7", "=1+1", "-1"]

@@ -13,7 +13,7 @@ from streamagg.journal import records as journal
 from streamagg.log.placement import murmur2
 from streamagg.roles.gateway.votes import offers, replays
 from tests.gateway.serving import LIVE, Api, running
-from tests.roles.running import eventually
+from tests.waiting import eventually
 
 CROWD = {"expert": 2, "ordinary": 3, "bot": 1, "adversary": 1}
 CLASSES = ["finch", "robin", "wren"]

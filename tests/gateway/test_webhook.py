@@ -7,7 +7,7 @@ from base64 import b64decode
 import pytest
 
 from streamagg.roles.gateway import webhook
-from tests.roles.running import eventually
+from tests.waiting import eventually
 
 BIRD = '<Choices name="bird" toName="text"><Choice value="Troglodytes" alias="wren"/></Choices>'
 SEX = '<View><Choices name="sex" toName="text" value="$sexes"/></View>'

@@ -14,7 +14,8 @@ from pathlib import Path
 from streamagg.engine.kernels.estimates import TOLERANCE
 from tests.gateway.serving import Api
 from tests.label_studio.servers import label_studio, streamagg
-from tests.roles.running import eventually, metric
+from tests.roles.running import metric
+from tests.waiting import eventually
 
 CONFIG = """<View><Text name="text" value="$text"/><Choices name="bird" toName="text">
 <Choice value="finch"/><Choice value="robin"/><Choice value="wren"/></Choices></View>"""

@@ -9,7 +9,8 @@ from contextlib import contextmanager
 
 import httpx
 
-from tests.roles.running import eventually, get
+from tests.roles.running import get
+from tests.waiting import eventually
 
 _SETTINGS = {
     "COLLECT_ANALYTICS": "false",

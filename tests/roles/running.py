@@ -1,6 +1,5 @@
 """Runs roles in this process, and watches their topics."""
 
-import time
 import urllib.error
 import urllib.request
 from contextlib import closing
@@ -18,17 +17,10 @@ from streamagg.log.protocol import Log, Message
 from streamagg.log.topics import Topics
 from streamagg.roles.runtime.options import Options
 from streamagg.roles.service import Service
+from tests.waiting import eventually
 
 LIVE = ("intake", "aggregator")
 _direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-
-
-def eventually(look, seconds=240):
-    deadline = time.monotonic() + seconds
-    while not (found := look()):
-        assert time.monotonic() < deadline, "it never happened"
-        time.sleep(0.1)
-    return found
 
 
 def get(url):
@@ -82,14 +74,13 @@ class Deployment:
     def settled(self, answers, campaign="default", revised=False):
         """Wait until so many answers are in and all their outputs are out."""
 
-        def look():
-            summary = self.summary(campaign)
+        def is_settled(summary):
             if not summary or summary["counts"]["answers"] < answers or not summary["settled"]:
-                return None
+                return False
             current = summary["revision"] and summary["revision"]["answers"] == answers
-            return summary if current or not revised else None
+            return current or not revised
 
-        return eventually(look)
+        return eventually(lambda: self.summary(campaign), is_settled)
 
     def published(self):
         return {

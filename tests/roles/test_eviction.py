@@ -8,7 +8,8 @@ from streamagg import Answer
 from streamagg.journal import records as journal
 from streamagg.roles.aggregator import campaign_cache as keeper
 from streamagg.roles.aggregator import role as aggregator
-from tests.roles.running import LIVE, eventually, metric
+from tests.roles.running import LIVE, metric
+from tests.waiting import eventually
 
 pytestmark = pytest.mark.parametrize("log", ["embedded"], indirect=True)
 

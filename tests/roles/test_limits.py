@@ -14,7 +14,8 @@ from streamagg.engine.warmup import compile_kernels
 from streamagg.journal import records as journal
 from streamagg.log.placement import murmur2
 from streamagg.roles.aggregator import gauges as figures
-from tests.roles.running import LIVE, eventually, get, metric
+from tests.roles.running import LIVE, get, metric
+from tests.waiting import eventually
 
 embedded = pytest.mark.parametrize("log", ["embedded"], indirect=True)
 

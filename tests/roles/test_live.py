@@ -15,7 +15,8 @@ from streamagg.journal import records as journal
 from streamagg.log.protocol import SetupError
 from streamagg.roles.aggregator import role as aggregator
 from streamagg.roles.runtime import topic_watch as watch
-from tests.roles.running import LIVE, eventually, get, metric
+from tests.roles.running import LIVE, get, metric
+from tests.waiting import eventually
 
 CROWD = simulate({"expert": 2, "ordinary": 5, "spammer": 3}, 150, 4, "xyz").answers
 

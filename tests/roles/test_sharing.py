@@ -15,7 +15,8 @@ from streamagg.roles.aggregator import role as aggregator
 from streamagg.roles.runtime.metrics import Metrics
 from streamagg.roles.runtime.options import Options
 from streamagg.store.store import Store
-from tests.roles.running import LIVE, eventually, get, metric
+from tests.roles.running import LIVE, get, metric
+from tests.waiting import eventually
 
 embedded = pytest.mark.parametrize("log", ["embedded"], indirect=True)
 on_kafka = pytest.mark.parametrize("log", ["kafka"], indirect=True)

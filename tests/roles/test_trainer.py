@@ -12,7 +12,8 @@ from streamagg.roles.runtime.jobs import Job
 from streamagg.roles.trainer import role as trainer
 from streamagg.roles.trainer import training
 from tests.roles import faulty
-from tests.roles.running import LIVE, eventually, metric
+from tests.roles.running import LIVE, metric
+from tests.waiting import eventually
 
 embedded = pytest.mark.parametrize("log", ["embedded"], indirect=True)
 

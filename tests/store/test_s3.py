@@ -16,8 +16,9 @@ from streamagg.store.folder import Folder
 from streamagg.store.store import Store, StoreError
 from tests.cli.commands import serving
 from tests.programs import need
-from tests.roles.running import Deployment, eventually, metric
+from tests.roles.running import Deployment, metric
 from tests.store.test_store import TestAnyStore, offsets, save  # noqa: F401
+from tests.waiting import eventually
 
 
 @pytest.fixture(scope="module")
