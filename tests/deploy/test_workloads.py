@@ -97,7 +97,7 @@ def test_a_campaign_goes_through(release):
 def test_trainers_would_scale_from_zero_and_back(release):
     assert release.lags["before"] == 0
     assert release.lags["training"] >= 2  # the job and its marker
-    eventually(lambda: lag_as_keda_sees_it(release.scaled) == 0, 60)
+    eventually(lambda: lag_as_keda_sees_it(release.scaled) == 0, seconds=60)
 
 
 def test_promtool_accepts_every_roles_metrics(release):
@@ -125,7 +125,7 @@ def test_every_dashboard_query_returns_data(release):
     assert len(queries) > 20
     for query in queries:
         print(query)  # the last one printed is the one at fault
-        eventually(lambda query=query: release.prometheus.history(filled(query)), 30)
+        eventually(lambda query=query: release.prometheus.history(filled(query)), seconds=30)
 
 
 def test_the_alerts_watch_series_that_exist_and_a_flood_trips_one(release):
@@ -139,10 +139,10 @@ def test_the_alerts_watch_series_that_exist_and_a_flood_trips_one(release):
             if 'status=~"5.."' not in selector:  # there is such a series only after a failure
                 assert prometheus.now(selector), selector
     critical = 'ALERTS{severity="critical"}'  # a busy machine may well earn a warning
-    eventually(lambda: not prometheus.now(critical), 30)
+    eventually(lambda: not prometheus.now(critical), seconds=30)
 
     release.site.produce(release.site.topics.answers, [b"<xml/>"] * 100)
-    (alert,) = eventually(lambda: prometheus.now(critical), 60)
+    (alert,) = eventually(lambda: prometheus.now(critical), seconds=60)
     assert alert["metric"]["alertname"] == "StreamaggDeadLetterFlood"
 
 

@@ -37,7 +37,7 @@ def drive(studio, api, token):
             return {int(task): (row["label"], row["answers"], row["source"]) for task, row in rows}
 
         try:
-            eventually(lambda: shown() == expected, 60)
+            eventually(lambda: shown() == expected, seconds=60)
         except AssertionError:
             sys.exit(f"FAILED: {step}: expected {expected}, but the gateway shows {shown()}")
         print(f"ok: {step}", flush=True)

@@ -37,7 +37,7 @@ def _serving(command, environment, health, log):
             command, env=plain | environment, stdin=subprocess.DEVNULL, stdout=out, stderr=out
         )
     try:
-        eventually(lambda: process.poll() is not None or get(health)[0] == 200, 900)
+        eventually(lambda: process.poll() is not None or get(health)[0] == 200, seconds=900)
         assert process.poll() is None, f"{command[0]} ended"
         yield
     except BaseException:
