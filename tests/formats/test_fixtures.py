@@ -52,7 +52,7 @@ def restore(old):
 
 
 def test_the_formats_of_today_have_a_fixture():
-    assert CURRENT.is_dir(), "run: python -m tests.formats.write"
+    assert CURRENT.is_dir(), "run: python -m tests.formats.write --kafka HOST:PORT"
 
 
 def test_the_embedded_log_holds_its_labels(old, expected):
@@ -62,7 +62,8 @@ def test_the_embedded_log_holds_its_labels(old, expected):
 def test_the_journal_replays_to_its_labels(old, expected):
     kinds = {type(journal.decode(record.value)) for record in old.records(old.topics.journal)}
     assert kinds >= {journal.Pack, journal.Tick, journal.Republish, journal.RevisionPart}
-    rows = {key[-1]: row for key, row in old.replayed().items() if key[0] == "labels"}
+    replayed = old.replayed()
+    rows = {key[-1]: row for key, row in replayed.items() if key[:2] == ("labels", "default")}
     assert labels(rows) == expected
 
 

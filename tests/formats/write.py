@@ -1,25 +1,29 @@
-"""Stores what today's roles write, for later releases to open. Run it after raising a version:
+"""Stores what a checkout's commands write, for later releases to open. After raising a version:
 
-python -m tests.formats.write
+    python -m tests.formats.write --kafka HOST:PORT
+
+`--source` takes another checkout's folder or a commit, and `--name` the fixture's name. A fixture
+is a data folder with `outputs.jsonl`, all that it has published, and `labels.json`, a digest. Its
+`kafka` folder holds the same for a run on a broker, with the topics in place of the embedded log.
 """
 
+import argparse
 import json
+import runpy
 import shutil
 import sqlite3
 import sys
 import tempfile
+import uuid
 from contextlib import closing
 from pathlib import Path
 
-from streamagg import Answer, Ban, Configure, Gold, Retract, Retrain
-from streamagg.demo.simulate import simulate
 from streamagg.journal import records as journal
 from streamagg.log.embedded import database as embedded_db
-from streamagg.log.embedded.log import EmbeddedLog
-from streamagg.log.topics import Topics
 from streamagg.roles.aggregator import checkpoints
 from streamagg.store import blob
-from tests.roles.running import Deployment
+from tests.formats import kafka_copy, scenario
+from tests.released.installation import TODAY, Installation, checked_out, parse_outputs
 
 FIXTURES = Path(__file__).parent / "fixtures"
 CURRENT = FIXTURES / (
@@ -33,41 +37,47 @@ def labels(rows):
     return {task: [row["label"], row["answers"], row["source"]] for task, row in rows.items()}
 
 
-def run(folder):
-    log, topics = EmbeddedLog(folder), Topics()
-    topics.create_missing(log, partitions=1)
-    deployment = Deployment(log, topics, folder / "store")
-    answers = simulate({"expert": 6}, 12, 6, ["finch", "wren"], seed=1).answers
-    events = [
-        Configure(aliases={"troglodyte": "wren"}, min_answers=2),
-        *answers,
-        Answer(task="t0", label="troglodyte", id="a", worker="vögel"),
-        Retract(id="a"),
-        Answer(task="t1", label=None),
-        Gold(task="t2", label="finch"),
-        Ban(worker="expert-6"),
-    ]
-    with deployment.serve("intake", "aggregator", quiet=3600):
-        deployment.send(events)
-        deployment.settled(len(answers) + 2)
-    shutil.rmtree(deployment.store)  # so that the journal gains a `republish` record too
-    with deployment.serve("intake", "aggregator", "trainer", quiet=3600, device="cpu"):
-        deployment.send([Retrain()])
-        deployment.settled(len(answers) + 2, revised=True)
-    return labels(deployment.rows("labels"))
+def output_version(checkout):
+    """Commit e873fc7 declared none. Its outputs are version 1."""
+    declared = checkout / "streamagg/engine/version.py"
+    return runpy.run_path(declared)["OUTPUT_VERSION"] if declared.exists() else 1
 
 
-def main():
-    if CURRENT.exists():
-        sys.exit(f"{CURRENT} exists, and stays as it is. Raise a format's version first.")
-    with tempfile.TemporaryDirectory() as temporary:
-        folder = Path(temporary)
-        expected = run(folder)
-        shutil.copytree(folder / "store", CURRENT / "store")
-        with closing(sqlite3.connect(folder / "log.sqlite3")) as connection:
-            connection.execute("VACUUM")
-        shutil.copy(folder / "log.sqlite3", CURRENT)
-    (CURRENT / "labels.json").write_text(json.dumps(expected, sort_keys=True) + "\n")
+def record(installation, folder):
+    """Play the scenario, and keep its store and its outputs in `folder`."""
+    scenario.play(installation)
+    shutil.copytree(installation.data_dir / "store", folder / "store")
+    (folder / "outputs.jsonl").write_text(installation.output_lines())
+    (folder / "output-version").write_text(f"{output_version(installation.checkout)}\n")
+
+
+def record_embedded(installation, folder):
+    record(installation, folder)
+    with closing(sqlite3.connect(installation.data_dir / "log.sqlite3")) as connection:
+        connection.execute("VACUUM")
+    shutil.copy(installation.data_dir / "log.sqlite3", folder)
+    outputs = parse_outputs((folder / "outputs.jsonl").read_text())
+    rows = {key[-1]: row for key, row in outputs.items() if key[:2] == ("labels", "default")}
+    (folder / "labels.json").write_text(json.dumps(labels(rows), sort_keys=True) + "\n")
+
+
+def main(arguments=None):
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--kafka", required=True, metavar="HOST:PORT")
+    parser.add_argument("--source", default=TODAY)
+    parser.add_argument("--name", default=CURRENT.name)
+    options = parser.parse_args(arguments)
+    fixture = FIXTURES / options.name
+    if fixture.exists():
+        sys.exit(f"{fixture} exists, and stays as it is. Raise a format's version first.")
+    prefix = f"fixture-{uuid.uuid4().hex[:12]}"
+    with checked_out(options.source) as checkout, tempfile.TemporaryDirectory() as temporary:
+        scratch = Path(temporary)
+        draft = scratch / "draft"  # so that a failure leaves no half of a fixture
+        record_embedded(Installation(checkout, scratch / "embedded"), draft)
+        record(Installation(checkout, scratch / "kafka", options.kafka, prefix), draft / "kafka")
+        kafka_copy.save(options.kafka, prefix, draft / "kafka/topics.json.gz")
+        shutil.copytree(draft, fixture)
 
 
 if __name__ == "__main__":
