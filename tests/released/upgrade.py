@@ -1,0 +1,95 @@
+"""Upgrades a deployment on a real broker from an earlier release to this checkout, and rolls back.
+
+    python -m tests.released.upgrade e873fc7 [--kafka HOST:PORT]
+
+The release is a commit or a checkout's folder, and runs on the packages installed here. Without
+`--kafka`, a broker is started. It takes minutes, so it is not part of the test suite.
+"""
+
+import argparse
+import tempfile
+import uuid
+from contextlib import ExitStack
+from dataclasses import replace
+from pathlib import Path
+
+from confluent_kafka import Producer
+
+from services.kafka import LocalKafka
+from tests.formats import scenario
+from tests.formats.write import output_version
+from tests.released.installation import (
+    TODAY,
+    Installation,
+    checked_out,
+    without_estimates,
+    without_versions,
+)
+from tests.waiting import eventually
+
+CAMPAIGNS = ("default", "dormant")
+
+
+def take_over(installation, before, comparable, worker):
+    """Serve what other code left, check it against its outputs, and return the outputs after."""
+    summaries = {name: before["campaigns", name] for name in CAMPAIGNS}
+    # Without this the topics could keep their rows, whatever state had been restored.
+    producer = Producer({"bootstrap.servers": installation.kafka})
+    producer.produce(f"{installation.prefix}.journal", scenario.REPUBLISH, partition=0)
+    assert producer.flush(60) == 0
+    with installation.serve(trainer=True) as server:
+        for name, summary in summaries.items():
+            server.settled(name, version=summary["version"] + 1)
+        assert comparable(installation.outputs()) == comparable(before)
+        print(f"  published {len(before)} rows again, equal {comparable.__name__}")
+
+        answers = [
+            {"campaign": "default", "task": f"by-{worker}", "worker": worker, "label": "wren"},
+            {"campaign": "dormant", "task": "d1", "worker": worker, "label": "yes"},
+        ]
+        installation.send([*answers, {"type": "retrain"}])
+        for name, summary in summaries.items():
+            expected = summary["counts"]["answers"] + 1
+            assert server.settled(name, answers=expected)["counts"]["answers"] == expected
+        print("  took one more answer in each campaign, and no old one twice")
+
+        revisions = summaries["default"]["counts"]["revisions"] + 1
+        revision = server.settled("default", revisions=revisions)["revision"]
+        assert revision["warm"], revision
+        assert not revision["left_out"], revision
+        print(f"  revision {revisions} started warm")
+
+        assert eventually(lambda: server.metric("restores_total", outcome="checkpoint")) == 1
+        assert server.metric("restores_total", outcome="journal") == 0
+        print("  restored once, from the checkpoint")
+    return installation.outputs()
+
+
+def upgrade_and_roll_back(old):
+    print("The release fills a deployment.")
+    scenario.play(old)
+    print("This checkout takes over:")
+    same = output_version(old.checkout) == output_version(TODAY)
+    comparable = without_versions if same else without_estimates
+    upgraded = take_over(replace(old, checkout=TODAY), old.outputs(), comparable, "upgraded")
+    print("The release takes over again:")
+    # The rows now lag their estimates within the publisher's tolerance, and new ones will not.
+    take_over(old, upgraded, without_estimates, "rolled-back")
+    print("The upgrade and the rollback both work.")
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("release")
+    parser.add_argument("--kafka", metavar="HOST:PORT")
+    options = parser.parse_args()
+    with ExitStack() as stack:
+        checkout = stack.enter_context(checked_out(options.release))
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        kafka = options.kafka or stack.enter_context(LocalKafka()).bootstrap
+        prefix = f"upgrade-{uuid.uuid4().hex[:12]}"
+        upgrade_and_roll_back(Installation(checkout, folder, kafka, prefix))
+
+
+if __name__ == "__main__":
+    main()
