@@ -17,7 +17,7 @@ from streamagg.log.protocol import LogError, Message, SetupError, TopicSpec
 from streamagg.log.topics import Topics
 from streamagg.roles.runtime.preflight import Preflight
 from streamagg.roles.runtime.topic_watch import Watch
-from tests.log.driving import until, write
+from tests.log.driving import write
 from tests.roles.running import LIVE, Deployment
 from tests.waiting import eventually
 
@@ -47,16 +47,16 @@ class Operator:
     def configure(self, topic, changes):
         before = self.log.settings([topic])
         self.admin.alter_configs([ConfigResource("topic", topic, changes)])
-        until(lambda: self.log.settings([topic]) != before)
+        eventually(lambda: self.log.settings([topic]), lambda settings: settings != before)
 
     def delete(self, *names):
         self.admin.delete_topics(list(names))
-        self.log._topics._spreading.clear()  # or it waits for news of their creation
-        until(lambda: not any(map(self.log.describe, names)))
+        self.log._spreading.clear()  # or it waits for news of their creation
+        eventually(lambda: list(filter(self.log.describe, names)), lambda left: not left)
 
     def grow(self, topic, count):
         self.admin.create_partitions({topic: count})
-        until(lambda: self.log.describe(topic).partitions == count)
+        eventually(lambda: self.log.describe(topic), lambda info: info.partitions == count)
 
 
 @pytest.fixture
@@ -195,22 +195,24 @@ def test_the_cures_bring_every_label_back(operator, topics, tmp_path, monkeypatc
     answers = [Answer(task=f"t{n // 3}", worker=f"w{n % 3}", label="ab"[n < 6]) for n in range(12)]
     expected = {answer.task: (answer.label, 3) for answer in answers}
 
-    def labelled():
+    def labels():
         with suppress(InputError, LogError):  # the topic is being replaced
             rows = deployment.rows("labels")
-            return {task: (row["label"], row["answers"]) for task, row in rows.items()} == expected
+            return {task: (row["label"], row["answers"]) for task, row in rows.items()}
 
     deployment.send(answers)
     with deployment.serve(*LIVE):
-        eventually(labelled)
+        eventually(labels, lambda found: found == expected)
         first = operator.log.describe(topics.labels)
         operator.admin.delete_topics([topics.labels])
-        eventually(lambda: operator.log.describe(topics.labels) not in (None, first))
-        eventually(labelled)
+        eventually(
+            lambda: operator.log.describe(topics.labels), lambda info: info not in (None, first)
+        )
+        eventually(labels, lambda found: found == expected)
     operator.admin.delete_records({TopicPartition(topics.journal, p): -1 for p in range(2)})
     cure = re.search(r"delete the topics (.*) and the group (\S+),", operator.verdict())
     operator.delete(*cure[1].split(", "))
     operator.admin.delete_groups([cure[2]])
     operator.start()
     with deployment.serve(*LIVE):  # with the old store
-        eventually(labelled)
+        eventually(labels, lambda found: found == expected)

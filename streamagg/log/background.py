@@ -5,12 +5,12 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from typing import TypeVar
 
-T = TypeVar("T")
+Result = TypeVar("Result")
 
 
-def in_background(call: Callable[[], T]) -> Future[T]:
+def in_background(call: Callable[[], Result]) -> Future[Result]:
     """Unlike an executor's thread, this one cannot keep the process from exiting."""
-    future: Future[T] = Future()
+    future: Future[Result] = Future()
 
     def run() -> None:
         try:

@@ -13,7 +13,9 @@ _HEADER_FRAMING = 10  # two lengths, of five bytes at most
 _MIX = 0x5BD1E995
 _WORD = 0xFFFFFFFF
 _SEED = 0x9747B28C
-_MANY, _LONG = 50, 256  # keys, and bytes in one
+_NO_SIGN = 0x7FFFFFFF
+_MANY_KEYS = 50  # fewer are hashed faster one by one
+_LONG_KEY_BYTES = 256  # one longer key would pad all the others
 
 
 def murmur2(key: bytes) -> int:
@@ -26,21 +28,26 @@ def murmur2(key: bytes) -> int:
     if spare:
         state = (state ^ int.from_bytes(key[-spare:], "little")) * _MIX & _WORD
     state = (state ^ state >> 13) * _MIX & _WORD
-    return int(state ^ state >> 15) & 0x7FFFFFFF
+    return int(state ^ state >> 15) & _NO_SIGN
 
 
 def murmur2_all(keys: Sequence[bytes]) -> list[int]:
     """The same for many keys, a word of each at a time."""
-    if len(keys) < _MANY or (longest := max(map(len, keys))) > _LONG:
+    longest = max(map(len, keys), default=0)
+    if len(keys) < _MANY_KEYS or longest > _LONG_KEY_BYTES:
         return list(map(murmur2, keys))
-    lengths, mix = np.fromiter(map(len, keys), np.uint32), np.uint32(_MIX)
-    padded = np.array(keys, f"S{longest // 4 * 4 + 4}").view("<u4").reshape(len(keys), -1)
-    state, (whole, spare) = _SEED ^ lengths, np.divmod(lengths, 4)
-    for place, word in enumerate(padded.T * mix):
-        state = np.where(place < whole, state * mix ^ (word ^ word >> 24) * mix, state)
-    state = np.where(spare, (state ^ padded[np.arange(len(keys)), whole]) * mix, state)
+    mix = np.uint32(_MIX)
+    lengths = np.fromiter(map(len, keys), np.uint32)
+    whole_words, spare = np.divmod(lengths, 4)
+    padded_bytes = longest // 4 * 4 + 4
+    words = np.array(keys, f"S{padded_bytes}").view("<u4").reshape(len(keys), -1)
+    state = _SEED ^ lengths
+    for index, word in enumerate(words.T * mix):
+        state = np.where(index < whole_words, state * mix ^ (word ^ word >> 24) * mix, state)
+    tails = words[np.arange(len(keys)), whole_words]
+    state = np.where(spare, (state ^ tails) * mix, state)
     state = (state ^ state >> 13) * mix
-    hashes: list[int] = ((state ^ state >> 15) & 0x7FFFFFFF).tolist()
+    hashes: list[int] = ((state ^ state >> 15) & _NO_SIGN).tolist()
     return hashes
 
 
@@ -84,17 +91,21 @@ class Placer:
 
     def place(self, message: Message, hashed: int | None = None) -> int:
         """Raises `LogError` for a message that is too big, or has nowhere to go."""
-        topic, key, _, partition, _ = message
-        if (size := size_of(message)) > MAX_MESSAGE_BYTES:
+        topic = message.topic
+        size = size_of(message)
+        if size > MAX_MESSAGE_BYTES:
             raise LogError(
                 f"A message of {size} bytes for {topic} is over the limit of {MAX_MESSAGE_BYTES}."
             )
-        if (count := self._counts.get(topic)) is None:
-            count = self._counts[topic] = self._count_partitions(topic)
-        if partition is None:
-            if key is None:
-                return self._keyless % count
-            return (murmur2(key) if hashed is None else hashed) % count
-        if not 0 <= partition < count:
-            raise LogError(f"Topic {topic} has no partition {partition}.")
-        return partition
+        if topic not in self._counts:
+            self._counts[topic] = self._count_partitions(topic)
+        count = self._counts[topic]
+        if message.partition is not None:
+            if not 0 <= message.partition < count:
+                raise LogError(f"Topic {topic} has no partition {message.partition}.")
+            return message.partition
+        if message.key is None:
+            return self._keyless % count
+        if hashed is None:
+            hashed = murmur2(message.key)
+        return hashed % count

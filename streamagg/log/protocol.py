@@ -12,7 +12,6 @@ TOPIC_MESSAGE_BYTES = MAX_MESSAGE_BYTES + 1024
 """The same limit as Kafka counts it, with a batch's framing."""
 
 Headers = Sequence[tuple[str, bytes | None]]
-Outcome = Literal["aborted", "committed", "unknown"]
 
 
 class LogError(StreamaggError):
@@ -56,6 +55,11 @@ class TopicInfo(NamedTuple):
     partitions: int
 
 
+class Bounds(NamedTuple):
+    start: int  # the first offset still kept
+    end: int  # the next one to be written
+
+
 class TopicSettings(NamedTuple):
     policies: frozenset[str]  # of "compact" and "delete"
     expires: bool  # whether "delete" has a limit of time or size to go by
@@ -69,15 +73,15 @@ class TopicSettings(NamedTuple):
 class Blockage(NamedTuple):
     """A transaction that stays open, so that no reader of committed records gets past it."""
 
-    places: Sequence[tuple[str, int, int]]  # topic, partition and the offset where it starts
+    topic: str
+    partition: int
+    offset: int  # where it starts
     owner: str | None  # its transactional id; None if we cannot see it, so it may yet end
-    state: str  # the coordinator's word for that id's last transaction
-    outcome: Outcome
-    commands: Sequence[str]  # that abort it, or with no `owner`, that look into it
+    commands: Sequence[str]  # that look into it and, if it has an `owner`, abort it
 
 
 class Poll(NamedTuple):
-    """One poll's news. Handle `revoked` first, then `assigned`, then `records`."""
+    """What one poll found. Handle `revoked` first, then `assigned`, then `records`."""
 
     revoked: Sequence[int]
     assigned: Mapping[int, int]  # partition -> committed offset, 0 if there is none
@@ -86,7 +90,7 @@ class Poll(NamedTuple):
 
 
 class Member(Protocol):
-    """One thread's seat in a consumer group, reading committed records of one topic.
+    """One thread's membership of a consumer group, reading committed records of one topic.
 
     After any `LogError`, close the member, drop all state built from it, and join again.
     """
@@ -166,8 +170,8 @@ class Log(Protocol):
     def settings(self, topics: Sequence[str]) -> Mapping[str, TopicSettings]:
         """Leaves out the topics whose settings this account may not see."""
 
-    def bounds(self, topic: str) -> Mapping[int, tuple[int, int]]:
-        """By partition, the first offset still kept and the next one to be written."""
+    def bounds(self, topic: str) -> Mapping[int, Bounds]:
+        """By partition."""
 
     def blockages(self, topics: Sequence[str], prefix: str) -> Sequence[Blockage]:
         """In these topics, and in the offsets of groups under `prefix`. Takes two calls to tell."""

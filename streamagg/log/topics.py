@@ -1,5 +1,7 @@
 """Creates a deployment's topics, and looks them up."""
 
+from collections.abc import Iterable
+
 from streamagg.contract.errors import InputError
 from streamagg.contract.topics import TopicNames
 from streamagg.log import layout
@@ -17,7 +19,8 @@ class Topics(TopicNames):
             TopicSpec(self.journal, partitions, "forever"),
             TopicSpec(self.dead_letters, 1, "forever"),
             *(TopicSpec(name, partitions, "compacted") for name in (*self.outputs, self.jobs)),
-            *(TopicSpec(name, 1, "compacted", True) for name in (self.positions, self.layout)),
+            TopicSpec(self.positions, 1, "compacted", small=True),
+            TopicSpec(self.layout, 1, "compacted", small=True),
         ]
 
     def create_missing(
@@ -25,18 +28,17 @@ class Topics(TopicNames):
     ) -> dict[str, TopicInfo]:
         """Returns the topics that were there. A deleted one gets the partitions that it had."""
         specs = self.specs(partitions)
-        present = {spec.name: info for spec in specs if (info := log.describe(spec.name))}
-        missing = [spec for spec in specs if spec.name not in present]
+        present = _describe(log, [spec.name for spec in specs])
+        missing = {spec.name: spec for spec in specs if spec.name not in present}
         if not missing:
             return present
-        names = {spec.name for spec in missing}
-        recorded = {} if self.layout in names else self.recorded(log)
-        counts = {name: info.partitions for name, info in recorded.items()}
-        log.ensure([s._replace(partitions=counts.get(s.name, s.partitions)) for s in missing])
+        recorded = {} if self.layout in missing else self.recorded(log)
+        for name in missing.keys() & recorded.keys():
+            missing[name] = missing[name]._replace(partitions=recorded[name].partitions)
+        log.ensure(list(missing.values()))
         # Beside older topics, it is for the start-up checks to say what may be recorded.
-        if names >= {self.journal, *self.outputs} and not recorded:
-            created = {name: info for name in self.watched if (info := log.describe(name))}
-            layout.write(log, self.layout, created)
+        if missing.keys() >= {self.journal, *self.outputs} and not recorded:
+            layout.write(log, self.layout, _describe(log, self.watched))
         return present
 
     def recorded(self, log: Log) -> dict[str, TopicInfo]:
@@ -48,6 +50,12 @@ class Topics(TopicNames):
 
     def journal_identity(self, log: Log) -> str:
         return require(log, self.journal).identity
+
+
+def _describe(log: Log, names: Iterable[str]) -> dict[str, TopicInfo]:
+    """Those of the topics that exist."""
+    described = {name: log.describe(name) for name in names}
+    return {name: info for name, info in described.items() if info}
 
 
 def require(log: Log, topic: str) -> TopicInfo:

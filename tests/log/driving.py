@@ -1,5 +1,6 @@
 """Drives a log from a test."""
 
+import threading
 import time
 from contextlib import closing
 
@@ -7,15 +8,23 @@ import confluent_kafka
 from kafka import KafkaAdminClient
 from kafka.admin import MemberToRemove
 
-PATIENCE = 60
+from tests.waiting import eventually
+
+until = eventually
 
 
-def until(condition):
-    deadline = time.monotonic() + PATIENCE
-    while not (result := condition()):
-        assert time.monotonic() < deadline, "gave up waiting"
-        time.sleep(0.005)
-    return result
+def drive(step, until=bool):
+    """Like `eventually`, for a step that does the work itself, and so must be repeated quickly."""
+
+    def burst():
+        for _ in range(100):
+            seen = step()
+            if until(seen):
+                break
+            time.sleep(0.005)
+        return seen
+
+    return eventually(burst, until)
 
 
 def write(log, messages):
@@ -37,23 +46,33 @@ def values(records):
 def assignment(member):
     """Poll until the member is given partitions."""
 
-    def assigned():
-        poll = member.poll(0.1, 100)
-        assert not poll.records
-        return poll.assigned
-
-    return until(assigned)
+    poll = drive(lambda: member.poll(0.1, 100), lambda poll: poll.assigned or poll.records)
+    assert not poll.records
+    return poll.assigned
 
 
 def read(member, count):
     records = []
 
-    def enough():
+    def read_more():
         records.extend(member.poll(0.1, count - len(records)).records)
-        return len(records) >= count
+        return records
 
-    until(enough)
-    return records
+    return drive(read_more, lambda records: len(records) >= count)
+
+
+def poll_idly_until(member, look, until=bool):
+    """Wait for a member's state, while its polls bring no record."""
+
+    def step():
+        assert not member.poll(0.05, 10).records
+        return look()
+
+    return drive(step, until)
+
+
+def wait_for_threads(allowed):
+    eventually(lambda: set(threading.enumerate()) - allowed, lambda others: not others)
 
 
 def evict(bootstrap, group):

@@ -2,6 +2,7 @@
 
 import base64
 import json
+import ssl
 import threading
 import time
 from contextlib import contextmanager
@@ -135,7 +136,7 @@ class _Issuer(BaseHTTPRequestHandler):
         else:
             status, reply = 401, {"error": "invalid_client", "error_description": login}
         self.send_response(status)
-        self.send_header("Location", "/elsewhere")
+        self.send_header("Location", self.path)
         self.end_headers()
         self.wfile.write(json.dumps(reply).encode())
 
@@ -144,9 +145,15 @@ class _Issuer(BaseHTTPRequestHandler):
 
 
 @contextmanager
-def token_issuer():
+def token_issuer(keystore=None):
+    """With a `keystore`, it speaks TLS."""
     with ThreadingHTTPServer(("127.0.0.1", 0), _Issuer) as server:
-        server.url = f"http://127.0.0.1:{server.server_port}/token"
+        if keystore:
+            context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+            context.load_cert_chain(keystore)
+            server.socket = context.wrap_socket(server.socket, server_side=True)
+        scheme = "https" if keystore else "http"
+        server.url = f"{scheme}://127.0.0.1:{server.server_port}/token"
         server.life, server.fault, server.issued, server.forms = 600, None, [], []
         threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
         try:

@@ -9,7 +9,15 @@ import pytest
 
 from streamagg.log.embedded.log import EmbeddedLog
 from streamagg.log.protocol import MAX_MESSAGE_BYTES, LogError, Message, SetupError, TopicSpec
-from tests.log.driving import assignment, drain, evict, read, until, values, write
+from tests.log.driving import (
+    assignment,
+    drain,
+    evict,
+    read,
+    values,
+    write,
+)
+from tests.waiting import eventually
 
 
 def numbered(topic, count, partition=0):
@@ -33,7 +41,7 @@ def test_a_bad_topic_name_is_refused(log):
 
 
 def test_a_missing_topic_is_named_and_not_created(log, prefix, monkeypatch):
-    monkeypatch.setattr("streamagg.log.kafka.admin.SPREAD_SECONDS", 0.2)
+    monkeypatch.setattr("streamagg.log.kafka.log.SPREAD_SECONDS", 0.2)
     for use in (
         lambda: log.reader(prefix),
         lambda: log.join("group", prefix),
@@ -93,7 +101,7 @@ def test_a_message_goes_out_without_a_flush(log, sink):
     with closing(log.reader(sink)) as reader, closing(log.writer()) as writer:
         assert not reader.poll(0.05)
         writer.send(Message(sink, b"k", b"v"))
-        assert values(until(lambda: reader.poll(1))) == [b"v"]
+        assert values(eventually(lambda: reader.poll(1))) == [b"v"]
 
 
 def test_flush_reports_a_lost_message_and_the_writer_recovers(log, prefix):
@@ -196,8 +204,8 @@ def test_a_stale_owner_is_fenced(log, prefix, source, sink, join, offsets, reque
         lock.unlink()
     else:
         # It must not hear of its eviction, so that the refusal has to come from the broker.
-        seat = stale._consumer.group_metadata()
-        monkeypatch.setattr(stale._consumer, "group_metadata", lambda: seat)
+        membership = stale._consumer.group_metadata()
+        monkeypatch.setattr(stale._consumer, "group_metadata", lambda: membership)
         evict(request.getfixturevalue("kafka"), prefix)
     heir = join()
     assert assignment(heir) == {0: 0, 1: 0}

@@ -8,7 +8,15 @@ import pytest
 from streamagg.log.embedded.log import EmbeddedLog
 from streamagg.log.kafka.log import KafkaLog
 from streamagg.log.protocol import LogError, Message, TopicSpec
-from tests.log.driving import assignment, open_transaction, read, until, write
+from tests.log.driving import (
+    assignment,
+    drive,
+    open_transaction,
+    poll_idly_until,
+    read,
+    write,
+)
+from tests.waiting import eventually
 
 
 def fill(log, topic, counts):
@@ -28,7 +36,7 @@ def test_a_paused_partition_waits_and_keeps_its_lag(log, source, join):
     member.resume(1)  # not paused
     fill(log, source, {0: 2, 1: 1})
     assert places(read(member, 1)) == [(1, 0)]
-    until(lambda: not member.poll(0.05, 10).records and member.lag() == {0: 7, 1: 0})
+    poll_idly_until(member, member.lag, lambda lag: lag == {0: 7, 1: 0})
     member.commit([], {0: 1})
     member.resume(0)
     assert places(read(member, 2)) == [(0, 0), (0, 1)]
@@ -60,9 +68,9 @@ def test_pauses_and_seeks_at_random_skip_and_repeat_nothing(log, source, join):
             assert record.partition not in paused
             assert record.offset == expected[record.partition]
             expected[record.partition] += 1
-        return expected == {0: 300, 1: 300}
+        return expected
 
-    until(step)
+    drive(step, lambda reached: reached == {0: 300, 1: 300})
 
 
 def test_partitions_with_a_backlog_take_turns_and_let_a_newcomer_in(log, prefix):
@@ -70,16 +78,21 @@ def test_partitions_with_a_backlog_take_turns_and_let_a_newcomer_in(log, prefix)
     fill(log, prefix, {0: 3000, 1: 3000, 2: 3000})
     with closing(log.join(prefix, prefix)) as member:
         seen = set()
-        until(lambda: seen.update(r.partition for r in read(member, 2)) or len(seen) == 3)
+
+        def read_two():
+            seen.update(record.partition for record in read(member, 2))
+            return seen
+
+        drive(read_two, lambda partitions: len(partitions) == 3)
         assert {record.partition for _ in range(6) for record in read(member, 2)} == {0, 1, 2}
         fill(log, prefix, {3: 1})
-        until(lambda: read(member, 1)[0].partition == 3)
+        drive(lambda: read(member, 1)[0], lambda record: record.partition == 3)
         assert all(member.lag()[partition] > 2000 for partition in range(3))
 
 
 def test_a_partition_is_unplaced_until_an_offset_is_committed_even_zero(sink, join):
     def first_news(member):
-        return until(lambda: (poll := member.poll(0.1, 1)).assigned and poll)
+        return eventually(lambda: member.poll(0.1, 1), lambda poll: poll.assigned)
 
     first = join()
     assert list(first_news(first).unplaced) == [0, 1]
@@ -99,7 +112,7 @@ def test_positions_follow_what_was_returned_and_pass_markers(log, source, join):
     assert member.positions() == {0: 1, 1: 0}
     read(member, 2)
     end = 3 if isinstance(log, EmbeddedLog) else 4
-    until(lambda: not member.poll(0.05, 1).records and member.positions() == {0: end, 1: 0})
+    poll_idly_until(member, member.positions, lambda found: found == {0: end, 1: 0})
     member.pause(0)
     member.seek(0, 2)
     assert member.positions() == {0: 2, 1: 0}
@@ -122,9 +135,9 @@ def test_lag_counts_what_waits_behind_an_open_transaction(kafka, prefix):
             assignment(member)
             producer = open_transaction(kafka, prefix)
             fill(log, prefix, {0: 3})
-            until(lambda: not member.poll(0.05, 10).records and member.lag() == {0: 4})
+            poll_idly_until(member, member.lag, lambda lag: lag == {0: 4})
             member.pause(0)
             member.poll(0.3, 10)  # for the fetch that was under way
             fill(log, prefix, {0: 2})
-            until(lambda: not member.poll(0.05, 10).records and member.lag() == {0: 6})
+            poll_idly_until(member, member.lag, lambda lag: lag == {0: 6})
             producer.abort_transaction(30)

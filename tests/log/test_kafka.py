@@ -22,10 +22,11 @@ from tests.log.driving import (
     foreign_producer,
     open_transaction,
     read,
-    until,
     values,
+    wait_for_threads,
     write,
 )
+from tests.waiting import eventually
 
 
 @pytest.fixture
@@ -44,7 +45,7 @@ def test_an_unreachable_broker_is_named_and_leaves_no_thread(monkeypatch):
         for use in (lambda: log.describe("topic"), log.writer):
             with pytest.raises(LogError, match=f"Cannot reach Kafka at {address}"):
                 use()
-    until(lambda: set(threading.enumerate()) <= threads)
+    wait_for_threads(threads)
 
 
 def test_an_address_that_hangs_is_passed_over(kafka, sink, monkeypatch):
@@ -94,7 +95,7 @@ def test_a_topic_created_again_has_a_new_identity(log, kafka, admin, sink):
     before = log.describe(sink)
     admin.delete_topics([sink])
     with closing(KafkaLog(kafka)) as other:
-        until(lambda: other.describe(sink) is None)
+        eventually(lambda: other.describe(sink), lambda info: info is None)
         other.ensure([TopicSpec(sink, 1, "default")])
     assert log.describe(sink).identity != before.identity
 
@@ -206,16 +207,24 @@ def test_a_writer_holds_only_so_much(log, sink, monkeypatch):
     with closing(log.writer()) as writer:
         for _ in range(100):
             writer.send(Message(sink, None, b"x" * 4000))
-            assert sum(not sent.is_done for sent, _ in writer._producer._outstanding) <= 3
+            assert (
+                len([sent for sent in writer._producer._outstanding if not sent.future.is_done])
+                <= 3
+            )
 
 
-def test_a_header_name_that_is_not_utf8_does_not_block_the_topic(log, sink):
+def test_a_header_name_that_is_not_utf8_does_not_block_the_topic(log, sink, join):
     class Latin1(str):
         def encode(self, *_):
             return super().encode("latin-1")
 
-    write(log, [Message(sink, None, b"odd", headers=[(Latin1("né"), b"1")])])
-    write(log, [Message(sink, None, b"next")])
+    odd = Message(sink, None, b"odd", headers=[(Latin1("né"), b"1")])
+    plain = Message(sink, None, b"plain")
+    write(log, [odd])
+    member = join()
+    assignment(member)
+    member.commit([plain, plain, odd, plain], {})  # as one batch
     records = drain(log, sink)
-    assert values(records) == [b"odd", b"next"]
-    assert records[0].headers == (("n\ufffd", b"1"),)
+    assert values(records) == [b"odd", b"plain", b"plain", b"odd", b"plain"]
+    assert records[0].headers == records[3].headers == (("n\ufffd", b"1"),)
+    assert {type(record.value) for record in records} == {bytes}

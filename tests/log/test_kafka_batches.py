@@ -8,7 +8,12 @@ import pytest
 
 from streamagg.log.placement import murmur2, murmur2_all
 from streamagg.log.protocol import LogError, Message
-from tests.log.driving import assignment, drain, foreign_producer, until
+from tests.log.driving import (
+    assignment,
+    drain,
+    foreign_producer,
+)
+from tests.waiting import eventually
 
 
 def contents(count):
@@ -37,7 +42,12 @@ def test_a_commit_is_read_whole_and_in_order(log, kafka, admin, prefix, join, mo
     settings = {"bootstrap.servers": kafka, "group.id": topic, "check.crcs": True}
     with closing(confluent_kafka.Consumer(settings | {"enable.metrics.push": False})) as consumer:
         consumer.assign([confluent_kafka.TopicPartition(topic, 0, 0)])
-        until(lambda: found.extend(consumer.consume(1000, 0.1)) or len(found) >= len(sent))
+
+        def consume():
+            found.extend(consumer.consume(1000, 0.1))
+            return len(found)
+
+        eventually(consume, lambda count: count >= len(sent))
     assert [(m.key(), m.value(), tuple(m.headers() or ())) for m in found] == sent
 
 

@@ -10,17 +10,19 @@ from kafka.record.default_records import DefaultRecordBatch
 from streamagg.log.kafka import cluster as kafka_cluster
 from streamagg.log.kafka import writer as kafka_writer
 from streamagg.log.kafka.log import KafkaLog
-from streamagg.log.kafka.patches import polls as kafka_polls
+from streamagg.log.kafka.patches import decoding
 from streamagg.log.protocol import LogError, Message, SetupError, TopicSpec
 from tests.log.driving import (
     assignment,
+    drive,
     foreign_producer,
     open_transaction,
+    poll_idly_until,
     read,
-    until,
     values,
     write,
 )
+from tests.waiting import eventually
 
 USE_AFTER_FORK = """
 import os, sys
@@ -56,13 +58,13 @@ def test_an_added_partition_is_written_and_read(log, admin, source, join, monkey
     ):
         writer.send(Message(source, None, b"old", 0))
         writer.flush()
-        seen = [read(member, 1), until(lambda: polled.poll(0.1)), drained.drain()]
+        seen = [read(member, 1), eventually(lambda: polled.poll(0.1)), drained.drain()]
         assert list(map(values, seen)) == [[b"old"]] * 3
         admin.create_partitions({source: 3})
-        until(lambda: log.describe(source).partitions == 3)
+        eventually(lambda: log.describe(source), lambda info: info.partitions == 3)
         writer.send(Message(source, None, b"new", 2))
         writer.flush()
-        seen = [list(drained.drain()), read(member, 1), until(lambda: polled.poll(0.1))]
+        seen = [list(drained.drain()), read(member, 1), eventually(lambda: polled.poll(0.1))]
         assert list(map(values, seen)) == [[b"new"]] * 3
 
 
@@ -74,11 +76,15 @@ def test_no_position_carries_over_to_a_topic_created_again(log, kafka, admin, so
     with closing(log.reader(source)) as reader, closing(KafkaLog(kafka)) as other:
         assert values(reader.drain()) == [b"old"]
         admin.delete_topics([source])
-        until(lambda: other.describe(source) is None)
+        eventually(lambda: other.describe(source), lambda info: info is None)
         assert not reader.poll(0.5)
         assert other.describe(source) is None  # reading it did not create it
         other.ensure([TopicSpec(source, 2, "default")])
-        for use in (reader.drain, lambda: until(lambda: reader.poll(0.1)), lambda: read(member, 1)):
+        for use in (
+            reader.drain,
+            lambda: eventually(lambda: reader.poll(0.1)),
+            lambda: read(member, 1),
+        ):
             with pytest.raises(LogError, match="deleted and created again") as raised:
                 use()
             assert not isinstance(raised.value, SetupError)
@@ -92,7 +98,7 @@ def test_an_offset_past_the_end_may_yet_turn_up(log, source, join):
     member = join()
     assignment(member)
     member.seek(0, 2)
-    until(lambda: not member.poll(0.1, 1).records and member._flow._doubts)
+    poll_idly_until(member, lambda: member._flow._first_denied_at)
     write(log, [Message(source, None, b"%d" % number, 0) for number in range(3)])
     assert values(read(member, 1)) == [b"2"]
 
@@ -107,14 +113,19 @@ def test_a_member_starts_early_skips_aborted_records_and_commits_nothing(log, ka
 
 
 def test_a_poll_unpacks_only_so_much(log, kafka, sink, monkeypatch):
-    monkeypatch.setattr(kafka_polls, "POLL_BYTES", 100_000)
+    monkeypatch.setattr(decoding, "POLL_BYTES", 100_000)
     producer = foreign_producer(kafka, {"compression.type": "zstd"})
     for _ in range(100):
         producer.produce(sink, b"x" * 10_000)
     assert producer.flush(30) == 0
     polls = []
+
+    def poll_once():
+        polls.append(reader.poll(0.1))
+        return sum(map(len, polls))
+
     with closing(log.reader(sink)) as reader:
-        until(lambda: polls.append(reader.poll(0.1)) or sum(map(len, polls)) >= 100)
+        drive(poll_once, lambda count: count >= 100)
     assert [record.offset for poll in polls for record in poll] == list(range(100))
     assert max(map(len, polls)) < 15
 

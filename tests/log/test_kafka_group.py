@@ -13,7 +13,16 @@ from kafka import KafkaProducer
 from streamagg.log.kafka import group as kafka_group
 from streamagg.log.kafka.log import KafkaLog
 from streamagg.log.protocol import LogError, Message, TopicSpec
-from tests.log.driving import assignment, drain, evict, read, until, values, write
+from tests.log.driving import (
+    assignment,
+    drain,
+    drive,
+    evict,
+    read,
+    values,
+    write,
+)
+from tests.waiting import eventually
 
 DIE_IN_COMMIT = """
 import os, signal, sys
@@ -48,7 +57,7 @@ def test_a_newcomer_takes_only_its_share_with_polls_that_never_wait(log, source,
         assigned.update(second.poll(0, 10).assigned)
         return assigned
 
-    until(handed_over)
+    drive(handed_over)
     (moved,) = revoked
     assert assigned == {moved: 1}
     assert values(read(second, 2)) == [b"1", b"2"]
@@ -74,7 +83,7 @@ def test_a_pause_outlasts_a_rebalance_and_ends_with_a_revocation(log, source, jo
         revoked.extend(poll.revoked)
         return second.poll(0, 10).assigned
 
-    until(handed_over)
+    drive(handed_over)
     (moved,) = revoked
     second.close()
     assert assignment(first) == {moved: 0}
@@ -107,26 +116,29 @@ def test_members_come_and_go_under_load_with_no_error_loss_or_repeat(log, prefix
 
     sent, running = [], []
 
-    def feed_until(condition):
+    def feed_until(look, until=bool):
         def step():
             for future in running:
                 if future.done():
                     future.result()
             sent.append(b"%d" % len(sent))
             writer.send(Message(prefix, sent[-1], sent[-1]))
-            return condition()
+            return look()
 
-        until(step)
+        drive(step, until)
 
     with closing(log.writer()) as writer, ThreadPoolExecutor(3) as pool:
         try:
             for index in range(3):
                 running.append(pool.submit(copy, index))
-                feed_until(lambda index=index: copied[index] > 20)
+                feed_until(lambda index=index: copied[index], lambda count: count > 20)
             stops[0].set()
             feed_until(running[0].done)
             writer.flush()
-            until(lambda: sum(copied) >= len(sent) or any(f.done() for f in running[1:]))
+            eventually(
+                lambda: len(sent) - sum(copied),
+                lambda left: left <= 0 or any(copier.done() for copier in running[1:]),
+            )
         finally:
             for stop in stops:
                 stop.set()
@@ -139,7 +151,8 @@ def test_an_evicted_member_neither_commits_nor_returns(log, kafka, prefix, sink,
     stale = join()
     assignment(stale)
     evict(kafka, prefix)
-    until(lambda: not stale.joined())  # its generation is now -1, which the broker would accept
+    eventually(stale.joined, lambda joined: not joined)
+    # Its generation is now -1, which the broker would accept.
     with pytest.raises(LogError, match="dropped this member"):
         stale.commit([Message(sink, None, b"stale")], {0: 0})
     heir = join()
@@ -155,7 +168,7 @@ def test_an_eviction_found_by_the_rejoin_is_an_error_too(kafka, prefix, join, mo
     stale = join()
     assignment(stale)
     evict(kafka, prefix)
-    stale._group._coordinator.request_rejoin()
+    stale._consumer._coordinator.request_rejoin()
     with pytest.raises(LogError, match="dropped this member"):
         read(stale, 1)
 

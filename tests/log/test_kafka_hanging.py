@@ -18,8 +18,9 @@ from streamagg.log.protocol import Message
 from streamagg.log.topics import Topics
 from streamagg.roles.runtime import hanging
 from streamagg.roles.runtime.topic_watch import Watch
-from tests.log.driving import assignment, drain, until, values, write
+from tests.log.driving import assignment, drain, poll_idly_until, values, write
 from tests.log.secured import PASSWORD, grant, secured_broker
+from tests.waiting import eventually
 
 pytestmark = pytest.mark.skipif(bool(missing_tools()), reason="Needs Java 17+ and Maven.")
 
@@ -50,11 +51,11 @@ class Scene:
         producer.send(self.topics.dead_letters, b"known").get(60)
         return producer
 
-    def hang(self, name, topic, ending, offsets=False, timestamp=None):
+    def hang(self, name, topic, ending, offsets=False):
         producer = self.begin(name)
         if topic:
             producer._transaction_manager._partitions_in_transaction.add(TopicPartition(topic, 0))
-            producer.send(topic, b"hung", b"key", timestamp_ms=timestamp).get(60)
+            producer.send(topic, b"hung", b"key").get(60)
         if offsets:
             request = transaction_manager.AddOffsetsToTxnRequest
             other = {"group_id": f"{self.group[:-1]}f"}  # hashes to the next partition
@@ -65,7 +66,13 @@ class Scene:
                 position = {TopicPartition(self.topics.answers, 0): OffsetAndMetadata(1)}
                 producer.send_offsets_to_transaction(position, self.group)
         getattr(producer, f"{ending}_transaction")()
-        until(lambda: "Complete" in self.admin.describe_transactions([name])[name].state.value)
+        self.wait_for_end(name)
+
+    def wait_for_end(self, name):
+        eventually(
+            lambda: self.admin.describe_transactions([name])[name],
+            lambda described: "Complete" in described.state.value,
+        )
 
     def reports(self):
         self.caplog.clear()
@@ -95,17 +102,37 @@ def test_an_open_transaction_is_no_alarm_even_if_it_ends_in_mid_look(scene, pref
     monkeypatch.setattr(kafka_hanging, "DOUBT_SECONDS", 0)
     producer = scene.begin(prefix)
     assert scene.reports() == []
-    ask, asked = kafka_hanging._coordinators, []
+    ask, asked = kafka_hanging._ask_coordinator, []
 
-    def late(admin, producers):
-        asked.append(producers)
+    def late(*arguments):
+        asked.append(arguments)
         producer.commit_transaction()
-        until(lambda: not ask(admin, producers).popitem()[1][1].topic_partitions)
-        return ask(admin, producers)
+        scene.wait_for_end(prefix)
+        return ask(*arguments)
 
-    monkeypatch.setattr(kafka_hanging, "_coordinators", late)
+    monkeypatch.setattr(kafka_hanging, "_ask_coordinator", late)
     assert scene.reports() == []
     assert len(asked) == 1
+
+
+def test_a_stall_with_no_open_transaction_is_no_alarm(scene, monkeypatch):
+    """A stable offset also rests while an ended transaction's marker waits for its replicas."""
+    monkeypatch.setattr(kafka_hanging, "DOUBT_SECONDS", 0)
+    write(scene.log, [Message(scene.topics.answers, None, b"unread")])
+    list_offsets, stalled = KafkaAdminClient.list_partition_offsets, []
+
+    def held_back(admin, wanted, isolation="read_uncommitted"):
+        found = list_offsets(admin, wanted, isolation)
+        if isolation == "read_committed":
+            source = TopicPartition(scene.topics.answers, 0)
+            found[source] = found[source]._replace(offset=0)
+            stalled.append(source)
+        return found
+
+    monkeypatch.setattr(KafkaAdminClient, "list_partition_offsets", held_back)
+    assert scene.reports() == []
+    assert len(stalled) == 2
+    assert scene.watch.hanging() == 0
 
 
 def test_a_hanging_abort_is_reported_and_its_commands_cure_it(scene, monkeypatch):
@@ -113,22 +140,24 @@ def test_a_hanging_abort_is_reported_and_its_commands_cure_it(scene, monkeypatch
     write(scene.log, [Message(journal, None, b"before")])
     scene.hang(f"{scene.group}-1", journal, "abort", offsets=True)
     write(scene.log, [Message(journal, None, b"after")])
-    ((level, text),) = scene.reports()
-    assert level == logging.ERROR
+    reports = scene.reports()
+    assert [level for level, _ in reports] == [logging.ERROR] * 2
+    text = "\n".join(sorted(text for _, text in reports))
     assert f"{journal} partition 0 at offset 1" in text
-    assert re.search("CompleteAbort.*loses nothing", text)
+    assert f"describe --transactional-id {scene.group}-1" in text
     assert [found[0] for found in re.findall(ABORT, text)] == ["__consumer_offsets", journal]
     assert scene.reports() == []
     assert scene.watch.hanging() == 1
     later = time.monotonic() + hanging._REPEAT_SECONDS
     with monkeypatch.context() as patch:
         patch.setattr(hanging, "time", type("Clock", (), {"monotonic": lambda: later}))
-        assert scene.reports() == [(level, text)]
+        assert sorted(scene.reports()) == sorted(reports)
 
     monkeypatch.setattr(kafka_group, "OVERDUE_SECONDS", 0)
     with closing(scene.log.join(scene.group, scene.topics.answers)) as member:
-        until(lambda: not member.poll(0.3, 1).assigned and member._group.seat)
-        until(lambda: not member.joined())
+        poll_idly_until(member, lambda: member._group.membership)
+        eventually(member.joined, lambda joined: not joined)
+        assert not member.poll(0.3, 1).assigned
         scene.abort(text)
         assert assignment(member) == {0: 0}
         assert member.joined()
@@ -137,18 +166,17 @@ def test_a_hanging_abort_is_reported_and_its_commands_cure_it(scene, monkeypatch
     assert scene.watch.hanging() == 0
 
 
-def test_what_may_have_been_committed_comes_with_a_warning_and_a_repair(scene, prefix):
+def test_each_hanging_transaction_of_ours_counts_and_warns_of_loss(scene, prefix):
     scene.hang(f"{prefix}-1", scene.topics.journal, "commit")
     scene.hang(f"{prefix}-2", scene.topics.labels, "commit")
-    scene.hang(f"{prefix}-3", scene.topics.answers, "abort", timestamp=1)  # as if of an earlier one
+    scene.hang(f"{prefix}-3", scene.topics.answers, "abort")
     scene.hang(f"{prefix}-4", None, "abort", offsets=True)  # of another application
-    answers, journal, labels = sorted(text for _, text in scene.reports())
-    assert all("ABORTING ALONE LOSES RECORDS" in text for text in (answers, journal, labels))
-    assert "CompleteCommit" in journal
-    assert "To rebuild" in journal
-    assert f"Delete {scene.topics.labels} and" in labels
-    assert "may have been committed" in answers
-    assert "send those answers again" in answers
+    texts = sorted(text for _, text in scene.reports())
+    hit = [scene.topics.answers, scene.topics.journal, scene.topics.labels]
+    for topic, text in zip(hit, texts, strict=True):
+        assert "ABORTING ALONE LOSES RECORDS" in text
+        assert f"find-hanging --topic {topic} --partition 0" in text
+    assert scene.watch.hanging() == 3
 
 
 def test_missing_rights_leave_a_warning(scene, broker, prefix, monkeypatch):
@@ -170,6 +198,8 @@ def test_missing_rights_leave_a_warning(scene, broker, prefix, monkeypatch):
         ((level, text),) = scene.reports()
         assert level == logging.WARNING
         assert f"find-hanging --topic {scene.topics.journal}" in text
+        assert not re.search(ABORT, text)
+        assert scene.watch.hanging() == 1
         grant(broker, "app", prefix, {"TOPIC": ["READ"]})
         assert scene.reports() == []  # the same warning, as the transactional id is hidden
         grant(broker, "app", prefix, {"TRANSACTIONAL_ID": ["WRITE"]})

@@ -21,9 +21,17 @@ from streamagg.log.topics import Topics
 from streamagg.roles.runtime.preflight import Preflight
 from tests.cli.commands import COMMAND, environment, run, table
 from tests.log import secured
-from tests.log.driving import assignment, drain, read, until, values, write
+from tests.log.driving import (
+    assignment,
+    drain,
+    read,
+    values,
+    wait_for_threads,
+    write,
+)
 from tests.log.secured import CLIENT_SECRET, KEY_PASSWORD, ODD_NAME, PASSWORD, grant
 from tests.roles.running import get
+from tests.waiting import eventually
 
 pytestmark = pytest.mark.skipif(bool(missing_tools()), reason="Needs Java 17+ and Maven.")
 
@@ -151,7 +159,7 @@ def test_a_refusal_names_cause_and_cure(connect, listener, settings, message, as
     with pytest.raises(SetupError, match=message) as raised:
         Preflight(connect(listener, settings), Topics()).check()
     assert_discreet(*traceback.format_exception(raised.value))
-    until(lambda: set(threading.enumerate()) <= threads)
+    wait_for_threads(threads)
 
 
 def test_a_campaign_runs_over_tls_and_scram_with_only_the_listed_rights(
@@ -172,13 +180,13 @@ def test_a_campaign_runs_over_tls_and_scram_with_only_the_listed_rights(
 
     watcher = connect("PLAINTEXT", {})
 
-    def labelled():
+    def answers_counted():
         assert serve.poll() is None, output.read_text()
         labels = client.current(watcher, f"{prefix}.labels")
-        return sum(row["answers"] for row in labels.values()) == 60 or time.sleep(0.5)
+        return sum(row["answers"] for row in labels.values())
 
     try:
-        until(labelled)
+        eventually(answers_counted, lambda count: count == 60)
         labels = table(run("export", *where, **login))
         metrics = get(re.search(r"http://127.0.0.1:\d+", output.read_text())[0] + "/metrics")[1]
     finally:
@@ -230,11 +238,12 @@ def test_a_token_is_renewed_while_its_connections_stay_in_use(connect, issuer, p
         assignment(member)
         expiry = time.time() + issuer.life
 
-        def outlived():
+        def use():
             member.commit([Message(prefix, None, b"x")], {})
-            return read(member, 1) and time.time() > expiry
+            read(member, 1)
+            return time.time()
 
-        until(outlived)
+        eventually(use, lambda now: now > expiry)
     assert len(issuer.issued) > 1
     assert issuer.forms[0] == {"grant_type": ["client_credentials"], "scope": ["kafka write"]}
 
@@ -304,7 +313,9 @@ def test_a_broker_that_is_killed_and_returns_is_no_setup_error(broker, connect, 
             return drain(log, topics.answers)
         except SetupError:
             raise
-        except LogError:
-            return False
+        except LogError as error:
+            return error
 
-    assert values(until(back)) == [b"kept"]
+    assert values(eventually(back, lambda seen: seen and not isinstance(seen, LogError))) == [
+        b"kept"
+    ]

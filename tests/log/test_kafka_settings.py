@@ -1,7 +1,9 @@
 """The STREAMAGG_KAFKA_* variables, and the sources of tokens. These need no broker."""
 
 import json
+import logging
 import os
+import socket
 import traceback
 from types import SimpleNamespace
 
@@ -114,18 +116,52 @@ def test_msk_signs_with_the_aws_credentials(load, monkeypatch):
         (None, SetupError, "answered 401, invalid_client.*KAFKA_PASSWORD"),
         ((503, SECRET), LogError, "answered 503"),
         ((302, {}), LogError, "answered 302"),
+        ((307, {}), LogError, "answered 307"),
+        ((200, {"padding": "x" * (1 << 20), "access_token": "t"}), LogError, "no access_token"),
         ((200, {"token": SECRET}), LogError, "sent no access_token"),
         ((200, [SECRET]), LogError, "sent no access_token"),
     ],
 )
-def test_an_issuers_failure_is_explained_without_quoting_it(load, fault, kind, message):
+def test_an_issuers_failure_is_explained_without_quoting_it(load, caplog, fault, kind, message):
+    caplog.set_level(logging.DEBUG)
     with secured.token_issuer() as issuer:
         issuer.fault = fault
         tokens = load(OAUTH | {"OAUTH_TOKEN_URL": f"{issuer.url}?key={SECRET}"}).tokens()
         with pytest.raises(LogError, match=message) as raised:
             tokens.token()
     assert type(raised.value) is kind
-    assert SECRET not in "".join(traceback.format_exception(raised.value))
+    assert len(issuer.forms) == 1
+    assert SECRET not in "".join(traceback.format_exception(raised.value)) + caplog.text
+
+
+def test_an_issuer_must_show_a_trusted_certificate(load, folder):
+    with secured.token_issuer(folder / "broker.pem") as issuer:
+        login = OAUTH | {"OAUTH_TOKEN_URL": issuer.url, "PASSWORD": secured.CLIENT_SECRET}
+        with pytest.raises(SetupError, match=r"is not trusted: .*KAFKA_CA_FILE"):
+            load(login | {"CA_FILE": "other-ca.pem"}).tokens().token()
+        assert issuer.forms == []
+        assert [load(login | {"CA_FILE": "ca.pem"}).tokens().token()] == issuer.issued
+
+
+def test_an_issuer_that_never_answers_is_given_up_on(load, monkeypatch):
+    monkeypatch.setattr(kafka_oauth, "FETCH_SECONDS", 0.2)
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        url = f"http://127.0.0.1:{silent.getsockname()[1]}/"
+        with pytest.raises(LogError, match="cannot be reached: timed out"):
+            load(OAUTH | {"OAUTH_TOKEN_URL": url}).tokens().token()
+
+
+def test_a_proxy_serves_only_remote_issuers(load, monkeypatch):
+    with secured.token_issuer() as issuer, secured.token_issuer() as proxy:
+        address = f"127.0.0.1:{proxy.server_port}"
+        for name in ("http_proxy", "https_proxy", "all_proxy"):
+            monkeypatch.setenv(name, address)
+        monkeypatch.setenv("no_proxy", "inside.invalid,fd00::/8")
+        login = {"OAUTH_TOKEN_URL": issuer.url, "PASSWORD": secured.CLIENT_SECRET}
+        assert [load(OAUTH | login).tokens().token()] == issuer.issued
+    assert proxy.forms == []
+    assert kafka_oauth.proxy_for("https://outside.invalid/") == f"http://{address}"
+    assert kafka_oauth.proxy_for("https://inside.invalid/") is None
 
 
 def test_a_token_serves_until_it_expires_while_its_issuer_is_down(load, monkeypatch):

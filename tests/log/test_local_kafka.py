@@ -12,7 +12,14 @@ from kafka import KafkaAdminClient
 from services.kafka import BrokerError, LocalKafka, missing_tools
 from streamagg.log.kafka.log import KafkaLog
 from streamagg.log.protocol import LogError, Message, TopicSpec
-from tests.log.driving import assignment, drain, read, until, values, write
+from tests.log.driving import (
+    assignment,
+    drain,
+    read,
+    values,
+    write,
+)
+from tests.waiting import eventually
 
 pytestmark = pytest.mark.skipif(bool(missing_tools()), reason="Needs Java 17+ and Maven.")
 
@@ -42,7 +49,7 @@ def test_the_command_prints_its_address_and_leaves_no_orphan(tmp_path):
             assert listening()
         finally:
             runner.kill()
-    until(lambda: not listening())
+    eventually(listening, lambda still: not still)
 
 
 def test_three_nodes_carry_on_when_a_leader_is_killed():

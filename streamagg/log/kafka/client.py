@@ -1,19 +1,19 @@
-"""Bounds the calls of kafka-python's clients in time, and reads their results and errors."""
+"""Bounds the calls of kafka-python's clients in time, and reads their errors."""
 
 import logging
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from concurrent.futures import wait
 from contextlib import suppress
-from itertools import chain
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from kafka import errors
 
 from streamagg.log.background import in_background
-from streamagg.log.protocol import LogError, Record
+from streamagg.log.kafka.patches.consumer import Consumer
+from streamagg.log.protocol import LogError
 
-T = TypeVar("T")
+Result = TypeVar("Result")
 
 CONNECT_SECONDS = 8.0
 CALL_SECONDS = 30.0
@@ -24,15 +24,12 @@ if logging.getLogger("kafka").level == logging.NOTSET:
     logging.getLogger("kafka").setLevel(logging.CRITICAL)
 
 
-def close_consumer(consumer: Any) -> None:
-    quietly(lambda: consumer.close(autocommit=False, timeout_ms=CLOSE_SECONDS * 500))
+def close_consumer(consumer: Consumer) -> None:
+    timeout_ms = CLOSE_SECONDS * 1000 / 2  # leaves time for what follows the wait
+    quietly(lambda: consumer.close(autocommit=False, timeout_ms=timeout_ms))
 
 
-def to_records(fetched: Mapping[Any, list[Record]]) -> list[Record]:
-    return list(chain.from_iterable(fetched.values()))
-
-
-def within(seconds: float, call: Callable[[], T]) -> T:
+def within(seconds: float, call: Callable[[], Result]) -> Result:
     """Give up on a call that has no timeout of its own. It may still take effect later."""
     future = in_background(call)
     if not wait([future], seconds).done:
@@ -59,9 +56,9 @@ def is_forbidden(error: BaseException) -> bool:
     return isinstance(error, errors.AuthorizationError) or "AuthorizationFailed" in str(error)
 
 
-def check_identity(consumer: Any, topic: str, identity: str) -> None:
+def check_identity(consumer: Consumer, topic: str, identity: str) -> None:
     """The client would carry its positions over to a new topic of the same name."""
-    current = consumer._cluster.topic_id(topic)
+    current = consumer.known_topic_id(topic)
     if current is not None and identity_of(current) != identity:
         raise recreated(topic)
 

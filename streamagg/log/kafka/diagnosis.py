@@ -7,12 +7,51 @@ from contextlib import ExitStack
 
 from kafka import errors
 
+from streamagg.log.kafka.patches.network import Address
 from streamagg.log.kafka.security import Security, variable
+from streamagg.log.protocol import SetupError
 
 PROBE_SECONDS = 2.0
+REPEATS = 3  # how often every broker must refuse us before we believe it
+_KEPT_ERRORS = 9  # of each address
 _HOST_MISMATCHES = (62, 64)  # OpenSSL's codes for a wrong name and a wrong IP address
 _VALIDITY = (9, 10)  # and for "not yet valid" and "expired"
 _SASL_HANDSHAKE = struct.pack(">ihhihh", 12, 17, 1, 0, 0, 0)  # version 1, for no mechanism
+_REPLY_START = struct.Struct(">iih")  # its size, the request's id and an error code
+
+
+class Failures:
+    """The failed connections of one client. Its I/O thread adds them, and another judges them."""
+
+    def __init__(self, security: Security, address_count: int) -> None:
+        self._security = security
+        self._address_count = address_count
+        self._errors: dict[Address, list[BaseException]] = {}
+        self._mismatches: dict[Address, str | None] = {}
+
+    def add(self, address: Address, error: BaseException) -> None:
+        seen = [*self._errors.get(address, ()), error]
+        self._errors[address] = seen[-_KEPT_ERRORS:]
+
+    def raise_if_lasting(self) -> None:
+        """Raise `SetupError` once every address has turned us away for a reason that will stay."""
+        verdicts = []
+        for address in list(self._errors):
+            if cause := self._lasting_cause(address):
+                verdicts.append(f"Cannot use Kafka at {address}: {cause}")
+        if len(verdicts) >= self._address_count:
+            raise SetupError(verdicts[-1])
+
+    def _lasting_cause(self, address: Address) -> str | None:
+        causes = [refusal(error, self._security) for error in self._errors[address]]
+        refusals = [cause for cause in causes if cause]
+        if len(refusals) >= REPEATS:
+            return refusals[-1]
+        if refusals or len(causes) < REPEATS:
+            return None
+        if address not in self._mismatches:
+            self._mismatches[address] = _mismatch(address, self._security)
+        return self._mismatches[address]
 
 
 def refusal(error: BaseException, security: Security) -> str | None:
@@ -59,15 +98,16 @@ def _login_cure(security: Security) -> str:
     return cure
 
 
-def mismatch(host: str, port: int, security: Security) -> str | None:
+def _mismatch(address: Address, security: Security) -> str | None:
     """The cause and the cure, if the port answers in another protocol than ours."""
     for tls in (security.tls, not security.tls):
-        sasl = _probe(host, port, tls, security.sasl)
+        sasl = _asks_for_sasl(address, tls, security.sasl)
         if sasl is None:
             continue
-        if (tls, sasl) == (security.tls, security.sasl):
+        if tls == security.tls and sasl == security.sasl:
             return None
-        spoken = ("SASL_" if sasl else "") + ("SSL" if tls else "PLAINTEXT")
+        transport = "SSL" if tls else "PLAINTEXT"
+        spoken = f"SASL_{transport}" if sasl else transport
         return (
             f"that port speaks {spoken}, not {security.security_protocol}. "
             f"Set {variable('security_protocol')}={spoken}, or use another port."
@@ -75,20 +115,21 @@ def mismatch(host: str, port: int, security: Security) -> str | None:
     return None
 
 
-def _probe(host: str, port: int, tls: bool, guess: bool) -> bool | None:
-    """Whether the port asks for SASL, or None if it gives no Kafka answer. Sends no secret."""
+def _asks_for_sasl(address: Address, tls: bool, guess: bool) -> bool | None:
+    """Probe the port, sending no secret. None if it gives no Kafka answer."""
     try:
         with ExitStack() as stack:
-            link = stack.enter_context(socket.create_connection((host, port), PROBE_SECONDS))
+            link = stack.enter_context(socket.create_connection(address, PROBE_SECONDS))
             if tls:
                 context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-                context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
+                context.check_hostname = False
+                context.verify_mode = ssl.CERT_NONE
                 link = stack.enter_context(context.wrap_socket(link))
             link.sendall(_SASL_HANDSHAKE)
-            _, correlation, code = struct.unpack(">iih", link.recv(4096)[:10])
+            _, request_id, code = _REPLY_START.unpack_from(link.recv(4096))
     except ssl.SSLError as error:  # mutual TLS turns us away before Kafka can answer
         return guess if _wants_certificate(error) else None
     except (OSError, struct.error):
         return None
     answers = {errors.UnsupportedSaslMechanismError: True, errors.IllegalSaslStateError: False}
-    return answers.get(errors.for_code(code)) if correlation == 0 else None
+    return answers.get(errors.for_code(code)) if request_id == 0 else None

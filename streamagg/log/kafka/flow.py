@@ -1,16 +1,15 @@
 """Fetches a group member's records: seeks, pauses, turns among partitions, and lag."""
 
-import copy
+import math
 import time
 from collections.abc import Collection, Mapping
 from typing import Any
 
 from kafka import TopicPartition, errors
-from kafka.protocol.consumer import IsolationLevel, OffsetSpec
 
 from streamagg.log.kafka import client
 from streamagg.log.kafka.group import Group
-from streamagg.log.kafka.patches.polls import POLL_BYTES
+from streamagg.log.kafka.patches.decoding import POLL_BYTES
 from streamagg.log.protocol import Record, SetupError
 
 MEASURE_SECONDS = 1.0  # how often the ends of paused partitions are asked for
@@ -19,7 +18,7 @@ DOUBT_SECONDS = 20.0
 
 
 class Flow:
-    """Wishes are noted, and carried out by the next fetch: a rebalance may have the consumer."""
+    """Seeks and pauses take effect at the next fetch, since a rebalance may have the consumer."""
 
     def __init__(self, group: Group, topic: str) -> None:
         self.seeks: dict[int, int] = {}
@@ -29,11 +28,12 @@ class Flow:
         self._group = group
         self._consumer = group.consumer
         self._topic = topic
-        self._served: int | None = None  # the partition that filled the last poll
-        self._ends: dict[int, int] = {}
-        self._measuring: Any = None
-        self._measured_at = 0.0
-        self._doubts: dict[int, tuple[float, float]] = {}  # when they began, and were last fed
+        self._last_served: int | None = None  # the partition that filled the last poll
+        self._paused_ends: dict[int, int] = {}
+        self._ends_request: Any = None
+        self._ends_requested_at = 0.0
+        self._first_denied_at: dict[int, float] = {}  # of offsets past a partition's end
+        self._last_denied_at: dict[int, float] = {}
 
     def reassign(self, revoked: Collection[int], assigned: Mapping[int, int]) -> None:
         for partition in revoked:
@@ -49,11 +49,11 @@ class Flow:
             self._consumer.seek(TopicPartition(self._topic, partition), offset)
         # Left alone, the client hands out megabytes of one partition before it turns to the next.
         records = []
-        if self._served is not None:
-            records = self._read(0, limit, self.paused | {self._served})
-        records = records or self._read(timeout, limit, self.paused)
-        full = len(records) >= limit or sum(len(r.value or b"") for r in records) > POLL_BYTES / 2
-        self._served = records[-1].partition if full else None
+        if self._last_served is not None:
+            records = self._read(0, limit, self.paused | {self._last_served})
+        if not records:
+            records = self._read(timeout, limit, self.paused)
+        self._last_served = records[-1].partition if _is_full(records, limit) else None
         self._measure()
         return records
 
@@ -62,7 +62,7 @@ class Flow:
         self._consumer.pause(*(source for source in owned if source.partition in paused))
         self._consumer.resume(*(source for source in owned if source.partition not in paused))
         try:
-            return client.to_records(self._group.fetch(timeout, limit))
+            return self._consumer.fetch(timeout, limit)
         except errors.OffsetOutOfRangeError as error:
             ((source, offset),) = error.args[0].items()
             self._judge_range(source, offset)
@@ -74,48 +74,54 @@ class Flow:
         start = self._consumer.beginning_offsets([source], client.CALL_SECONDS * 1000)[source]
         if offset < start:
             cause = f"retention has deleted offsets {offset} to {start - 1} before they were read"
+            reset = "--to-earliest"
+        elif self._seconds_denied(source.partition) < DOUBT_SECONDS:
+            self._consumer.request_metadata()
+            return
         else:
-            now = time.monotonic()
-            since, last = self._doubts.get(source.partition, (now, now))
-            since = since if now - last < DOUBT_SECONDS else now
-            self._doubts[source.partition] = since, now
-            if now - since < DOUBT_SECONDS:
-                self._consumer._client.cluster.request_update()
-                return
             cause = "the topic was created again, or Kafka has lost its newest records"
+            reset = "--to-latest"
         raise SetupError(
             f"Offset {offset} of {self._topic} partition {source.partition} is out of range: "
             f"{cause}. To go on without them, stop every member of the group and run: "
             f"kafka-consumer-groups.sh --bootstrap-server {self._group.cluster} "
             f"--group {self._group.name} --topic {self._topic}:{source.partition} "
-            f"--reset-offsets --to-{'earliest' if offset < start else 'latest'} --execute"
+            f"--reset-offsets {reset} --execute"
         )
+
+    def _seconds_denied(self, partition: int) -> float:
+        """Note a denial, and return how long they have gone on without a long break."""
+        now = time.monotonic()
+        if now - self._last_denied_at.get(partition, -math.inf) >= DOUBT_SECONDS:
+            self._first_denied_at[partition] = now
+        self._last_denied_at[partition] = now
+        return now - self._first_denied_at[partition]
 
     def _measure(self) -> None:
         self._ask_for_paused_ends()
         lag = dict(self.lag)
-        # The client's own position() may block.
-        for source, state in dict(self._consumer._subscription.assignment).items():
-            if state.position is not None:
-                self.positions[source.partition] = state.position.offset
-                end = max(state.highwater or 0, self._ends.get(source.partition, 0))
-                lag[source.partition] = max(end - state.position.offset, 0)
+        for partition, position, fetched_end in self._consumer.progress():
+            self.positions[partition] = position
+            end = max(fetched_end, self._paused_ends.get(partition, 0))
+            lag[partition] = max(end - position, 0)
         self.lag = lag
 
     def _ask_for_paused_ends(self) -> None:
         """A partition that is not fetched brings no news of its end. Does not block."""
-        if self._measuring is not None and self._measuring.is_done:
-            if self._measuring.succeeded():
-                found = self._measuring.value
-                self._ends.update({source.partition: at.offset for source, at in found.items()})
-            self._measuring = None
-        due = time.monotonic() - self._measured_at > MEASURE_SECONDS
-        if self.paused and self._measuring is None and due:
-            self._measured_at = time.monotonic()
-            wanted = {TopicPartition(self._topic, p): OffsetSpec.LATEST for p in self.paused}
-            # The read_committed end would hide all that waits behind an open transaction.
-            fetcher = copy.copy(self._consumer._fetcher)
-            fetcher._isolation_level = IsolationLevel.READ_UNCOMMITTED
-            self._measuring = fetcher._manager.call_soon(
-                fetcher._fetch_offsets_by_times_async, wanted, client.CALL_SECONDS * 1000
-            )
+        if self._ends_request is not None:
+            if not self._ends_request.is_done:
+                return
+            if self._ends_request.succeeded():
+                for source, end in self._ends_request.value.items():
+                    self._paused_ends[source.partition] = end.offset
+            self._ends_request = None
+        if self.paused and time.monotonic() - self._ends_requested_at > MEASURE_SECONDS:
+            self._ends_requested_at = time.monotonic()
+            sources = [TopicPartition(self._topic, partition) for partition in self.paused]
+            self._ends_request = self._consumer.request_ends(sources, client.CALL_SECONDS)
+
+
+def _is_full(records: list[Record], limit: int) -> bool:
+    if len(records) >= limit:
+        return True
+    return sum(len(record.value or b"") for record in records) > POLL_BYTES / 2

@@ -1,22 +1,61 @@
-"""The log on Apache Kafka."""
+"""The log on Apache Kafka: creates and describes topics, and hands out their clients."""
 
+import re
+import time
 from collections.abc import Mapping, Sequence
+from typing import Any
 
-from streamagg.log.kafka.admin import Topics
+from kafka import TopicPartition, errors
+from kafka.admin import OffsetSpec
+
+from streamagg.log.kafka import client
+from streamagg.log.kafka.admin import Admin
 from streamagg.log.kafka.cluster import Cluster
-from streamagg.log.kafka.hanging import Hanging
+from streamagg.log.kafka.hanging import HangingTransactions
 from streamagg.log.kafka.member import KafkaMember
 from streamagg.log.kafka.reader import KafkaReader
 from streamagg.log.kafka.writer import KafkaWriter
 from streamagg.log.placement import Placer
 from streamagg.log.protocol import (
+    TOPIC_MESSAGE_BYTES,
     Blockage,
+    Bounds,
+    LogError,
     Member,
     Reader,
+    SetupError,
     TopicInfo,
     TopicSettings,
     TopicSpec,
     Writer,
+)
+
+SPREAD_SECONDS = 3.0
+"""How long news of a topic may take to reach every broker."""
+
+_RETRY_SECONDS = 0.1
+_UNLIMITED = "-1"
+_RETENTION_CONFIGS = {
+    "default": {},
+    # The newest segment is never compacted, and by default it lasts a week or a gigabyte.
+    "compacted": {
+        "cleanup.policy": "compact",
+        "segment.bytes": str(64 << 20),
+        "segment.ms": str(3_600_000),
+    },
+    "forever": {
+        "cleanup.policy": "delete",
+        "retention.bytes": _UNLIMITED,
+        "retention.ms": _UNLIMITED,
+    },
+}
+_SMALL_CONFIGS = {"segment.bytes": str(1 << 20), "min.cleanable.dirty.ratio": "0.1"}
+_REFUSALS = (
+    errors.AuthorizationError,
+    errors.InvalidConfigurationError,
+    errors.InvalidPartitionsError,
+    errors.InvalidTopicError,
+    errors.PolicyViolationError,
 )
 
 
@@ -28,34 +67,124 @@ class KafkaLog:
 
     def __init__(self, bootstrap: str) -> None:
         self._cluster = Cluster(bootstrap)
-        self._topics = Topics(self._cluster)
-        self._hanging = Hanging(str(self._cluster), self._topics.call)
+        self._admin = Admin(self._cluster)
+        self._hanging = HangingTransactions(self._admin, str(self._cluster))
+        self._spreading: dict[str, float] = {}  # until when each new topic may be unheard of
 
     def ensure(self, topics: Sequence[TopicSpec]) -> None:
-        self._topics.ensure(topics)
+        # Looking first lets an account that may not create topics use the ones made for it.
+        missing = {spec.name: _new_topic(spec) for spec in topics if not self._look_up(spec.name)}
+        if not missing:
+            return
+        reply = self._admin.call(
+            "create topics", lambda admin: admin.create_topics(missing, raise_errors=False)
+        )
+        for topic in reply["topics"]:
+            error = errors.for_code(topic["error_code"])
+            if error not in (errors.NoError, errors.TopicAlreadyExistsError):
+                cause = topic["error_message"] or error.__name__
+                failure = f"Could not create topic {topic['name']}: {cause.rstrip('.')}."
+                if issubclass(error, _REFUSALS):
+                    raise SetupError(
+                        f"{failure} Create it by hand, as docs/running/kafka.md describes."
+                    )
+                raise LogError(failure)
+        self._admin.call("create topics", lambda admin: admin.wait_for_topics(list(missing)))
+        self._spreading.update(dict.fromkeys(missing, time.monotonic() + SPREAD_SECONDS))
 
     def describe(self, topic: str) -> TopicInfo | None:
-        return self._topics.describe(topic)
+        return self._wait_for(topic, self._spreading.get(topic, 0))
 
     def settings(self, topics: Sequence[str]) -> Mapping[str, TopicSettings]:
-        return self._topics.settings(topics)
+        results = self._admin.call("read topic settings", lambda admin: admin.topic_configs(topics))
+        found = {}
+        for result in results:
+            error = errors.for_code(result.error_code)
+            if error is errors.NoError:
+                configs = {config.name: config.value for config in result.configs}
+                found[result.resource_name] = _settings(configs)
+            elif not issubclass(error, errors.AuthorizationError):
+                raise LogError(f"Could not describe {result.resource_name}: {error.__name__}")
+        return found
 
-    def bounds(self, topic: str) -> Mapping[int, tuple[int, int]]:
-        return self._topics.bounds(topic)
+    def bounds(self, topic: str) -> Mapping[int, Bounds]:
+        sources = [TopicPartition(topic, index) for index in range(self._count_partitions(topic))]
+
+        def ask(admin: Any) -> dict[int, Bounds]:
+            starts = admin.list_partition_offsets(dict.fromkeys(sources, OffsetSpec.EARLIEST))
+            ends = admin.list_partition_offsets(dict.fromkeys(sources, OffsetSpec.LATEST))
+            return {
+                source.partition: Bounds(starts[source].offset, ends[source].offset)
+                for source in sources
+            }
+
+        deadline = time.monotonic() + SPREAD_SECONDS
+        while True:
+            try:
+                return self._admin.call(f"find the offsets of {topic}", ask)
+            except LogError as error:  # a new topic's leader may not have heard of it yet
+                if isinstance(error, SetupError) or time.monotonic() > deadline:
+                    raise
+                time.sleep(_RETRY_SECONDS)
 
     def blockages(self, topics: Sequence[str], prefix: str) -> Sequence[Blockage]:
         return self._hanging.find(topics, prefix)
 
     def join(self, group: str, topic: str) -> Member:
-        info = self._topics.require(topic)  # a group would wait in silence for a missing topic
-        placer = Placer(self._topics.count_partitions)
+        info = self._require(topic)  # a group would wait in silence for a missing topic
+        placer = Placer(self._count_partitions)
         return KafkaMember(self._cluster, group, topic, info.identity, placer)
 
     def writer(self) -> Writer:
-        return KafkaWriter(self._cluster, Placer(self._topics.count_partitions))
+        return KafkaWriter(self._cluster, Placer(self._count_partitions))
 
     def reader(self, topic: str, partitions: Sequence[int] | None = None) -> Reader:
-        return KafkaReader(self._cluster, topic, partitions, self._topics.require)
+        return KafkaReader(self._cluster, topic, partitions, self._require)
 
     def close(self) -> None:
-        self._topics.close()
+        self._admin.close()
+
+    def _count_partitions(self, topic: str) -> int:
+        return self._require(topic).partitions
+
+    def _require(self, topic: str) -> TopicInfo:
+        if info := self._wait_for(topic, time.monotonic() + SPREAD_SECONDS):
+            return info
+        raise LogError(f"Topic {topic} does not exist on Kafka at {self._cluster}.")
+
+    def _wait_for(self, topic: str, deadline: float) -> TopicInfo | None:
+        while True:
+            info = self._look_up(topic)
+            if info or time.monotonic() >= deadline:
+                return info
+            time.sleep(_RETRY_SECONDS)
+
+    def _look_up(self, topic: str) -> TopicInfo | None:
+        action = f"describe {topic}"
+        (found,) = self._admin.call(action, lambda admin: admin.describe_topics([topic]))
+        error = errors.for_code(found["error_code"])
+        if error is errors.UnknownTopicOrPartitionError:
+            return None
+        if error is errors.TopicAuthorizationFailedError:
+            raise SetupError(
+                f"Kafka at {self._cluster} does not let this account see topic {topic}. "
+                "Check --prefix, or grant the rights that docs/running/kafka.md lists."
+            )
+        if error is not errors.NoError:
+            raise LogError(f"Kafka at {self._cluster} refused topic {topic}: {error.__name__}")
+        return TopicInfo(client.identity_of(found["topic_id"]), len(found["partitions"]))
+
+
+def _new_topic(spec: TopicSpec) -> dict[str, Any]:
+    configs = {"max.message.bytes": str(TOPIC_MESSAGE_BYTES), **_RETENTION_CONFIGS[spec.retention]}
+    if spec.small:
+        configs |= _SMALL_CONFIGS
+    return {"num_partitions": spec.partitions, "configs": configs}
+
+
+def _settings(configs: Mapping[str, str]) -> TopicSettings:
+    policies = frozenset(re.findall(r"\w+", configs.get("cleanup.policy") or ""))
+    limits = (int(configs.get(name) or _UNLIMITED) for name in ("retention.ms", "retention.bytes"))
+    expires = "delete" in policies and max(limits) >= 0
+    message_bytes = int(configs.get("max.message.bytes") or TOPIC_MESSAGE_BYTES)
+    return TopicSettings(policies, expires, message_bytes)

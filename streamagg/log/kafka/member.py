@@ -1,4 +1,4 @@
-"""A seat in a Kafka consumer group, with the transactional producer that it fences."""
+"""A member of a Kafka consumer group, with the transactional producer that it fences."""
 
 import time
 from collections.abc import Iterator, Mapping, Sequence
@@ -41,12 +41,13 @@ class KafkaMember:
         deadline = time.monotonic() + timeout
         with self._failing_for_good(f"read {self._topic}"):
             while True:
-                patience = min(max(deadline - time.monotonic(), 0), SLICE_SECONDS)
+                time_left = max(deadline - time.monotonic(), 0)
+                wait = min(time_left, SLICE_SECONDS)
                 client.check_identity(self._consumer, self._topic, self._identity)
-                if self._group.settle(patience):
-                    if news := self._news():
-                        return news
-                    if records := self._flow.fetch(patience, limit):
+                if self._group.settle(wait):
+                    if rebalanced := self._take_changes():
+                        return rebalanced
+                    if records := self._flow.fetch(wait, limit):
                         return Poll((), {}, records)
                 if time.monotonic() >= deadline:
                     return Poll((), {}, ())
@@ -58,7 +59,7 @@ class KafkaMember:
             # group is still waiting for someone, and our old generation is still good.
             self._group.finish_rebalance(SESSION_SECONDS)
             client.check_identity(self._consumer, self._topic, self._identity)
-            if self._group.seat is None:
+            if self._group.membership is None:
                 raise LogError("Cannot commit before the group has accepted this member.")
             for partition in offsets:
                 if partition not in self._committed:
@@ -66,9 +67,11 @@ class KafkaMember:
             if not messages and not offsets:
                 return
             # Only offsets are fenced, so with none to commit we restate those that stand.
-            fenced = offsets or self._committed
-            sources = {TopicPartition(self._topic, p): at for p, at in fenced.items()}
-            self._transactions.commit(messages, sources, self._group.seat)
+            fenced = {
+                TopicPartition(self._topic, partition): offset
+                for partition, offset in (offsets or self._committed).items()
+            }
+            self._transactions.commit(messages, fenced, self._group.membership)
             self._committed.update(offsets)
 
     def seek(self, partition: int, offset: int) -> None:
@@ -99,16 +102,16 @@ class KafkaMember:
             self._transactions.close()
             client.close_consumer(self._consumer)
 
-    def _news(self) -> Poll | None:
-        lost, gained = self._group.take_news()
-        revoked = sorted(s.partition for s in lost if s.partition in self._committed)
-        if not revoked and not gained:
+    def _take_changes(self) -> Poll | None:
+        changes = self._group.take_changes()
+        revoked = sorted(changes.revoked & self._committed.keys())
+        offsets = changes.assigned
+        if not revoked and not offsets:
             return None
         for partition in revoked:
             del self._committed[partition]
-        offsets = {source.partition: at for source, at in gained.items()}
         self._committed.update(offsets)
-        unplaced = sorted(partition for partition, at in offsets.items() if at == NO_OFFSET)
+        unplaced = sorted(partition for partition in offsets if offsets[partition] == NO_OFFSET)
         assigned = offsets | dict.fromkeys(unplaced, 0)
         self._flow.reassign(revoked, assigned)
         return Poll(revoked, assigned, (), unplaced)

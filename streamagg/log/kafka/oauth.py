@@ -1,51 +1,39 @@
 """OAuth tokens for Kafka: from a file that something else renews, or by client credentials."""
 
-import base64
-import http.client
 import json
+import logging
 import re
 import ssl
 import threading
 import time
-import urllib.error
-import urllib.request
+from contextlib import suppress
+from contextvars import ContextVar
 from pathlib import Path
-from urllib.parse import quote_plus, urlencode, urlsplit
+from typing import NamedTuple
+from urllib.parse import quote_plus, urlsplit
+from urllib.request import getproxies, proxy_bypass
 
+import httpx
 from kafka.net.sasl.oauth import AbstractTokenProvider
 from pydantic import SecretStr
 
-from streamagg.contract.errors import InputError
 from streamagg.log.loopback import is_loopback
 from streamagg.log.protocol import LogError, SetupError
 
 FETCH_SECONDS = 5.0
 DEFAULT_LIFE_SECONDS = 60.0  # for a token whose issuer does not say
 RENEW_AT = 0.8  # of a token's life: before the client logs in again, at 0.85 or later
+_REPLY_BYTES = 1 << 20
 _TOKEN = re.compile(r"[!-~]+")
-_REFUSALS = (  # RFC 6749, section 5.2
-    *("invalid_request", "invalid_client", "invalid_grant", "invalid_scope"),
-    *("unauthorized_client", "unsupported_grant_type"),
+_REFUSED = (httpx.codes.BAD_REQUEST, httpx.codes.UNAUTHORIZED, httpx.codes.FORBIDDEN)
+_ERROR_CODE = re.compile(  # RFC 6749, section 5.2
+    rb"invalid_(request|client|grant|scope)|unauthorized_client|unsupported_grant_type"
 )
 
-
-def check_token_url(url: SecretStr) -> None:
-    try:
-        parts = urlsplit(url.get_secret_value())
-        fine = parts.hostname and parts.username is None and parts.port != 0
-        fine = fine and bool(_TOKEN.fullmatch(url.get_secret_value()))
-        if fine and (parts.scheme == "https" or (parts.scheme == "http" and _is_local(url))):
-            return
-    except ValueError:
-        pass
-    raise InputError(
-        "STREAMAGG_KAFKA_OAUTH_TOKEN_URL must be an https:// address with no credentials in it. "
-        "Only loopback may use http://, which would send the client secret in the clear."
-    )
-
-
-def _is_local(url: SecretStr) -> bool:
-    return is_loopback(urlsplit(url.get_secret_value()).hostname or "")
+# httpx logs each URL, and at DEBUG the reply's headers. Ours may hold a secret.
+_fetching = ContextVar("fetching", default=False)
+for _name in ("httpx", "httpcore.http11"):
+    logging.getLogger(_name).addFilter(lambda _: not _fetching.get())
 
 
 class FileTokens(AbstractTokenProvider):  # type: ignore[misc]
@@ -62,40 +50,34 @@ class FileTokens(AbstractTokenProvider):  # type: ignore[misc]
         return token
 
 
-class _NoRedirects(urllib.request.HTTPRedirectHandler):
-    """A redirect would take the client secret along."""
-
-    def redirect_request(self, *_: object, **__: object) -> None:
-        return None
+class Credentials(NamedTuple):
+    url: SecretStr
+    client_id: str
+    client_secret: SecretStr
+    scope: str | None
 
 
 class FetchedTokens(AbstractTokenProvider):  # type: ignore[misc]
-    """Shared by all clients of a log, so that they share one token."""
+    """Shared by all clients of a log. No error quotes a reply, which may echo the secret."""
 
-    def __init__(
-        self,
-        url: SecretStr,
-        client: tuple[str, SecretStr],
-        scope: str | None,
-        trust: ssl.SSLContext,
-    ) -> None:
-        self._url, self._client, self._scope = url, client, scope
-        self._name = f"The OAuth token endpoint at {urlsplit(url.get_secret_value()).netloc}"
-        self._opener = urllib.request.build_opener(
-            _NoRedirects,
-            urllib.request.HTTPSHandler(context=trust),
-            urllib.request.ProxyHandler({} if _is_local(url) else None),
-        )
+    def __init__(self, credentials: Credentials, trust: ssl.SSLContext) -> None:
+        self._credentials = credentials
+        self._trust = trust
+        url = urlsplit(credentials.url.get_secret_value())
+        self._endpoint = f"The OAuth token endpoint at {url.netloc}"
         self._lock = threading.Lock()
         self._token = SecretStr("")
         self._renew_at = self._expires_at = 0.0
 
     def token(self) -> str:
+        """Blocks to renew it. Raises `LogError` if that fails and the old one has expired."""
         with self._lock:
-            if (now := time.monotonic()) >= self._renew_at:
+            now = time.monotonic()
+            if now >= self._renew_at:
                 try:
                     self._token, life = self._fetch()
-                    self._renew_at, self._expires_at = now + RENEW_AT * life, now + life
+                    self._renew_at = now + RENEW_AT * life
+                    self._expires_at = now + life
                 except LogError:
                     if time.monotonic() >= self._expires_at:
                         raise
@@ -103,47 +85,70 @@ class FetchedTokens(AbstractTokenProvider):  # type: ignore[misc]
             return self._token.get_secret_value()
 
     def _fetch(self) -> tuple[SecretStr, float]:
-        """No error quotes the reply, which may hold a token or echo the secret."""
-        name, secret = self._client
-        login = f"{quote_plus(name)}:{quote_plus(secret.get_secret_value())}"
-        form = {"grant_type": "client_credentials"} | (
-            {"scope": self._scope} if self._scope else {}
-        )
-        request = urllib.request.Request(
-            self._url.get_secret_value(),
-            urlencode(form).encode(),
-            {"Authorization": f"Basic {base64.b64encode(login.encode()).decode()}"},
-        )
+        """A new token, and the seconds that it lasts."""
+        _fetching.set(True)
         try:
-            try:
-                with self._opener.open(request, timeout=FETCH_SECONDS) as response:
-                    body = response.read(1 << 20)
-            except urllib.error.HTTPError as error:
-                with error:
-                    raise self._refusal(error.code, error.read(1 << 16)) from None
-        except (OSError, http.client.HTTPException) as error:
-            cause = getattr(error, "reason", error)
-            if isinstance(cause, ssl.SSLCertVerificationError):
-                raise SetupError(
-                    f"{self._name} is not trusted: {cause.verify_message}. Check its address, "
-                    "and add its authority's certificate to STREAMAGG_KAFKA_CA_FILE."
-                ) from None
-            cause = cause if isinstance(cause, OSError) else type(error).__name__
-            raise LogError(f"{self._name} cannot be reached: {cause}") from None
-        try:
+            status, body = self._post()
+        except (httpx.HTTPError, httpx.InvalidURL, ImportError, ValueError) as error:
+            raise self._unreachable(error) from None  # the last two are for an unusable proxy
+        finally:
+            _fetching.set(False)
+        if not httpx.codes.is_success(status):
+            raise self._refusal(status, body)
+        with suppress(ValueError, KeyError, TypeError):
             reply = json.loads(body)
-            if _TOKEN.fullmatch(token := reply["access_token"]):
-                return SecretStr(token), float(reply.get("expires_in") or DEFAULT_LIFE_SECONDS)
-        except (ValueError, KeyError, TypeError):
-            pass
-        raise LogError(f"{self._name} sent no access_token: check STREAMAGG_KAFKA_OAUTH_TOKEN_URL.")
+            if _TOKEN.fullmatch(reply["access_token"]):
+                life = float(reply.get("expires_in") or DEFAULT_LIFE_SECONDS)
+                return SecretStr(reply["access_token"]), life
+        raise LogError(
+            f"{self._endpoint} sent no access_token: check STREAMAGG_KAFKA_OAUTH_TOKEN_URL."
+        )
+
+    def _post(self) -> tuple[int, bytes]:
+        url, client_id, client_secret, scope = self._credentials
+        form = {"grant_type": "client_credentials"}
+        if scope:
+            form["scope"] = scope
+        with httpx.stream(
+            "POST",
+            url.get_secret_value(),
+            data=form,
+            auth=(quote_plus(client_id), quote_plus(client_secret.get_secret_value())),
+            verify=self._trust,
+            timeout=FETCH_SECONDS,
+            follow_redirects=False,  # a redirect could take the client secret along
+            proxy=proxy_for(url.get_secret_value()),
+            trust_env=False,
+        ) as response:
+            return response.status_code, next(response.iter_bytes(_REPLY_BYTES), b"")
+
+    def _unreachable(self, error: BaseException) -> LogError:
+        cause: BaseException | None = error
+        while cause and not isinstance(cause, OSError):
+            cause = cause.__cause__ or cause.__context__
+        if isinstance(cause, ssl.SSLCertVerificationError):
+            return SetupError(
+                f"{self._endpoint} is not trusted: {cause.verify_message}. Check its address, "
+                "and add its authority's certificate to STREAMAGG_KAFKA_CA_FILE."
+            )
+        return LogError(f"{self._endpoint} cannot be reached: {cause or type(error).__name__}")
 
     def _refusal(self, status: int, body: bytes) -> LogError:
-        code = next((f", {code}" for code in _REFUSALS if code.encode() in body), "")
-        failure = f"{self._name} answered {status}{code}."
-        if status in (400, 401, 403):
+        failure = f"{self._endpoint} answered {status}"
+        if code := _ERROR_CODE.search(body):
+            failure += f", {code[0].decode()}"
+        if status in _REFUSED:
             return SetupError(
-                f"{failure} Check the client id and secret in STREAMAGG_KAFKA_USERNAME and "
+                f"{failure}. Check the client id and secret in STREAMAGG_KAFKA_USERNAME and "
                 "STREAMAGG_KAFKA_PASSWORD, and STREAMAGG_KAFKA_OAUTH_SCOPE."
             )
-        return LogError(f"{failure} If that lasts, check STREAMAGG_KAFKA_OAUTH_TOKEN_URL.")
+        return LogError(f"{failure}. If that lasts, check STREAMAGG_KAFKA_OAUTH_TOKEN_URL.")
+
+
+def proxy_for(url: str) -> str | None:
+    """By HTTPS_PROXY and NO_PROXY. httpx's own reading fails on an IPv6 range in the second."""
+    parts = urlsplit(url)
+    proxy = getproxies().get("https")
+    if not proxy or is_loopback(parts.hostname or "") or proxy_bypass(parts.netloc):
+        return None
+    return proxy if "://" in proxy else f"http://{proxy}"

@@ -13,6 +13,7 @@ from streamagg.log.placement import choose
 from streamagg.log.protocol import LogError, Record, TopicInfo
 
 POLL_RECORDS = 5000
+_DRAIN_POLL_SECONDS = 0.05
 STALL_SECONDS = 90.0  # outlasts an abandoned transaction with Kafka's default timeout
 
 
@@ -27,9 +28,11 @@ class KafkaReader:
         self._cluster = cluster
         self._topic = topic
         self._describe = describe
-        self._identity, count = describe(topic)
-        self._whole = partitions is None
-        self._sources = [TopicPartition(topic, p) for p in choose(topic, count, partitions)]
+        info = describe(topic)
+        self._identity = info.identity
+        self._reads_all = partitions is None
+        chosen = choose(topic, info.partitions, partitions)
+        self._sources = [TopicPartition(topic, partition) for partition in chosen]
         self._unread: deque[Record] = deque()  # what an abandoned drain had fetched
         self._consumer = cluster.consumer()
         self._consumer.assign(self._sources)
@@ -40,10 +43,10 @@ class KafkaReader:
         return records
 
     def drain(self) -> Iterator[Record]:
-        identity, count = self._describe(self._topic)
-        if identity != self._identity:
+        info = self._describe(self._topic)
+        if info.identity != self._identity:
             raise client.recreated(self._topic)
-        self._widen(count)
+        self._add_partitions(info.partitions)
         # The read_committed end stops at the first transaction with no marker yet. That may be
         # one whose commit has just returned, or an open one with committed records behind it.
         probe = self._cluster.consumer(isolation_level="read_uncommitted")
@@ -58,33 +61,42 @@ class KafkaReader:
         client.close_consumer(self._consumer)
 
     def _read_to(self, ends: dict[Any, int]) -> Iterator[Record]:
-        # Positions decide, since the last offset may be a marker or an aborted record.
-        last, deadline = None, 0.0
+        last_behind = None
+        deadline = 0.0
         while True:
             while self._unread:
                 yield self._unread.popleft()
-            with self._cluster.translated(f"read {self._topic}"):
-                positions = {s: self._consumer.position(s, timeout_ms=1000) or 0 for s in ends}
-            behind = {source: at for source, at in positions.items() if at < ends[source]}
+            behind = self._positions_short_of(ends)
             if not behind:
                 return
-            if behind != last:
-                last, deadline = behind, time.monotonic() + STALL_SECONDS
+            if behind != last_behind:
+                last_behind = behind
+                deadline = time.monotonic() + STALL_SECONDS
             elif time.monotonic() > deadline:
                 raise LogError(
                     f"Reading {self._topic} stalled for {STALL_SECONDS:.0f} s: Kafka at "
                     f"{self._cluster} is down, or a producer has left a transaction open."
                 )
-            self._unread.extend(self._fetch(0.05))
+            self._unread.extend(self._fetch(_DRAIN_POLL_SECONDS))
+
+    def _positions_short_of(self, ends: dict[Any, int]) -> dict[Any, int]:
+        """Positions end a drain, since the last offset may be a marker or an aborted record."""
+        behind = {}
+        with self._cluster.translated(f"read {self._topic}"):
+            for source, end in ends.items():
+                position = self._consumer.position(source, timeout_ms=1000) or 0
+                if position < end:
+                    behind[source] = position
+        return behind
 
     def _fetch(self, timeout: float) -> list[Record]:
         with self._cluster.translated(f"read {self._topic}"):
-            self._widen(len(self._consumer._cluster.partitions_for_topic(self._topic) or ()))
-            fetched = self._consumer.poll(timeout * 1000, POLL_RECORDS)
+            self._add_partitions(self._consumer.known_partition_count(self._topic))
+            records: list[Record] = self._consumer.fetch(timeout, POLL_RECORDS)
             client.check_identity(self._consumer, self._topic, self._identity)
-            return client.to_records(fetched)
+            return records
 
-    def _widen(self, count: int) -> None:
-        if self._whole and count > len(self._sources):
+    def _add_partitions(self, count: int) -> None:
+        if self._reads_all and count > len(self._sources):
             self._sources = [TopicPartition(self._topic, partition) for partition in range(count)]
             self._consumer.assign(self._sources)

@@ -1,22 +1,23 @@
 """How to reach a secured Kafka. Set by STREAMAGG_KAFKA_* variables only, never by options."""
 
 import importlib.util
-import logging
+import re
 import ssl
 from pathlib import Path
 from typing import Any, Self
+from urllib.parse import urlsplit
 
 from pydantic import SecretStr
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from streamagg.contract.errors import InputError
-from streamagg.log.kafka.oauth import FetchedTokens, FileTokens, check_token_url
+from streamagg.log.kafka.patches.logs import Masked, hide_logins
+from streamagg.log.loopback import is_loopback
 
 PREFIX = "STREAMAGG_KAFKA_"
 PROTOCOLS = ("PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL")
 MECHANISMS = ("PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", "OAUTHBEARER", "AWS_MSK_IAM")
 _TLS = ("ca_file", "cert_file", "key_file", "key_password")
-_SASL_TRAFFIC = ("SaslAuthenticate", "SaslBytes")
 _LOGIN = ("username", "password")
 _OAUTH = ("oauth_token_url", "oauth_scope", "oauth_token_file")
 
@@ -25,24 +26,17 @@ def variable(field: str) -> str:
     return PREFIX + field.upper()
 
 
-class _Masked(str):
-    """The client logs the repr of its settings."""
-
-    def __repr__(self) -> str:
-        return "'**********'"
-
-
-def _omit_logins(record: logging.LogRecord) -> bool:
-    """At DEBUG the client logs all traffic, parsed and raw, with its passwords and tokens."""
-    arguments = record.args if isinstance(record.args, tuple) else ()
-    return not any(
-        isinstance(a, bytes | bytearray | memoryview) or type(a).__name__.startswith(_SASL_TRAFFIC)
-        for a in arguments
-    )
-
-
-for _name in ("kafka.net.connection", "kafka.protocol.parser"):
-    logging.getLogger(_name).addFilter(_omit_logins)
+def _is_safe_url(url: str) -> bool:
+    try:
+        parts = urlsplit(url)
+        port = parts.port
+    except ValueError:
+        return False
+    if not re.fullmatch(r"[!-~]+", url) or port == 0 or parts.username is not None:
+        return False
+    if not parts.hostname:
+        return False
+    return parts.scheme == "https" or (parts.scheme == "http" and is_loopback(parts.hostname))
 
 
 class Security(BaseSettings):
@@ -65,23 +59,9 @@ class Security(BaseSettings):
     @classmethod
     def from_environment(cls) -> Self:
         """Raises `InputError` for a setting that is missing, unusable or would be ignored."""
-        self = cls()
-        self.security_protocol = self._one_of("security_protocol", PROTOCOLS)
-        protocol = f"{variable('security_protocol')} is {self.security_protocol}"
-        if self.tls:
-            if self.key_file or self.key_password:
-                self._need(("cert_file",), "a key is given")
-            self.tls_context()
-        else:
-            self._forbid(_TLS, f"{protocol}; TLS is SSL or SASL_SSL")
-        if self.sasl:
-            self._need(("sasl_mechanism",), protocol)
-            self.sasl_mechanism = self._one_of("sasl_mechanism", MECHANISMS)
-            self._check_login()
-        else:
-            reason = f"{protocol}; logging in takes SASL_SSL or SASL_PLAINTEXT"
-            self._forbid(("sasl_mechanism", *_LOGIN, *_OAUTH), reason)
-        return self
+        security = cls()
+        security.check()
+        return security
 
     @property
     def tls(self) -> bool:
@@ -97,25 +77,32 @@ class Security(BaseSettings):
         if self.tls:
             settings["ssl_context"] = self.tls_context()
         if self.sasl:
+            hide_logins()
             settings["sasl_mechanism"] = self.sasl_mechanism
         if self.username and self.password and self.sasl_mechanism != "OAUTHBEARER":
             name = self.username
             if self.sasl_mechanism != "PLAIN":  # RFC 5802 asks for this, and the client does not
                 name = name.replace("=", "=3D").replace(",", "=2C")
             settings["sasl_plain_username"] = name
-            settings["sasl_plain_password"] = _Masked(self.password.get_secret_value())
+            settings["sasl_plain_password"] = Masked(self.password.get_secret_value())
         return settings
 
-    def tokens(self) -> FileTokens | FetchedTokens | None:
+    def tokens(self) -> Any:
+        """The client's provider of OAuth tokens, or None for another mechanism."""
+        if self.sasl_mechanism != "OAUTHBEARER":
+            return None
+        from streamagg.log.kafka import oauth  # late, because httpx is slow to import
+
         if self.oauth_token_file:
-            return FileTokens(self.oauth_token_file)
-        if self.oauth_token_url and self.username and self.password:
-            trust = ssl.create_default_context()
-            if self.ca_file:
-                trust.load_verify_locations(self.ca_file)
-            client = (self.username, self.password)
-            return FetchedTokens(self.oauth_token_url, client, self.oauth_scope, trust)
-        return None
+            return oauth.FileTokens(self.oauth_token_file)
+        assert self.oauth_token_url and self.username and self.password  # noqa: PT018
+        trust = ssl.create_default_context()
+        if self.ca_file:
+            trust.load_verify_locations(self.ca_file)
+        login = oauth.Credentials(
+            self.oauth_token_url, self.username, self.password, self.oauth_scope
+        )
+        return oauth.FetchedTokens(login, trust)
 
     def tls_context(self) -> ssl.SSLContext:
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
@@ -140,6 +127,23 @@ class Security(BaseSettings):
                 ) from None
         return context
 
+    def check(self) -> None:
+        self.security_protocol = self._one_of("security_protocol", PROTOCOLS)
+        protocol = f"{variable('security_protocol')} is {self.security_protocol}"
+        if self.tls:
+            if self.key_file or self.key_password:
+                self._need(("cert_file",), "a key is given")
+            self.tls_context()
+        else:
+            self._forbid(_TLS, f"{protocol}; TLS is SSL or SASL_SSL")
+        if self.sasl:
+            self._need(("sasl_mechanism",), protocol)
+            self.sasl_mechanism = self._one_of("sasl_mechanism", MECHANISMS)
+            self._check_login()
+        else:
+            reason = f"{protocol}; logging in takes SASL_SSL or SASL_PLAINTEXT"
+            self._forbid(("sasl_mechanism", *_LOGIN, *_OAUTH), reason)
+
     def _check_login(self) -> None:
         mechanism = f"{variable('sasl_mechanism')} is {self.sasl_mechanism}"
         if self.sasl_mechanism == "AWS_MSK_IAM":
@@ -160,11 +164,16 @@ class Security(BaseSettings):
         else:
             reason = f"{mechanism} and there is no {variable('oauth_token_file')}"
             self._need(("oauth_token_url", *_LOGIN), reason)
-            assert self.oauth_token_url
-            check_token_url(self.oauth_token_url)
+            if self.oauth_token_url and not _is_safe_url(self.oauth_token_url.get_secret_value()):
+                raise InputError(
+                    f"{variable('oauth_token_url')} must be an https:// address with no "
+                    "credentials in it. Only loopback may use http://, which would send the "
+                    "client secret in the clear."
+                )
 
     def _one_of(self, field: str, choices: tuple[str, ...]) -> str:
-        if (value := str(getattr(self, field)).strip().upper()) not in choices:
+        value = str(getattr(self, field)).strip().upper()
+        if value not in choices:
             raise InputError(f"{variable(field)} must be one of {', '.join(choices)}")
         return value
 

@@ -29,8 +29,10 @@ class Transactions:
         self._placer = placer
         self._open(STEP_SECONDS)
 
-    def commit(self, messages: Sequence[Message], offsets: Mapping[Any, int], seat: Any) -> None:
-        """The broker refuses the offsets, and so all of it, unless `seat` is still current."""
+    def commit(
+        self, messages: Sequence[Message], offsets: Mapping[Any, int], membership: Any
+    ) -> None:
+        """The broker refuses the offsets, and so all of it, unless `membership` is current."""
         placed = self._placer.group(messages)
         work = len(messages) / STEP_MESSAGES + sum(map(size_of, messages)) / STEP_BYTES
         timeout = STEP_SECONDS * min(1 + int(work), MAX_STEPS)
@@ -41,11 +43,11 @@ class Transactions:
 
         def transact() -> None:
             producer.raw.begin_transaction()
-            for (topic, partition), own in placed.items():
-                producer.send_batches(topic, partition, own)
+            for (topic, partition), batch in placed.items():
+                producer.send_batches(topic, partition, batch)
             if offsets:
-                positions = {source: OffsetAndMetadata(at) for source, at in offsets.items()}
-                producer.raw.send_offsets_to_transaction(positions, seat)
+                positions = {source: OffsetAndMetadata(offsets[source]) for source in offsets}
+                producer.raw.send_offsets_to_transaction(positions, membership)
             producer.flush()
             producer.raw.commit_transaction()
 

@@ -45,8 +45,8 @@ class KafkaWriter:
 
     def flush(self) -> None:
         self._flushed = True
-        failure, self._failure = self._failure, None
-        if failure:
+        if failure := self._failure:
+            self._failure = None
             raise failure
         if self._producer:
             try:

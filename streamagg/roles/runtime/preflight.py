@@ -15,7 +15,8 @@ class Preflight:
     """For one thread at a time. A repeat costs a few small requests, and warns of nothing twice."""
 
     def __init__(self, log: Log, topics: Topics) -> None:
-        self._log, self._topics = log, topics
+        self._log = log
+        self._topics = topics
         self._passed: Mapping[str, TopicInfo] = {}
         self._hidden: set[str] = set()
 
@@ -25,31 +26,40 @@ class Preflight:
         `described` holds topics that the caller has just looked up. Returns the identity of the
         outputs, which changes when one is created again, and so needs every key again.
         """
-        log, topics, known = self._log, self._topics, described or {}
-        found = {s.name: known.get(s.name) or require(log, s.name) for s in topics.specs()}
-        _refuse_gaps(log, topics)
-        settings = log.settings(list(found))
-        if faults := [f for name in settings for f in _faults(topics, name, settings[name])]:
+        found = dict(described or {})
+        for spec in self._topics.specs():
+            if spec.name not in found:
+                found[spec.name] = require(self._log, spec.name)
+        _refuse_gaps(self._log, self._topics)
+        self._check_settings(list(found))
+        if found != self._passed:
+            _compare(self._log, self._topics, found)
+            self._passed = found
+        identities = " ".join(found[name].identity for name in self._topics.outputs)
+        return hashlib.sha256(identities.encode()).hexdigest()[:32]
+
+    def _check_settings(self, names: list[str]) -> None:
+        settings = self._log.settings(names)
+        faults: list[str] = []
+        for name in settings:
+            faults += _faults(self._topics, name, settings[name])
+        if faults:
             raise SetupError("\n".join(faults))
-        if hidden := sorted(found.keys() - settings.keys() - self._hidden):
+        if hidden := sorted(set(names) - settings.keys() - self._hidden):
             self._hidden.update(hidden)
             _logger.warning(
                 "Cannot check the retention of %s: this account lacks the DescribeConfigs right.",
                 ", ".join(hidden),
             )
-        if found != self._passed:
-            _compare(log, topics, found)
-            self._passed = found
-        identities = " ".join(found[name].identity for name in topics.outputs)
-        return hashlib.sha256(identities.encode()).hexdigest()[:32]
 
 
 def _refuse_gaps(log: Log, topics: Topics) -> None:
-    for partition, (start, _) in sorted(log.bounds(topics.journal).items()):
-        if start > 0:
+    for partition, bounds in sorted(log.bounds(topics.journal).items()):
+        if bounds.start > 0:
             raise SetupError(
                 f"The journal {topics.journal} has a gap: partition {partition} has lost offsets "
-                f"0 to {start - 1}, so its campaigns cannot be rebuilt. {start_over(topics)}"
+                f"0 to {bounds.start - 1}, so its campaigns cannot be rebuilt. "
+                f"{_rebuild_advice(topics)}"
             )
 
 
@@ -81,21 +91,24 @@ def _faults(topics: Topics, name: str, settings: TopicSettings) -> Iterator[str]
 def _compare(log: Log, topics: Topics, found: Mapping[str, TopicInfo]) -> None:
     """Hold the topics against their record, and bring that up to date with harmless changes."""
     recorded = topics.recorded(log)
-    journal, first = found[topics.journal], recorded.get(topics.journal)
-    if first is None:
+    journal = found[topics.journal]
+    original = recorded.get(topics.journal)
+    if original is None:
         _refuse_orphaned_outputs(log, topics)
-    elif journal.identity != first.identity:
+    elif journal.identity != original.identity:
         raise SetupError(
             f"The journal {topics.journal} was deleted and created again. Its campaigns are gone, "
-            f"and versions would go back. {start_over(topics)}"
+            f"and versions would go back. {_rebuild_advice(topics)}"
         )
-    elif journal.partitions != first.partitions:
+    elif journal.partitions != original.partitions:
         _logger.warning(
             "The journal %s has %d partitions and began with %d. Campaigns cannot move, so the new "
             "ones stay empty. For more, start a deployment with another --prefix and --partitions.",
-            *(topics.journal, journal.partitions, first.partitions),
+            topics.journal,
+            journal.partitions,
+            original.partitions,
         )
-        found = {**found, topics.journal: first}
+        found = {**found, topics.journal: original}
     for name in topics.outputs:
         if name in recorded and found[name].partitions != recorded[name].partitions:
             raise SetupError(
@@ -116,17 +129,18 @@ def _refuse_orphaned_outputs(log: Log, topics: Topics) -> None:
     """With the record gone too, a new journal still shows: no output comes from an empty one."""
 
     def used(name: str) -> bool:
-        return any(end for _, end in log.bounds(name).values())
+        return any(bounds.end for bounds in log.bounds(name).values())
 
     # In this order, a replica that is already at work cannot cause a false alarm.
-    if (old := [name for name in topics.outputs if used(name)]) and not used(topics.journal):
+    old = [name for name in topics.outputs if used(name)]
+    if old and not used(topics.journal):
         raise SetupError(
             f"The journal {topics.journal} is empty, but {old[0]} holds the outputs of an earlier "
-            f"one, so versions would go back. {start_over(topics)}"
+            f"one, so versions would go back. {_rebuild_advice(topics)}"
         )
 
 
-def start_over(topics: Topics) -> str:
+def _rebuild_advice(topics: Topics) -> str:
     derived = (topics.journal, *topics.outputs, topics.jobs, topics.positions, topics.layout)
     return (
         f"To rebuild from the answers that {topics.answers} still holds, stop streamagg, delete "

@@ -17,9 +17,12 @@ class Watch:
     """The roles of a process share one."""
 
     def __init__(self, log: Log, topics: Topics) -> None:
-        self._log, self._topics = log, topics
-        self._preflight, self._hanging = Preflight(log, topics), HangingReports(log, topics)
-        self._lock, self._turn = threading.Lock(), threading.Lock()
+        self._log = log
+        self._topics = topics
+        self._preflight = Preflight(log, topics)
+        self._hanging = HangingReports(log, topics)
+        self._schedule_lock = threading.Lock()
+        self._check_lock = threading.Lock()
         self._outputs = ""
         self._checked_at = time.monotonic()
         self._checking: Future[None] | None = None
@@ -35,16 +38,17 @@ class Watch:
     def check(self) -> None:
         """Blocks, and raises `LogError`."""
         self._checked_at = time.monotonic()
-        with self._turn:  # or an older view of the topics could replace a newer one
+        with self._check_lock:  # or an older view of the topics could replace a newer one
             present = self._topics.create_missing(self._log)
             self._outputs = self._preflight.check(present)
             self._hanging.look()
 
     def keep(self) -> None:
         """Check now and then without blocking. Raises `SetupError` once one has failed."""
-        with self._lock:
+        with self._schedule_lock:
             if self._checking and self._checking.done():
-                if isinstance(error := self._checking.exception(), SetupError):
+                error = self._checking.exception()
+                if isinstance(error, SetupError):
                     raise error
                 self._checking = None  # a broker that is away is the poll's to notice
             if self._checking is None and time.monotonic() - self._checked_at >= _EVERY_SECONDS:
