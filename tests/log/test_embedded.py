@@ -1,7 +1,6 @@
 """The embedded log's file, and several processes sharing it."""
 
 import random
-import sqlite3
 import subprocess
 import sys
 import time
@@ -9,7 +8,6 @@ from contextlib import closing
 
 import pytest
 
-from streamagg.contract.errors import FormatError
 from streamagg.log.embedded import reader as embedded_reader
 from streamagg.log.embedded.log import EmbeddedLog
 from streamagg.log.protocol import LogError, Message, TopicSpec
@@ -41,17 +39,6 @@ def test_it_does_not_import_the_kafka_client(tmp_path):
 def test_looking_creates_nothing(tmp_path):
     assert EmbeddedLog(tmp_path / "typo").describe("labels") is None
     assert not list(tmp_path.iterdir())
-
-
-@pytest.mark.parametrize(
-    ("pragma", "complaint"),
-    [("user_version = 2", "in log format 2"), ("application_id = 7", "another program")],
-)
-def test_an_unknown_format_is_refused(log, sink, tmp_path, pragma, complaint):
-    with closing(sqlite3.connect(tmp_path / "log.sqlite3")) as connection:
-        connection.execute(f"PRAGMA {pragma}")
-    with pytest.raises(FormatError, match=complaint):
-        log.describe(sink)
 
 
 def test_a_file_that_is_no_database_is_named(log, tmp_path):

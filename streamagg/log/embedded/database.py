@@ -1,4 +1,4 @@
-"""The embedded log's SQLite file: its format, connections and transactions."""
+"""The embedded log's SQLite file: its connections and transactions."""
 
 import shutil
 import sqlite3
@@ -8,35 +8,15 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from streamagg.contract.errors import FormatError
+from streamagg.log.embedded import schema
 from streamagg.log.protocol import LogError
 
-APPLICATION_ID = int.from_bytes(b"sagg", "big")
-FORMAT = 1
+FORMAT = len(schema.MIGRATIONS)  # the one that this release writes
 BUSY_SECONDS = 30.0
 RECHECK_SECONDS = 0.025  # how soon a waiting reader sees another process's write
-_NEARLY_FULL = 1 << 20
-
-SCHEMA = (
-    """CREATE TABLE topics (
-        id INTEGER PRIMARY KEY, name TEXT NOT NULL UNIQUE, identity TEXT NOT NULL,
-        partitions INTEGER NOT NULL, compacted INTEGER NOT NULL)""",
-    """CREATE TABLE ends (
-        topic INTEGER, part INTEGER, next INTEGER NOT NULL, PRIMARY KEY (topic, part))""",
-    """CREATE TABLE records (
-        topic INTEGER, part INTEGER, position INTEGER, timestamp INTEGER NOT NULL,
-        compacted INTEGER NOT NULL, key BLOB, headers TEXT, value BLOB,
-        PRIMARY KEY (topic, part, position))""",
-    # This is the compaction: a new record replaces the one that it collides with.
-    "CREATE UNIQUE INDEX latest ON records (topic, part, key) WHERE compacted",
-    """CREATE TABLE owners (
-        grp TEXT, topic INTEGER, token TEXT NOT NULL, PRIMARY KEY (grp, topic))""",
-    """CREATE TABLE offsets (
-        grp TEXT, topic INTEGER, part INTEGER, next INTEGER NOT NULL,
-        PRIMARY KEY (grp, topic, part))""",
-    f"PRAGMA application_id = {APPLICATION_ID}",
-    f"PRAGMA user_version = {FORMAT}",
-)
+_NEARLY_FULL_BYTES = 1 << 20
+_JOURNAL_BYTES = 16 << 20
+_PRIMARY_CODE = 0xFF  # the part of an extended SQLite error code
 
 
 class Database:
@@ -61,7 +41,7 @@ class Database:
             raise LogError(problem) from error
 
     def connect(self) -> sqlite3.Connection:
-        """Open the file, creating it if need be. Raises `FormatError` if it is not ours."""
+        """Open the file, creating or migrating it. Raises `FormatError` if we cannot read it."""
         with self.translated():
             self.folder.mkdir(parents=True, exist_ok=True)
             connection = sqlite3.connect(
@@ -69,9 +49,8 @@ class Database:
             )
             try:
                 connection.execute("PRAGMA synchronous = FULL")
-                connection.execute(f"PRAGMA journal_size_limit = {16 << 20}")
-                if self._is_blank(connection):
-                    self._create(connection)
+                connection.execute(f"PRAGMA journal_size_limit = {_JOURNAL_BYTES}")
+                self._bring_up_to_date(connection)
             except BaseException:
                 connection.close()
                 raise
@@ -79,12 +58,18 @@ class Database:
 
     @contextmanager
     def transaction(self, connection: sqlite3.Connection) -> Iterator[None]:
+        """Blocks while another writes. Raises `FormatError` if a later release has migrated."""
         with self._write_lock, self.translated(), connection:
             connection.execute("BEGIN IMMEDIATE")
+            self.check_format(connection)
             yield
         with self._written:
             self.writes += 1
             self._written.notify_all()
+
+    def check_format(self, connection: sqlite3.Connection) -> None:
+        """A later release may migrate the file while our connections are open."""
+        schema.known_format(connection, self.path)
 
     def wait(self, writes_seen: int, deadline: float) -> bool:
         """Sleep until there may be something new. Returns False once the deadline has passed."""
@@ -98,40 +83,31 @@ class Database:
     def _is_full(self) -> bool:
         # Depending on the step that failed, SQLite calls it an I/O error, or a file it cannot open.
         try:
-            return shutil.disk_usage(self.folder).free < _NEARLY_FULL
+            return shutil.disk_usage(self.folder).free < _NEARLY_FULL_BYTES
         except OSError:
             return False
 
-    def _is_blank(self, connection: sqlite3.Connection) -> bool:
-        application, version, tables = connection.execute(
-            """SELECT application_id, user_version, (SELECT count(*) FROM sqlite_master)
-            FROM pragma_application_id, pragma_user_version"""
-        ).fetchone()
-        if not (application or version or tables):
-            return True
-        if application != APPLICATION_ID:
-            raise FormatError(f"{self.path} is another program's database.")
-        if version != FORMAT:
-            raise FormatError(
-                f"{self.path} is in log format {version}, and this release reads format {FORMAT}."
-            )
-        return False
-
-    def _create(self, connection: sqlite3.Connection) -> None:
-        deadline = time.monotonic() + BUSY_SECONDS
-        while True:
-            try:
-                connection.execute("PRAGMA journal_mode = WAL")
-                break
-            except sqlite3.OperationalError as error:  # this statement ignores the busy timeout
-                if not is_busy(error) or time.monotonic() > deadline:
-                    raise
-                time.sleep(RECHECK_SECONDS)
+    def _bring_up_to_date(self, connection: sqlite3.Connection) -> None:
+        with connection:
+            connection.execute("BEGIN")  # one view, while another process may be migrating
+            if schema.is_current(connection, self.path):
+                return
+        _use_write_ahead_log(connection)
         with self.transaction(connection):
-            if self._is_blank(connection):  # else another process got there first
-                for statement in SCHEMA:
-                    connection.execute(statement)
+            schema.migrate(connection, self.path)
+
+
+def _use_write_ahead_log(connection: sqlite3.Connection) -> None:
+    deadline = time.monotonic() + BUSY_SECONDS
+    while True:
+        try:
+            connection.execute("PRAGMA journal_mode = WAL")
+            return
+        except sqlite3.OperationalError as error:  # this statement ignores the busy timeout
+            if not is_busy(error) or time.monotonic() > deadline:
+                raise
+            time.sleep(RECHECK_SECONDS)
 
 
 def is_busy(error: sqlite3.Error) -> bool:
-    return error.sqlite_errorcode & 0xFF == sqlite3.SQLITE_BUSY
+    return error.sqlite_errorcode & _PRIMARY_CODE == sqlite3.SQLITE_BUSY

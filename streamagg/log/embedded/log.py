@@ -1,7 +1,5 @@
 """The log in one SQLite file, for running without a broker."""
 
-import re
-import uuid
 from collections.abc import Mapping, Sequence
 from contextlib import closing
 from pathlib import Path
@@ -9,12 +7,13 @@ from pathlib import Path
 from streamagg.log.embedded.database import Database
 from streamagg.log.embedded.member import EmbeddedMember
 from streamagg.log.embedded.reader import EmbeddedReader
-from streamagg.log.embedded.records import Topic, end_offsets, find_topic
+from streamagg.log.embedded.records import Topic, create_topic, end_offsets, find_topic
 from streamagg.log.embedded.writer import EmbeddedWriter
 from streamagg.log.placement import Placer, choose
 from streamagg.log.protocol import (
     TOPIC_MESSAGE_BYTES,
     Blockage,
+    Bounds,
     LogError,
     Member,
     Reader,
@@ -23,8 +22,6 @@ from streamagg.log.protocol import (
     TopicSpec,
     Writer,
 )
-
-_TOPIC_NAME = re.compile(r"[A-Za-z0-9._-]{1,249}")  # Kafka's rule
 
 
 class EmbeddedLog:
@@ -40,37 +37,26 @@ class EmbeddedLog:
     def ensure(self, topics: Sequence[TopicSpec]) -> None:
         database = self._database
         with closing(database.connect()) as connection, database.transaction(connection):
-            for name, partitions, retention, _ in topics:
-                if find_topic(connection, name):
-                    continue
-                if not _TOPIC_NAME.fullmatch(name) or partitions < 1:
-                    raise LogError(
-                        f"Could not create topic {name}: it needs at least one partition, and a "
-                        "name made of ASCII letters, digits, '.', '_' and '-'."
-                    )
-                topic = connection.execute(
-                    "INSERT INTO topics VALUES (NULL, ?, ?, ?, ?)",
-                    (name, uuid.uuid4().hex, partitions, retention == "compacted"),
-                ).lastrowid
-                connection.executemany(
-                    "INSERT INTO ends VALUES (?, ?, 0)", [(topic, p) for p in range(partitions)]
-                )
+            for spec in topics:
+                if not find_topic(connection, spec.name):
+                    create_topic(connection, spec)
 
     def describe(self, topic: str) -> TopicInfo | None:
         found = self._find(topic)
         return TopicInfo(found.identity, found.partitions) if found else None
 
     def settings(self, topics: Sequence[str]) -> Mapping[str, TopicSettings]:
-        policies = {t: "compact" if self._require(t).compacted else "delete" for t in topics}
-        return {
-            topic: TopicSettings(frozenset([policy]), False, TOPIC_MESSAGE_BYTES)
-            for topic, policy in policies.items()
-        }
+        found = {}
+        for topic in topics:
+            policies = frozenset(["compact" if self._require(topic).compacted else "delete"])
+            found[topic] = TopicSettings(policies, expires=False, message_bytes=TOPIC_MESSAGE_BYTES)
+        return found
 
-    def bounds(self, topic: str) -> Mapping[int, tuple[int, int]]:
+    def bounds(self, topic: str) -> Mapping[int, Bounds]:
         found = self._require(topic)
         with self._database.translated(), closing(self._database.connect()) as connection:
-            return {p: (0, end) for p, end in end_offsets(connection, found).items()}
+            ends = end_offsets(connection, found)
+        return {partition: Bounds(0, end) for partition, end in ends.items()}
 
     def blockages(self, topics: Sequence[str], prefix: str) -> Sequence[Blockage]:
         return ()  # SQLite leaves no transaction undecided

@@ -23,7 +23,8 @@ class EmbeddedMember:
         self._database = database
         self._topic = topic
         self._placer = placer
-        self._key = (group, topic.id)
+        self._group = group
+        self._key = (group, topic.id)  # of its rows, and of its lock file
         self._token: str | None = None
         self._positions: dict[int, int] = {}
         self._paused: dict[int, int] = {}  # their positions wait here, out of the way of fetches
@@ -72,8 +73,8 @@ class EmbeddedMember:
                     self._check_token()
                 append(self._connection, entries)
                 self._connection.executemany(
-                    "REPLACE INTO offsets VALUES (?, ?, ?, ?)",
-                    [(*self._key, *offset) for offset in offsets.items()],
+                    "REPLACE INTO offsets (grp, topic, part, next) VALUES (?, ?, ?, ?)",
+                    [(*self._key, partition, offset) for partition, offset in offsets.items()],
                 )
 
     def seek(self, partition: int, offset: int) -> None:
@@ -118,7 +119,8 @@ class EmbeddedMember:
         self._token = uuid.uuid4().hex
         with self._database.transaction(self._connection):
             self._connection.execute(
-                "REPLACE INTO owners VALUES (?, ?, ?)", (*self._key, self._token)
+                "REPLACE INTO owners (grp, topic, token) VALUES (?, ?, ?)",
+                (*self._key, self._token),
             )
             query = "SELECT part, next FROM offsets WHERE grp = ? AND topic = ?"
             committed = dict(self._connection.execute(query, self._key))
@@ -135,11 +137,13 @@ class EmbeddedMember:
                 f"Offset {offset} of {self._topic.name} partition {partition} is out of range: "
                 f"the partition ends at {end}. Restore the whole data folder from one backup."
             )
-        (self._paused if partition in self._paused else self._positions)[partition] = offset
+        positions = self._paused if partition in self._paused else self._positions
+        positions[partition] = offset
 
     def _measure_lag(self) -> None:
         ends = end_offsets(self._connection, self._topic)
-        self._lag = {partition: ends[partition] - at for partition, at in self.positions().items()}
+        positions = self.positions()
+        self._lag = {partition: ends[partition] - positions[partition] for partition in positions}
 
     def _check_owned(self, partition: int) -> None:
         if partition not in self._positions and partition not in self._paused:
@@ -148,7 +152,7 @@ class EmbeddedMember:
     def _check_token(self) -> None:
         query = "SELECT token FROM owners WHERE grp = ? AND topic = ?"
         if self._connection.execute(query, self._key).fetchone() != (self._token,):
-            raise LogError(f"Group {self._key[0]} dropped this member: its partitions have moved.")
+            raise LogError(f"Group {self._group} dropped this member: its partitions have moved.")
 
     @contextmanager
     def _failing_for_good(self) -> Iterator[None]:

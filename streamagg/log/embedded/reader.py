@@ -28,6 +28,7 @@ class EmbeddedReader:
             while not records:
                 writes = self._database.writes
                 records = fetch(self._connection, self._topic, self._positions, POLL_RECORDS)
+                self._database.check_format(self._connection)
                 if records or not self._database.wait(writes, deadline):
                     break
         return records

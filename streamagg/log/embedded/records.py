@@ -1,14 +1,17 @@
-"""Appends records to the embedded log's tables, and reads them back."""
+"""Writes topics and records to the embedded log's tables, and reads them back."""
 
 import json
+import re
 import sqlite3
+import uuid
 from collections.abc import Iterable
 from contextlib import closing
 from typing import NamedTuple
 
-from streamagg.log.protocol import Headers, LogError, Message, Record
+from streamagg.log.protocol import Headers, LogError, Message, Record, TopicSpec
 
 FETCH_BYTES = 16 << 20
+_TOPIC_NAME = re.compile(r"[A-Za-z0-9._-]{1,249}")  # Kafka's rule
 
 
 class Topic(NamedTuple):
@@ -25,6 +28,23 @@ class Entry(NamedTuple):
     timestamp: int
 
 
+def create_topic(connection: sqlite3.Connection, spec: TopicSpec) -> None:
+    """Call inside a transaction."""
+    if not _TOPIC_NAME.fullmatch(spec.name) or spec.partitions < 1:
+        raise LogError(
+            f"Could not create topic {spec.name}: it needs at least one partition, and a "
+            "name made of ASCII letters, digits, '.', '_' and '-'."
+        )
+    topic_id = connection.execute(
+        "INSERT INTO topics (name, identity, partitions, compacted) VALUES (?, ?, ?, ?)",
+        (spec.name, uuid.uuid4().hex, spec.partitions, spec.retention == "compacted"),
+    ).lastrowid
+    connection.executemany(
+        "INSERT INTO ends (topic, part, next) VALUES (?, ?, 0)",
+        [(topic_id, partition) for partition in range(spec.partitions)],
+    )
+
+
 def find_topic(connection: sqlite3.Connection, name: str) -> Topic | None:
     query = "SELECT id, name, identity, partitions, compacted FROM topics WHERE name = ?"
     row = connection.execute(query, (name,)).fetchone()
@@ -37,25 +57,33 @@ def end_offsets(connection: sqlite3.Connection, topic: Topic) -> dict[int, int]:
 
 def append(connection: sqlite3.Connection, entries: Iterable[Entry]) -> None:
     """Call inside a transaction."""
-    topics: dict[str, tuple[Topic, dict[int, int]]] = {}
-    moved: dict[tuple[int, int], int] = {}
+    topics: dict[str, Topic] = {}
+    ends: dict[str, dict[int, int]] = {}
+    moved: dict[tuple[int, int], int] = {}  # the new ends, by topic id and partition
     rows = []
-    for (name, key, value, _, headers), partition, timestamp in entries:
+    for message, partition, timestamp in entries:
+        name, key, value, _, headers = message
         if name not in topics:
-            if (found := find_topic(connection, name)) is None:
+            found = find_topic(connection, name)
+            if found is None:
                 raise LogError(f"Topic {name} does not exist.")
-            topics[name] = found, end_offsets(connection, found)
-        topic, ends = topics[name]
+            topics[name] = found
+            ends[name] = end_offsets(connection, found)
+        topic = topics[name]
         if topic.compacted and key is None:
             raise LogError(f"Topic {name} is compacted, so its messages need a key.")
-        offset = ends[partition]
-        ends[partition] = moved[topic.id, partition] = offset + 1
+        offset = ends[name][partition]
+        ends[name][partition] = moved[topic.id, partition] = offset + 1
         packed = _pack(headers) if headers else None
         rows.append((topic.id, partition, offset, timestamp, topic.compacted, key, packed, value))
-    connection.executemany("REPLACE INTO records VALUES (?, ?, ?, ?, ?, ?, ?, ?)", rows)
+    connection.executemany(
+        """REPLACE INTO records (topic, part, position, timestamp, compacted, key, headers, value)
+        VALUES (?, ?, ?, ?, ?, ?, ?, ?)""",
+        rows,
+    )
     connection.executemany(
         "UPDATE ends SET next = ? WHERE topic = ? AND part = ?",
-        [(end, *place) for place, end in moved.items()],
+        [(end, topic_id, partition) for (topic_id, partition), end in moved.items()],
     )
 
 
@@ -66,7 +94,8 @@ def fetch(
     ends = end_offsets(connection, topic)
     records: list[Record] = []
     size = 0
-    for partition in [p for p, position in positions.items() if position < ends[p]]:
+    behind = [partition for partition in positions if positions[partition] < ends[partition]]
+    for partition in behind:
         rows = connection.execute(
             """SELECT position, timestamp, key, value, headers FROM records
             WHERE topic = ? AND part = ? AND position >= ? ORDER BY position""",

@@ -47,7 +47,8 @@ class EmbeddedWriter:
     def flush(self) -> None:
         with self._changed:
             self._changed.wait_for(lambda: not self._queue and not self._writing)
-            failure, self._failure = self._failure, None
+            failure = self._failure
+            self._failure = None
         if failure:
             raise failure
 
@@ -65,15 +66,21 @@ class EmbeddedWriter:
                     append(self._connection, entries)
             except Exception as error:
                 with self._changed:
-                    # What is queued goes too, or it would overtake what was lost.
-                    self._failure, self._queue, self._queued_bytes = error, [], 0
+                    self._failure = error
+                    self._take_queue()  # and drop it, or it would overtake what was lost
 
     def _next_batch(self) -> list[Entry]:
         with self._changed:
             self._writing = False
             self._changed.notify_all()
             self._changed.wait_for(lambda: self._queue or self._closed)
-            entries, self._queue, self._queued_bytes = self._queue, [], 0
+            entries = self._take_queue()
             self._writing = bool(entries)
             self._changed.notify_all()
             return entries
+
+    def _take_queue(self) -> list[Entry]:
+        entries = self._queue
+        self._queue = []
+        self._queued_bytes = 0
+        return entries
