@@ -12,15 +12,15 @@ from importlib.metadata import version
 from pathlib import Path
 
 from streamagg import engine
-from streamagg.contract.errors import CorruptError, FormatError
+from streamagg.contract.errors import CorruptError
 from streamagg.engine.partition import LiveCampaign, Partition
 from streamagg.journal.policy import Policy
 from streamagg.log.background import in_background
 from streamagg.roles.aggregator.gauges import Figures, figures_of
 from streamagg.store.blob import pack
+from streamagg.store.checkpoints import FORMAT, check_format, load_campaign
 from streamagg.store.store import Manifest, Store, StoreError
 
-FORMAT = 1
 _MOST_AT_ONCE = 8
 _logger = logging.getLogger(__name__)
 
@@ -34,20 +34,6 @@ def fingerprint() -> str:
     libraries = [version(name) for name in ("numba", "numpy", "river")]
     digest.update(repr([platform.machine(), platform.libc_ver(), libraries]).encode())
     return digest.hexdigest()[:16]
-
-
-def load_campaign(store: Store, manifest: Manifest, name: str) -> LiveCampaign:
-    _check_format(manifest)
-    meta, arrays = store.load_blob(manifest, name)
-    try:
-        return LiveCampaign.restore(meta, arrays)
-    except KeyError as error:
-        raise CorruptError(f"the blob of {name!r:.80} lacks {error}") from None
-
-
-def _check_format(manifest: Manifest) -> None:
-    if (found := manifest.meta.get("format")) != FORMAT:
-        raise FormatError(f"checkpoint format {found!r} needs a newer streamagg")
 
 
 @dataclass
@@ -100,7 +86,7 @@ class Checkpoints:
         return partial(self._store.save_checkpoint, *where, meta, blobs, unchanged)
 
     def _read(self, manifest: Manifest, policy: Policy, room: int) -> Restored:
-        _check_format(manifest)
+        check_format(manifest)
         restored, evicted = Restored(Partition(policy), manifest), set(manifest.meta["evicted"])
         # Evicted ones are read too: a damaged blob must rule out its checkpoint now.
         for name, campaign in self._load(manifest, list(manifest.blobs)):

@@ -18,10 +18,10 @@ from streamagg.engine.campaign import Engine
 from streamagg.engine.revising import revision_parts, votes_of
 from streamagg.journal import records as journal
 from streamagg.models.methods import fit
-from streamagg.roles.aggregator.checkpoints import load_campaign
 from streamagg.roles.runtime import logs
 from streamagg.roles.runtime.jobs import Job
 from streamagg.roles.runtime.options import Options
+from streamagg.store.checkpoints import load_campaign
 from streamagg.store.store import Store, StoreError
 
 _METHOD = "auto"
