@@ -88,11 +88,12 @@ class _PartitionRecords(Fetcher.PartitionRecords):  # type: ignore[misc]
         data = batch._buffer = bytes(batch._buffer)  # so that its slices need no second copy
         start = batch._pos
         index = batch._next_record_index
+        count = batch._num_records
         base_offset = batch.base_offset
         timed_by_producer = batch.timestamp_type != batch.LOG_APPEND_TIME
         base_time = batch.first_timestamp if timed_by_producer else batch.max_timestamp
         with suppress(ValueError, IndexError):
-            while index < batch._num_records:
+            while index < count:
                 size, cursor = decode_varint(data, start)
                 end = cursor + size
                 time_delta, cursor = decode_varint(data, cursor + 1)  # past the attributes
