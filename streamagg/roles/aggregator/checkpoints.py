@@ -9,11 +9,10 @@ from concurrent.futures import CancelledError
 from dataclasses import dataclass, field
 from functools import cache, partial
 from importlib.metadata import version
-from pathlib import Path
 
-from streamagg import engine
 from streamagg.contract.errors import CorruptError
 from streamagg.engine.partition import LiveCampaign, Partition
+from streamagg.engine.version import OUTPUT_VERSION
 from streamagg.journal.policy import Policy
 from streamagg.log.background import in_background
 from streamagg.roles.aggregator.gauges import Figures, figures_of
@@ -28,12 +27,9 @@ _logger = logging.getLogger(__name__)
 @cache
 def fingerprint() -> str:
     """Differs wherever the same journal might give different numbers."""
-    digest = hashlib.sha256()
-    for source in sorted(Path(engine.__file__).parent.rglob("*.py")):
-        digest.update(source.read_bytes())
     libraries = [version(name) for name in ("numba", "numpy", "river")]
-    digest.update(repr([platform.machine(), platform.libc_ver(), libraries]).encode())
-    return digest.hexdigest()[:16]
+    parts = [OUTPUT_VERSION, platform.machine(), platform.libc_ver(), libraries]
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
 
 
 @dataclass
