@@ -7,7 +7,9 @@ import numpy as np
 from streamagg.demo.simulate import simulate
 from streamagg.engine.campaign import Engine
 from streamagg.engine.publishing import views
-from streamagg.journal import records as journal
+from streamagg.journal.entries import (
+    to_entry,
+)
 
 CROWD = {"expert": 6, "ordinary": 14, "spammer": 2, "bot": 1, "adversary": 2, "drifter": 2}
 EXPECTED = {
@@ -32,7 +34,7 @@ def _flagged(classes: int, seed: int) -> dict[str, list[set[str]]]:
     raised: dict[str, set[str]] = defaultdict(set)
     for start in range(0, len(crowd.answers), _STEP):
         answers = list(enumerate(crowd.answers[start : start + _STEP], start))
-        engine.apply([journal.to_entry(answer, 0, row) for row, answer in answers], start)
+        engine.apply([to_entry(answer, 0, row) for row, answer in answers], start)
         for row, answer in answers:
             if answer.worker and (row >= crowd.drifted_at or _kind(answer.worker) != "drifter"):
                 affected[answer.worker] += 1

@@ -9,7 +9,9 @@ from streamagg.contract.events import Configure
 from streamagg.engine.campaign import Engine
 from streamagg.engine.kernels.state import NEEDS_MORE
 from streamagg.engine.settings import Settings
-from streamagg.journal import records as journal
+from streamagg.journal.entries import (
+    to_entry,
+)
 
 DATASETS = ("bluebirds", "dog", "zc_all", "cf", "flowers")
 TARGETS = (0.7, 0.8, Settings().target_confidence, 0.9, 0.95, 1.0)  # 1 stops nothing
@@ -24,11 +26,11 @@ class Spending(NamedTuple):
 def stop_early(data: Dataset, seed: int, settings: Configure) -> Spending:
     """Stream the shuffled answers, and drop each one whose task wants no more at that moment."""
     engine, paid = Engine(data.name), 0
-    engine.apply([journal.to_entry(settings, 0, 0)], 0)
+    engine.apply([to_entry(settings, 0, 0)], 0)
     for row, answer in enumerate(data.shuffled(seed), 1):
         task = engine.graph.tasks.find(answer.task)
         if task is None or engine.online.state.tasks["status"][task] == NEEDS_MORE:
-            engine.apply([journal.to_entry(answer, 0, row)], row)
+            engine.apply([to_entry(answer, 0, row)], row)
             paid += 1
     engine.settle()
     return Spending(paid / len(data.answers), data.score_engine(engine).accuracy)

@@ -6,7 +6,9 @@ from benchmarks.accuracy.methods import run
 from benchmarks.accuracy.protocol import Dataset
 from streamagg.engine.campaign import Engine
 from streamagg.engine.revising import apply_fit, votes_of
-from streamagg.journal import records as journal
+from streamagg.journal.entries import (
+    to_entry,
+)
 from streamagg.models.methods import fit
 from streamagg.models.votes import Fit, Weights
 
@@ -27,7 +29,7 @@ def chain(data: Dataset) -> dict[str, Any]:
     fits: list[Fit] = []
     for offset, share in enumerate(SHARES):
         end = round(share * len(answers))
-        entries = [journal.to_entry(answers[row], 0, row) for row in range(start, end)]
+        entries = [to_entry(answers[row], 0, row) for row in range(start, end)]
         start = end
         for engine in (online, revised):
             engine.apply(entries, offset)

@@ -7,9 +7,9 @@ import orjson
 
 from benchmarks.chaos.oracle import Problem
 from benchmarks.chaos.records import Evidence, Key, key_of, last_values
+from streamagg import journal
 from streamagg.engine.partition import Partition
 from streamagg.engine.publishing.due import Due
-from streamagg.journal import records as journal
 
 Step = tuple[int, dict[Key, bytes]]
 """A journal offset, and the JSON that it makes due. A tombstone is `null`."""

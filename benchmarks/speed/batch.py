@@ -15,11 +15,13 @@ from benchmarks.processes import RunError
 from benchmarks.speed.answers import shuffled
 from benchmarks.speed.report import Report
 from benchmarks.speed.timing import latest, timed
-from streamagg import Campaign
+from streamagg import Campaign, journal
 from streamagg.contract.outputs import to_json
 from streamagg.engine.partition import Partition
 from streamagg.engine.publishing.due import Due
-from streamagg.journal import records as journal
+from streamagg.journal.entries import (
+    AnswerEntry,
+)
 from streamagg.models.classic.dawid_skene import dawid_skene
 from streamagg.models.compute.graph import Graph
 from streamagg.models.votes import Votes
@@ -99,7 +101,7 @@ def _kept_current(report: Report, frame: pd.DataFrame, repeats: int) -> None:
 
 def _live_seconds(frame: pd.DataFrame) -> float:
     rows = enumerate(frame.astype(str).itertuples(index=False))
-    entries = [(n, n, "answer", *row, None, 0) for n, row in rows]
+    entries = [AnswerEntry(n, n, *row) for n, row in rows]
     packs = list(enumerate(journal.encode_packs("fact", entries)))
     partition, step = Partition(), _STEP // journal.PACK_EVENTS
 

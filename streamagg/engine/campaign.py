@@ -15,7 +15,11 @@ from streamagg.engine.kernels.graph import NO_ID
 from streamagg.engine.online.dawid_skene import Online
 from streamagg.engine.settings import Settings
 from streamagg.engine.tables import Array, Arrays, Snapshot, grown, nest, unnest
-from streamagg.journal.answers import Answers, Entry, in_columns
+from streamagg.journal.columns import AnswerColumns, PackEntry, in_columns
+from streamagg.journal.entries import (
+    EventEntry,
+    Spellings,
+)
 from streamagg.journal.records import RevisionPart
 
 _GOLD_WINDOW = 100
@@ -60,15 +64,18 @@ class Engine:
         """Whether estimates are still converging, or tasks have moved and are not yet shown."""
         return not self.online.settled or bool(self.online.state.task_due.any())
 
-    def apply(self, entries: Iterable[Entry | Answers], offset: int) -> None:
+    def apply(self, entries: Iterable[PackEntry], offset: int) -> None:
         self._offset = offset
         for entry in in_columns(entries):
-            if isinstance(entry, Answers):
+            if isinstance(entry, AnswerColumns):
                 self._answer(entry)
-            else:
+            elif isinstance(entry, Spellings):
+                for label in entry.labels:
+                    self._intern(label)
+            elif isinstance(entry, EventEntry):
                 self.counts["events"] += 1
-                time, origin, kind, fields = entry
-                getattr(self, f"_on_{kind}")(time, origin, **fields)
+                handle = getattr(self, f"_on_{entry.event.type}")
+                handle(entry.time, entry.origin, **entry.to_fields())
         self.online.reserve(tasks=len(self.graph.tasks), workers=len(self.graph.workers))
 
     def take_touched(self) -> Array:
@@ -96,7 +103,7 @@ class Engine:
         while not self.online.settled:
             self.online.refine()
 
-    def _answer(self, answers: Answers) -> None:
+    def _answer(self, answers: AnswerColumns) -> None:
         graph, rows = self.graph, np.empty((len(answers), 6), np.int64)
         time, origin, task, worker, label, answer_id = rows.T
         time[:], origin[:] = answers.time, answers.origin
@@ -106,7 +113,7 @@ class Engine:
         self._touched.append(task.copy())
         self.counts["events"] += len(rows)
         self.counts["answers"] += len(rows)
-        self.counts["unknown_fields"] += answers.unknown
+        self.counts["unknown_fields"] += answers.unknown_fields
         numbers, start = np.full(len(answers.labels), SKIP), 0
 
         def add(end: int) -> None:
@@ -188,11 +195,6 @@ class Engine:
 
     def _on_retrain(self, time: int, origin: int) -> None:
         self.counts["retrain_requests"] += 1
-
-    def _on_spellings(self, time: int, origin: int, labels: list[str]) -> None:
-        self.counts["events"] -= 1  # it is a note on a file, and no event of the user's
-        for label in labels:
-            self._intern(label)
 
     def _on_configure(self, time: int, origin: int, **fields: Any) -> None:
         for name, value in fields.items():

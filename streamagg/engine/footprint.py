@@ -3,11 +3,15 @@
 from collections.abc import Sequence
 from functools import cache
 
-from streamagg.contract.events import MAX_CLASSES
+from streamagg.contract.events import MAX_CLASSES, Configure, Gold
 from streamagg.engine.campaign import Engine
 from streamagg.engine.kernels.state import SLOTS
-from streamagg.journal.answers import Answers, Entry
-from streamagg.journal.records import count_events
+from streamagg.journal.columns import AnswerColumns, PackEntry, count_events
+from streamagg.journal.entries import (
+    AnswerEntry,
+    EventEntry,
+    Spellings,
+)
 
 # Bytes, with the room that arrays keep spare.
 _CAMPAIGN = 16_000
@@ -19,7 +23,7 @@ _COLUMN_CLASS = 10
 _SPARE = 100  # workers
 
 
-def footprint(engine: Engine | None, entries: Sequence[Entry | Answers] = ()) -> int:
+def footprint(engine: Engine | None, entries: Sequence[PackEntry] = ()) -> int:
     """Roughly the bytes that the campaign holds, or might hold after `entries`."""
     engine = engine or _empty()
     graph, more, classes = engine.graph, count_events(entries), _classes(engine, entries)
@@ -43,20 +47,18 @@ def _empty() -> Engine:
     return Engine("")
 
 
-def _classes(engine: Engine, entries: Sequence[Entry | Answers]) -> int:
+def _classes(engine: Engine, entries: Sequence[PackEntry]) -> int:
     """One record can add hundreds of classes, and every worker pays for each."""
-    known, labels = engine.classes.labels.index, set()
+    known, labels = engine.classes.labels.index, set[str | None]()
     most, is_open = len(engine.classes.names), engine.settings.classes is None
     for entry in entries:
-        if isinstance(entry, Answers):
-            labels.update(entry.labels)
-        elif entry[2] == "answer":
-            labels.add(entry[5])
-        else:
-            kind, fields = entry[2:]
-            labels.update(fields.get("labels", [fields.get("label")]))
-            if kind == "configure" and "classes" in fields:
-                most = max(most, len(fields["classes"] or known))
-                is_open = is_open or fields["classes"] is None
+        match entry:
+            case AnswerColumns() | Spellings():
+                labels.update(entry.labels)
+            case AnswerEntry(label=label) | EventEntry(event=Gold(label=label)):
+                labels.add(label)
+            case EventEntry(event=Configure() as event) if "classes" in event.model_fields_set:
+                most = max(most, len(event.classes or known))
+                is_open = is_open or event.classes is None
     new = sum(label not in known for label in labels - {None}) if is_open else 0
     return min(most + new, MAX_CLASSES)

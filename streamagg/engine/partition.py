@@ -10,6 +10,7 @@ from streamagg.engine.publishing.due import Due
 from streamagg.engine.publishing.publisher import Publisher
 from streamagg.engine.schedule import Schedule
 from streamagg.engine.tables import Arrays, Snapshot, nest, unnest
+from streamagg.journal.columns import count_events
 from streamagg.journal.policy import Policy
 from streamagg.journal.records import (
     JournalRecord,
@@ -17,7 +18,6 @@ from streamagg.journal.records import (
     Republish,
     RevisionPart,
     Tick,
-    count_events,
 )
 
 # Tasks that moved without being answered go out at this pace, so that live answers never wait

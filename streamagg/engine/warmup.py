@@ -5,17 +5,22 @@ import numpy as np
 from streamagg.engine.kernels import updates
 from streamagg.engine.partition import Partition
 from streamagg.engine.publishing.due import Due
+from streamagg.journal.entries import (
+    AnswerEntry,
+    Entry,
+    EventEntry,
+)
 from streamagg.journal.policy import Policy
 from streamagg.journal.records import Pack, RevisionPart, Tick
 
 
 def compile_kernels() -> None:
     partition, due = Partition(), Due()
-    entries = [
-        (0, 0, "answer", "t", "w", "x", None, 0),
-        (0, 1, "gold", {"task": "t", "label": "x"}),
-        (0, 2, "retract", {"id": "i"}),
-        *((0, 3 + n, "answer", str(n), "w", "x", None, 0) for n in range(20)),
+    entries: list[Entry] = [
+        AnswerEntry(0, 0, "t", "w", "x"),
+        EventEntry.of(0, 1, "gold", {"task": "t", "label": "x"}),
+        EventEntry.of(0, 2, "retract", {"id": "i"}),
+        *(AnswerEntry(0, 3 + n, str(n), "w", "x") for n in range(20)),
     ]
     revision = RevisionPart("c", 0, 0, 1, {}, ["x"], ["t"], np.ones((1, 1)))
     partition.apply(Pack("c", entries), 0, due)

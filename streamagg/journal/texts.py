@@ -15,7 +15,8 @@ class Texts(NamedTuple):
 
     @classmethod
     def of(cls, strings: Sequence[str]) -> "Texts":
-        if (joined := "".join(strings)).isascii():
+        joined = "".join(strings)
+        if joined.isascii():
             return cls(joined.encode(), np.fromiter(map(len, strings), np.int32, len(strings)))
         parts = [string.encode(errors="surrogatepass") for string in strings]
         return cls(b"".join(parts), np.fromiter(map(len, parts), np.int32, len(parts)))

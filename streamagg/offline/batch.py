@@ -2,11 +2,15 @@
 
 from collections.abc import Callable, Sequence
 
+from streamagg import journal
 from streamagg.contract.events import Event
 from streamagg.engine.campaign import Engine
 from streamagg.engine.revising import apply_fit, votes_of
 from streamagg.files.whole import latest_time, usual_spellings
-from streamagg.journal import records as journal
+from streamagg.journal.entries import (
+    Spellings,
+    to_entry,
+)
 from streamagg.models.methods import fit
 
 
@@ -33,11 +37,11 @@ def feed(
 ) -> None:
     """Apply events after those that the engine has. Those with no time take `untimed`."""
     if spellings := usual_spellings(events):
-        engine.apply([journal.spellings_entry(spellings)], offset)
+        engine.apply([Spellings(spellings)], offset)
     for start in range(0, len(events), journal.PACK_EVENTS):
         pack = events[start : start + journal.PACK_EVENTS]
         rows = enumerate(pack, engine.counts["events"])
-        engine.apply([journal.to_entry(event, untimed, row) for row, event in rows], offset)
+        engine.apply([to_entry(event, untimed, row) for row, event in rows], offset)
         engine.take_touched()  # nothing is published here
         advance(len(pack))
 

@@ -9,7 +9,10 @@ from streamagg.contract import events
 from streamagg.contract.errors import InputError
 from streamagg.contract.fields import MAX_TEXT, fold, microseconds
 from streamagg.contract.outputs import output_key
-from streamagg.journal import records as journal
+from streamagg.journal.entries import (
+    read_entry,
+    to_entry,
+)
 
 MOMENT = datetime(2026, 3, 1, 9, 30, tzinfo=UTC)
 
@@ -190,10 +193,10 @@ def test_any_bytes_give_an_input_error_or_an_event_that_reads_back(value):
         event = events.parse_event(value)
     except InputError:
         with pytest.raises(InputError):
-            journal.read_entry(value, 5, 7)
+            read_entry(value, 5, 7)
         return
     assert events.parse_event(event.model_dump_json().encode()) == event
-    assert journal.read_entry(value, 5, 7) == (event.campaign, journal.to_entry(event, 5, 7))
+    assert read_entry(value, 5, 7) == (event.campaign, to_entry(event, 5, 7))
 
 
 @settings(derandomize=True, database=None, deadline=None, max_examples=300)
@@ -205,5 +208,5 @@ def test_the_quick_reading_of_an_answer_is_the_models(changes):
     except InputError:
         assert events.plain_answer(fields) is None
     else:
-        entry = journal.to_entry(event, 0, 0)
-        assert events.plain_answer(fields) == (event.campaign, event.time, entry[3:])
+        entry = to_entry(event, 0, 0)
+        assert events.plain_answer(fields) == (event.campaign, event.time, entry[2:])

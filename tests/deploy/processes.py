@@ -27,7 +27,7 @@ class Process(subprocess.Popen):
             assert self.poll() is None, self.output.read_text()[-3000:]
             return look()
 
-        return eventually(alive_and_found, seconds)
+        return eventually(alive_and_found, seconds=seconds)
 
 
 @contextmanager

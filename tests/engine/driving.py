@@ -5,10 +5,13 @@ import random
 
 import numpy as np
 
+from streamagg import journal
 from streamagg.contract.events import to_event
 from streamagg.engine.partition import Partition
 from streamagg.engine.publishing.due import Due
-from streamagg.journal import records as journal
+from streamagg.journal.entries import (
+    to_entry,
+)
 from streamagg.journal.policy import Policy
 
 
@@ -18,7 +21,7 @@ def answer(task, worker, label, **more):
 
 def pack(events, first_origin=0, campaign="c"):
     """A pack that has been through its bytes, as the aggregator would meet it."""
-    entries = [journal.to_entry(to_event(e), 0, first_origin + n) for n, e in enumerate(events)]
+    entries = [to_entry(to_event(e), 0, first_origin + n) for n, e in enumerate(events)]
     (data,) = journal.encode_packs(campaign, entries)
     return journal.decode(data)
 

@@ -6,9 +6,12 @@ from collections import Counter
 import numpy as np
 import pytest
 
+from streamagg import journal
 from streamagg.contract.events import to_event
 from streamagg.engine.revising import votes_of
-from streamagg.journal import records as journal
+from streamagg.journal.entries import (
+    to_entry,
+)
 from tests.engine.driving import Live, random_events
 
 
@@ -57,7 +60,7 @@ def play(seed, count, **sizes):
     """Deliver events in an order that has nothing to do with their times and origins."""
     rng = random.Random(seed)
     events = random_events(rng, count, **sizes)
-    entries = [journal.to_entry(to_event(e), 0, origin) for origin, e in enumerate(events)]
+    entries = [to_entry(to_event(e), 0, origin) for origin, e in enumerate(events)]
     rng.shuffle(entries)
     live = Live()
     while entries:

@@ -4,9 +4,9 @@ import math
 
 import pytest
 
+from streamagg import journal
 from streamagg.contract.errors import FormatError
 from streamagg.engine.schedule import MIN_VOTES
-from streamagg.journal import records as journal
 from tests.engine.driving import Live, answer, revision
 
 SAYS_Y = {"t": [0.1, 0.9], "u": [0.1, 0.9]}

@@ -7,11 +7,10 @@ from contextlib import closing
 
 import pytest
 
-from streamagg import Answer
+from streamagg import Answer, journal
 from streamagg.contract.errors import FormatError
 from streamagg.engine.publishing import views
 from streamagg.engine.revising import votes_of
-from streamagg.journal import records as journal
 from streamagg.journal.policy import Policy
 from streamagg.log.embedded.log import EmbeddedLog
 from streamagg.log.topics import Topics

@@ -18,7 +18,7 @@ import uuid
 from contextlib import closing
 from pathlib import Path
 
-from streamagg.journal import records as journal
+from streamagg import journal
 from streamagg.log.embedded import database as embedded_db
 from streamagg.roles.aggregator import checkpoints
 from streamagg.store import blob

@@ -8,10 +8,9 @@ from urllib.parse import urlencode
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from streamagg import Answer
+from streamagg import Answer, journal
 from streamagg.demo.simulate import simulate
 from streamagg.engine.revising import revision_parts, votes_of
-from streamagg.journal import records as journal
 from streamagg.models.methods import fit
 from streamagg.offline.batch import run_online
 from tests.gateway.serving import running

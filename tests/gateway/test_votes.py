@@ -7,9 +7,9 @@ import jsonschema
 import numpy as np
 import pytest
 
+from streamagg import journal
 from streamagg.contract.outputs import output_key
 from streamagg.demo.simulate import simulate
-from streamagg.journal import records as journal
 from streamagg.log.placement import murmur2
 from streamagg.roles.gateway.votes import offers, replays
 from tests.gateway.serving import LIVE, Api, running

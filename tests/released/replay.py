@@ -17,11 +17,11 @@ from pathlib import Path
 
 import orjson
 
+from streamagg import journal
 from streamagg.engine.partition import LiveCampaign, Partition
 from streamagg.engine.publishing.due import Due
-from streamagg.journal import records as journal
+from streamagg.engine.version import OUTPUT_VERSION
 
-OUTPUT_VERSION = 1
 GOLDEN = Path(__file__).parent / "golden"
 
 

@@ -8,10 +8,10 @@ from pathlib import Path
 
 from prometheus_client.parser import text_string_to_metric_families
 
+from streamagg import journal
 from streamagg.client import events as client
 from streamagg.engine.partition import Partition
 from streamagg.engine.publishing.due import Due
-from streamagg.journal import records as journal
 from streamagg.journal.policy import Policy
 from streamagg.log.protocol import Log, Message
 from streamagg.log.topics import Topics

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import pytest
 
-from streamagg.journal import records as journal
+from streamagg import journal
 from streamagg.log.protocol import Poll, Record
 from streamagg.roles.aggregator import role as aggregating
 from streamagg.roles.aggregator.ticks_and_jobs import Prompts

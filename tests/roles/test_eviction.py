@@ -4,8 +4,7 @@ import shutil
 
 import pytest
 
-from streamagg import Answer
-from streamagg.journal import records as journal
+from streamagg import Answer, journal
 from streamagg.roles.aggregator import campaign_cache as keeper
 from streamagg.roles.aggregator import role as aggregator
 from tests.roles.running import LIVE, metric

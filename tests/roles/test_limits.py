@@ -11,7 +11,11 @@ from streamagg.contract.outputs import output_key
 from streamagg.engine.campaign import Engine
 from streamagg.engine.footprint import footprint
 from streamagg.engine.warmup import compile_kernels
-from streamagg.journal import records as journal
+from streamagg.journal.entries import (
+    AnswerEntry,
+    Spellings,
+    to_entry,
+)
 from streamagg.log.placement import murmur2
 from streamagg.roles.aggregator import gauges as figures
 from tests.roles.running import LIVE, get, metric
@@ -125,11 +129,11 @@ def test_the_memory_estimate_is_near_the_truth(tasks, workers, classes, ids):
     engine = Engine("c")
     for start in range(0, 5 * tasks, 500):
         entries = [
-            [n, n, "answer", f"t{n // 5}", f"w{n % workers}", f"l{n * 7 // 11 % classes}", None, 0]
+            AnswerEntry(n, n, f"t{n // 5}", f"w{n % workers}", f"l{n * 7 // 11 % classes}")
             for n in range(start, start + 500)
         ]
-        for entry in entries if ids else ():
-            entry[6] = f"id{entry[0]}"
+        if ids:
+            entries = [entry._replace(id=f"id{entry.time}") for entry in entries]
         promised = footprint(engine, entries)
         engine.apply(entries, start)
         engine.take_touched()
@@ -141,8 +145,8 @@ def test_the_memory_estimate_is_near_the_truth(tasks, workers, classes, ids):
 
 def test_the_estimate_sees_classes_coming():
     engine = Engine("c")
-    engine.apply([(n, n, "answer", str(n), str(n), "x", None, 0) for n in range(1000)], 0)
+    engine.apply([AnswerEntry(n, n, str(n), str(n), "x") for n in range(1000)], 0)
     classes = [str(number) for number in range(500)]
-    declared = journal.to_entry(Configure(classes=classes), 0, 0)
-    for entry in (declared, journal.spellings_entry(classes)):
+    declared = to_entry(Configure(classes=classes), 0, 0)
+    for entry in (declared, Spellings(classes)):
         assert footprint(engine, [entry]) > 10 * footprint(engine)

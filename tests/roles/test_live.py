@@ -9,9 +9,11 @@ import pytest
 from kafka import KafkaAdminClient
 from kafka.admin import ConfigResource
 
-from streamagg import Answer, DeadLetter, Retract
+from streamagg import Answer, DeadLetter, Retract, journal
 from streamagg.demo.simulate import simulate
-from streamagg.journal import records as journal
+from streamagg.journal.entries import (
+    to_entry,
+)
 from streamagg.log.protocol import SetupError
 from streamagg.roles.aggregator import role as aggregator
 from streamagg.roles.runtime import topic_watch as watch
@@ -115,7 +117,7 @@ def test_a_dead_store_stops_nothing_live(deployment):
 
 
 def test_an_unknown_format_halts_its_partition_alone(deployment, caplog):
-    entry = journal.to_entry(Answer(task="t", label="x"), 0, 0)
+    entry = to_entry(Answer(task="t", label="x"), 0, 0)
     (first,), (second,) = (journal.encode_packs(name, [entry]) for name in ("halted", "other"))
     deployment.produce(deployment.topics.journal, [b'{"format":99,"kind":"pack"}', first], 0)
     deployment.produce(deployment.topics.journal, [second], 1)

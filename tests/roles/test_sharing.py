@@ -7,9 +7,11 @@ from contextlib import closing
 import pytest
 from kafka import KafkaAdminClient
 
-from streamagg import Answer
+from streamagg import Answer, journal
 from streamagg.engine.campaign import Engine
-from streamagg.journal import records as journal
+from streamagg.journal.entries import (
+    to_entry,
+)
 from streamagg.log.protocol import Poll
 from streamagg.roles.aggregator import role as aggregator
 from streamagg.roles.runtime.metrics import Metrics
@@ -23,7 +25,7 @@ on_kafka = pytest.mark.parametrize("log", ["kafka"], indirect=True)
 
 
 def put(deployment, partition, campaign, packs=1):
-    entry = journal.to_entry(Answer(task="t", label="x"), 0, 0)
+    entry = to_entry(Answer(task="t", label="x"), 0, 0)
     (pack,) = journal.encode_packs(campaign, [entry])
     deployment.produce(deployment.topics.journal, [pack] * packs, partition)
 

@@ -4,10 +4,11 @@ import logging
 import time
 from dataclasses import dataclass, field
 
+from streamagg import journal
 from streamagg.contract.errors import FormatError
 from streamagg.engine.footprint import footprint
 from streamagg.engine.publishing.due import Due
-from streamagg.journal import records as journal
+from streamagg.journal.columns import count_events
 from streamagg.journal.policy import Policy
 from streamagg.log.background import in_background
 from streamagg.log.protocol import Member, Record
@@ -150,7 +151,7 @@ class Shard:
         if isinstance(decoded, journal.Pack) and state.refuses(decoded):
             work.refused.append(decoded)
         elif isinstance(decoded, journal.Pack):
-            work.events += (events := journal.count_events(decoded.entries))
+            work.events += (events := count_events(decoded.entries))
             self.last_pack, self.burst = time.monotonic(), self.burst + events
             work.sent += [decoded.sent] if decoded.sent else []
         elif isinstance(decoded, journal.Tick):

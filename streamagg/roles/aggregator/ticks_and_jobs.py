@@ -2,8 +2,8 @@
 
 import time
 
+from streamagg import journal
 from streamagg.contract.outputs import output_key
-from streamagg.journal import records as journal
 from streamagg.journal.policy import Policy
 from streamagg.log.protocol import Message
 from streamagg.log.topics import Topics

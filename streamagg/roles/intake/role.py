@@ -5,14 +5,19 @@ from collections import defaultdict
 
 from pydantic import TypeAdapter, ValidationError
 
+from streamagg import journal
 from streamagg.client.dead_letters import TIME_HEADER
 from streamagg.contract.errors import InputError
 from streamagg.contract.events import MAX_CLASSES, Text
 from streamagg.contract.fields import within_calendar
 from streamagg.contract.outputs import output_key
 from streamagg.contract.topics import SPELLINGS_HEADER
-from streamagg.journal import records as journal
-from streamagg.journal.answers import Entry
+from streamagg.journal.entries import (
+    Entry,
+    Spellings,
+    origin_of,
+    read_entry,
+)
 from streamagg.log.placement import murmur2
 from streamagg.log.protocol import Log, Member, Message, Poll, Record
 from streamagg.log.topics import Topics
@@ -51,15 +56,16 @@ class Intake(Role):
         sent: dict[str, int] = {}
         letters, reason = [], ""
         for record in records:
-            time, origin = _time(record), journal.origin(record.partition, record.offset)
+            time = _time(record)
+            origin = origin_of(record.partition, record.offset)
             try:
-                campaign, entry = journal.read_entry(record.value, time * 1000, origin)
+                campaign, entry = read_entry(record.value, time * 1000, origin)
             except InputError as error:
                 reason = str(error)
                 letters.append(dead_letter(self._topics, record._replace(timestamp=time), reason))
                 continue
             if record.headers and (spellings := _spellings(record)):
-                entries[campaign].append(journal.spellings_entry(spellings))
+                entries[campaign].append(Spellings(spellings))
             entries[campaign].append(entry)
             if campaign not in sent:
                 sent[campaign] = max(record.timestamp, 0)

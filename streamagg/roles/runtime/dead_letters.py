@@ -3,9 +3,14 @@
 from base64 import b64encode
 from collections.abc import Iterator
 
+from streamagg import journal
 from streamagg.contract.outputs import DeadLetter, output_key, to_json
-from streamagg.journal import records as journal
-from streamagg.journal.answers import one_by_one
+from streamagg.journal.columns import one_by_one
+from streamagg.journal.entries import (
+    Spellings,
+    as_produced,
+    partition_and_offset,
+)
 from streamagg.log.protocol import MAX_MESSAGE_BYTES, Message, Record
 from streamagg.log.topics import Topics
 
@@ -37,8 +42,8 @@ def refusals(topics: Topics, pack: journal.Pack) -> Iterator[Message]:
         "raise --max-campaigns, then run `streamagg dead-letters --resend`"
     )
     for entry in one_by_one(pack.entries):
-        if entry[2] != "spellings":
-            value = to_json(journal.to_fields(pack.campaign, entry))
-            partition, offset = journal.source(entry[1])
+        if not isinstance(entry, Spellings):
+            value = to_json(as_produced(pack.campaign, entry))
+            partition, offset = partition_and_offset(entry.origin)
             record = Record(partition, offset, pack.sent or 0, output_key(pack.campaign), value)
             yield dead_letter(topics, record, reason)

@@ -13,10 +13,10 @@ from multiprocessing import resource_tracker
 from multiprocessing.connection import Connection
 from typing import Any, NamedTuple
 
+from streamagg import journal
 from streamagg.contract.errors import CorruptError, StreamaggError
 from streamagg.engine.campaign import Engine
 from streamagg.engine.revising import revision_parts, votes_of
-from streamagg.journal import records as journal
 from streamagg.models.methods import fit
 from streamagg.roles.runtime import logs
 from streamagg.roles.runtime.jobs import Job

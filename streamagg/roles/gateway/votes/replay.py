@@ -13,12 +13,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from streamagg import journal
 from streamagg.contract.errors import StreamaggError
 from streamagg.contract.outputs import output_key
 from streamagg.engine.campaign import Engine
 from streamagg.engine.footprint import footprint
 from streamagg.engine.partition import Partition
-from streamagg.journal import records as journal
 from streamagg.log.placement import murmur2
 from streamagg.log.protocol import Log, Record
 from streamagg.log.topics import Topics

@@ -1,0 +1,84 @@
+"""A run of answers in columns, so that none becomes a Python object on its way to the engine."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import groupby
+from typing import Any, Self
+
+import numpy as np
+
+from streamagg.journal.arrays import Array
+from streamagg.journal.entries import AnswerEntry, Entry, Spellings
+from streamagg.journal.texts import Texts
+
+
+@dataclass(frozen=True)
+class AnswerColumns:
+    time: Array
+    origin: Array
+    task: Texts
+    worker: Texts  # empty where there is none, as is an id
+    id: Texts
+    label: Array  # places in `labels`
+    labels: list[str | None]  # in the order first given; None is a skip
+    unknown_fields: int  # in all
+
+    def __len__(self) -> int:
+        return len(self.time)
+
+    @classmethod
+    def of(cls, answers: Iterable[AnswerEntry]) -> Self:
+        times, origins, tasks, workers, labels, ids, unknown_fields = zip(*answers, strict=True)
+        places = {label: place for place, label in enumerate(dict.fromkeys(labels))}
+        return cls(
+            time=np.array(times, np.int64),
+            origin=np.array(origins, np.int64),
+            task=Texts.of(tasks),
+            worker=Texts.of([name or "" for name in workers]),
+            id=Texts.of([name or "" for name in ids]),
+            label=np.array([places[label] for label in labels], np.int32),
+            labels=list(places),
+            unknown_fields=sum(unknown_fields),
+        )
+
+    def entries(self) -> list[AnswerEntry]:
+        """The first is given all the unknown fields."""
+        workers = [name or None for name in self.worker.strings()]
+        labels = [self.labels[place] for place in self.label]
+        ids = [name or None for name in self.id.strings()]
+        columns = (
+            self.time.tolist(),
+            self.origin.tolist(),
+            self.task.strings(),
+            workers,
+            labels,
+            ids,
+        )
+        first, *rest = map(AnswerEntry, *columns)
+        return [first._replace(unknown_fields=self.unknown_fields), *rest]
+
+
+PackEntry = Entry | AnswerColumns
+
+
+def in_columns(entries: Iterable[PackEntry], least: int = 1) -> Iterator[PackEntry]:
+    """Turn each run of at least so many single answers into columns."""
+    for kind, group in groupby(entries, type):
+        run: list[Any] = list(group)
+        if kind is AnswerEntry and len(run) >= least:
+            yield AnswerColumns.of(run)
+        else:
+            yield from run
+
+
+def one_by_one(entries: Iterable[PackEntry]) -> Iterator[Entry]:
+    for entry in entries:
+        if isinstance(entry, AnswerColumns):
+            yield from entry.entries()
+        else:
+            yield entry
+
+
+def count_events(entries: Iterable[PackEntry]) -> int:
+    events = (entry for entry in entries if not isinstance(entry, Spellings))
+    return sum(len(entry) if isinstance(entry, AnswerColumns) else 1 for entry in events)

@@ -1,0 +1,75 @@
+"""Writes records in the newest format. The reader of that format describes it."""
+
+from base64 import b64encode
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from streamagg.contract.outputs import to_json
+from streamagg.journal.arrays import Array
+from streamagg.journal.columns import AnswerColumns, PackEntry, in_columns
+from streamagg.journal.entries import AnswerEntry, EventEntry, Spellings
+from streamagg.journal.records import Republish, RevisionPart, Tick
+
+FORMAT = 1
+PACK_EVENTS = 500
+_PACK_BYTES = 256 << 10
+_COLUMNS_FROM = 4  # answers in a row; fewer are smaller one by one
+
+
+def encode_packs(campaign: str, entries: Sequence[PackEntry], **fields: int) -> Iterator[bytes]:
+    """Encode entries, in order, as packs of bounded count and size. `fields` are a `Pack`'s."""
+    for start in range(0, len(entries), PACK_EVENTS):
+        some = entries[start : start + PACK_EVENTS]
+        stored = [_entry(entry) for entry in in_columns(some, _COLUMNS_FROM)]
+        data = _record("pack", campaign=campaign, **fields, entries=stored)
+        if len(data) <= _PACK_BYTES or len(some) == 1:
+            yield data
+        else:
+            half = len(some) // 2
+            yield from encode_packs(campaign, some[:half], **fields)
+            yield from encode_packs(campaign, some[half:], **fields)
+
+
+def encode(record: Tick | Republish | RevisionPart) -> bytes:
+    match record:
+        case Tick(now, policy, campaigns):
+            return _record("tick", now=now, policy=policy._asdict(), campaigns=campaigns)
+        case Republish(campaigns):
+            return _record("republish", campaigns=campaigns)
+        case RevisionPart():
+            fields = vars(record) | {"posterior": _numbers(record.posterior, "<f4")}
+            return _record("revision", **fields)
+
+
+def _record(kind: str, **fields: Any) -> bytes:
+    return to_json({"format": FORMAT, "kind": kind, **fields})
+
+
+def _entry(entry: PackEntry) -> list[Any] | dict[str, Any]:
+    match entry:
+        case AnswerColumns():
+            return _columns(entry)
+        case AnswerEntry(time, origin, task, worker, label, answer_id, unknown_fields):
+            return [time, origin, "answer", task, worker, label, answer_id, unknown_fields]
+        case EventEntry(time, origin, event):
+            return [time, origin, event.type, entry.to_fields()]
+        case Spellings(labels):
+            return [0, 0, "spellings", {"labels": labels}]
+
+
+def _columns(answers: AnswerColumns) -> dict[str, Any]:
+    stored = {
+        "time": _numbers(answers.time, "<i8"),
+        "origin": _numbers(answers.origin, "<i8"),
+        "label": _numbers(answers.label, "<u2"),
+        "labels": answers.labels,
+        "unknown": answers.unknown_fields,
+    }
+    for name, texts in (("task", answers.task), ("worker", answers.worker), ("id", answers.id)):
+        if texts.data:
+            stored[name] = [texts.data.decode(), _numbers(texts.lengths, "<u2")]
+    return stored
+
+
+def _numbers(array: Array, stored_as: str) -> str:
+    return b64encode(array.astype(stored_as).tobytes()).decode()
