@@ -15,8 +15,9 @@ from streamagg.log.embedded.log import EmbeddedLog
 from streamagg.log.kafka.log import KafkaLog
 from streamagg.log.protocol import LogError, Message, TopicSpec
 from streamagg.log.topics import Topics
-from tests.log.driving import until, write
+from tests.log.driving import write
 from tests.roles.running import Deployment
+from tests.waiting import eventually
 
 
 class Topic:
@@ -93,13 +94,13 @@ def test_it_outlasts_an_outage_and_repeats_nothing(topic, monkeypatch):
         topic.put(("t", 1), ("t", None), ("t", 2))
         thread = threading.Thread(target=lambda: seen.extend(labels))
         thread.start()
-        until(lambda: labels.caught_up and versions(seen)[-1:] == [("t", 2)])
+        eventually(lambda: versions(seen), lambda got: labels.caught_up and got[-1:] == [("t", 2)])
         before = len(seen)
         with monkeypatch.context() as patch:
             patch.setattr(labels._log, "describe", away)
-            until(lambda: not labels.caught_up)
+            eventually(lambda: not labels.caught_up)
             topic.put(("u", 3))
-        until(lambda: labels.caught_up and len(seen) > before)
+        eventually(lambda: versions(seen), lambda got: labels.caught_up and len(got) > before)
     thread.join(60)
     assert not thread.is_alive()
     assert versions(seen[before:]) == [("u", 3)]

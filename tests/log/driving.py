@@ -10,8 +10,6 @@ from kafka.admin import MemberToRemove
 
 from tests.waiting import eventually
 
-until = eventually
-
 
 def drive(step, until=bool):
     """Like `eventually`, for a step that does the work itself, and so must be repeated quickly."""
