@@ -12,6 +12,7 @@ from streamagg.contract.errors import FormatError
 from streamagg.log.protocol import Log, Message, TopicInfo
 
 FORMAT = 1
+_FIELDS = {"format", "identity", "partitions"}
 
 
 def read(log: Log, topic: str) -> dict[str, TopicInfo]:
@@ -25,6 +26,8 @@ def read(log: Log, topic: str) -> dict[str, TopicInfo]:
             entry = orjson.loads(value)
             if entry["format"] != FORMAT:
                 raise ValueError(f"format {entry['format']}, and this release reads {FORMAT}")
+            if unknown := sorted(entry.keys() - _FIELDS):
+                raise ValueError(f"unknown fields: {', '.join(unknown)}")
             recorded[key.decode()] = TopicInfo(str(entry["identity"]), int(entry["partitions"]))
         except (ValueError, KeyError, TypeError) as error:
             raise FormatError(

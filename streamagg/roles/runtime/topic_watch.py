@@ -4,6 +4,7 @@ import threading
 import time
 from concurrent.futures import Future
 
+from streamagg.contract.errors import FormatError
 from streamagg.log.background import in_background
 from streamagg.log.protocol import Log, SetupError
 from streamagg.log.topics import Topics
@@ -44,11 +45,11 @@ class Watch:
             self._hanging.look()
 
     def keep(self) -> None:
-        """Check now and then without blocking. Raises `SetupError` once one has failed."""
+        """Check now and then without blocking. Raises a check's `SetupError` or `FormatError`."""
         with self._schedule_lock:
             if self._checking and self._checking.done():
                 error = self._checking.exception()
-                if isinstance(error, SetupError):
+                if isinstance(error, SetupError | FormatError):
                     raise error
                 self._checking = None  # a broker that is away is the poll's to notice
             if self._checking is None and time.monotonic() - self._checked_at >= _EVERY_SECONDS:
