@@ -8,16 +8,18 @@ can tell a newer format from damage.
 
 import json
 import struct
-from typing import Any
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 from crc32c import crc32c
-from numpy.typing import NDArray
 
 from streamagg.contract.errors import CorruptError, FormatError
 from streamagg.store import tensors
+from streamagg.store.tensors import Arrays
 
 Bytes = bytes | bytearray
+Meta = dict[str, Any]
 
 FORMAT_VERSION = 1
 _MAGIC = b"STRMAGG\0"
@@ -26,34 +28,49 @@ _VERSION = struct.Struct("<I")
 _SIZE = struct.Struct("<Q")
 
 
-def pack(meta: dict[str, Any], arrays: dict[str, NDArray[Any]]) -> bytearray:
+class Contents(NamedTuple):
+    meta: Meta
+    arrays: Arrays
+
+
+def pack(meta: Meta, arrays: Arrays) -> bytearray:
     """Raises `TypeError` for what is neither JSON nor an array of plain numbers."""
     # Not orjson, which would turn an infinity into null without a word.
     text = json.dumps(meta, separators=(",", ":"), default=_python_scalar).encode()
-    data = tensors.save(arrays, _ENVELOPE.size + _VERSION.size + _SIZE.size + len(text))
     head = _VERSION.pack(FORMAT_VERSION) + _SIZE.pack(len(text)) + text
-    data[_ENVELOPE.size : _ENVELOPE.size + len(head)] = head
+    margin = _ENVELOPE.size + len(head)
+    data = tensors.save(arrays, margin)
+    data[_ENVELOPE.size : margin] = head
     _ENVELOPE.pack_into(data, 0, _MAGIC, crc32c(memoryview(data)[_ENVELOPE.size :]))
     return data
 
 
-def unpack(data: Bytes) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
-    """The meta, and arrays that are views of `data`. Raises `CorruptError` or `FormatError`."""
-    body = memoryview(data)[_ENVELOPE.size :]
-    if len(body) < _VERSION.size or not data.startswith(_MAGIC):
+def _read_format1(body: memoryview) -> Contents:
+    (text_size,) = _SIZE.unpack_from(body)
+    end = _SIZE.size + text_size
+    return Contents(json.loads(bytes(body[_SIZE.size : end])), tensors.load(body[end:]))
+
+
+READERS: dict[int, Callable[[memoryview], Contents]] = {1: _read_format1}
+"""By version, the reader of all that follows the version. A released reader stays for ever."""
+
+
+def unpack(data: Bytes) -> Contents:
+    """The arrays are views of `data`. Raises `CorruptError` or `FormatError`."""
+    checked = memoryview(data)[_ENVELOPE.size :]
+    if len(checked) < _VERSION.size or not data.startswith(_MAGIC):
         raise CorruptError("it is cut short, or was not written by streamagg")
-    if crc32c(body) != _ENVELOPE.unpack_from(data)[1]:
+    _, checksum = _ENVELOPE.unpack_from(data)
+    if crc32c(checked) != checksum:
         raise CorruptError("its checksum does not match")
-    (version,) = _VERSION.unpack_from(body)
-    if version != FORMAT_VERSION:
+    (version,) = _VERSION.unpack_from(checked)
+    if version not in READERS:
         raise FormatError(
-            f"it is in format {version} and this release reads format {FORMAT_VERSION}; "
+            f"it is in format {version} and this release reads up to format {FORMAT_VERSION}; "
             "run the release that wrote it, or use an empty store"
         )
     try:
-        start = _VERSION.size + _SIZE.size
-        end = start + _SIZE.unpack_from(body, _VERSION.size)[0]
-        return json.loads(bytes(body[start:end])), tensors.load(body[end:])
+        return READERS[version](checked[_VERSION.size :])
     except (struct.error, ValueError, LookupError, TypeError) as error:
         raise CorruptError(f"its contents are malformed: {error}") from error
 

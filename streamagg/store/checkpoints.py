@@ -1,24 +1,52 @@
-"""Reads a campaign out of a checkpoint."""
+"""The format of a checkpoint: what its manifest says of the partition, and a campaign's blob.
 
-from streamagg.contract.errors import CorruptError, FormatError
+To change either, raise `FORMAT` and add a step to both tables. Each blob names its own version,
+because a new manifest reuses the older blobs of campaigns that have not changed.
+"""
+
+from typing import NamedTuple
+
+from streamagg.contract.errors import CorruptError
 from streamagg.engine.partition import LiveCampaign
+from streamagg.store.blob import Contents, Meta, pack
+from streamagg.store.errors import refuse_unknown
 from streamagg.store.store import Manifest, Store
+from streamagg.store.versions import Upgrades, stamped, upgraded
 
 FORMAT = 1
+MANIFEST_UPGRADES: Upgrades = {}
+CAMPAIGN_UPGRADES: Upgrades = {}
+
+
+class PartitionMeta(NamedTuple):
+    """What a manifest says beside its list of blobs."""
+
+    fingerprint: str | None  # of the build that published the partition's outputs, if known
+    evicted: list[str]  # the campaigns that were not in memory
+
+    def stored(self) -> Meta:
+        return {"format": FORMAT, **self._asdict()}
+
+
+def check_format(manifest: Manifest) -> PartitionMeta:
+    """The manifest's meta in today's format. Raises `FormatError` if a newer streamagg wrote it."""
+    meta, _ = upgraded("checkpoint", Contents(manifest.meta, {}), MANIFEST_UPGRADES, FORMAT)
+    refuse_unknown("checkpoint field", meta, PartitionMeta._fields)
+    return PartitionMeta(**meta)
+
+
+def pack_campaign(campaign: LiveCampaign) -> bytearray:
+    """A copy of the campaign's state, as a blob."""
+    meta, arrays = campaign.snapshot()
+    return pack(stamped(meta, FORMAT), arrays)
 
 
 def load_campaign(store: Store, manifest: Manifest, name: str) -> LiveCampaign:
-    """Blocks. Raises StoreError, CorruptError, or FormatError if a newer streamagg wrote it."""
-    check_format(manifest)
-    meta, arrays = store.load_blob(manifest, name)
+    """Blocks. Raises `StoreError`, `CorruptError`, or `FormatError` for a newer streamagg's."""
+    check_format(manifest)  # a newer manifest may give its blobs another meaning
+    stored = store.load_blob(manifest, name)
+    meta, arrays = upgraded("checkpoint", stored, CAMPAIGN_UPGRADES, FORMAT)
     try:
         return LiveCampaign.restore(meta, arrays)
     except KeyError as error:
         raise CorruptError(f"the blob of {name!r:.80} lacks {error}") from None
-
-
-def check_format(manifest: Manifest) -> None:
-    """Raises FormatError if a newer streamagg wrote the checkpoint."""
-    found = manifest.meta.get("format")
-    if found != FORMAT:
-        raise FormatError(f"checkpoint format {found!r} needs a newer streamagg")

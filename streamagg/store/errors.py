@@ -1,8 +1,8 @@
 """How the store fails."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
-from streamagg.contract.errors import StreamaggError
+from streamagg.contract.errors import FormatError, StreamaggError
 
 
 class StoreError(StreamaggError):
@@ -19,3 +19,10 @@ class MissingBlobError(StoreError):
     def __init__(self, message: str, campaigns: Iterable[str] = ()) -> None:
         super().__init__(message)
         self.campaigns = frozenset(campaigns)
+
+
+def refuse_unknown(what: str, names: Iterable[str], known: Collection[str]) -> None:
+    """Raises `FormatError`: whatever was passed over would be missing from the next save."""
+    for name in names:
+        if name not in known:
+            raise FormatError(f"{what} {name!r:.80} needs a newer streamagg")

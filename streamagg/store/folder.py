@@ -20,6 +20,7 @@ _OBJECT_STORES = {"gs", "gcs", "abfs", "az"}
 _AT_ONCE = 8
 _USER_AND_PASSWORD = re.compile(r"(?<=://)([^/]*:.*|[^/]*)@")
 _SECRET_VARIABLES = ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN")
+_SHORTEST_SECRET = 8  # hiding a shorter one would blot out ordinary words
 
 
 class Folder:
@@ -30,31 +31,32 @@ class Folder:
             raise StoreError("the store is empty text; give a folder or a URL such as s3://bucket")
         self._url = url
         self._scheme = url.partition("://")[0] if "://" in url else "file"
-        with self._doing("open"):
+        with self._reporting("open"):
             connect = s3.connect if self._scheme in s3.SCHEMES else fsspec.core.url_to_fs
-            self._fs, root = connect(url)
-        self._root: str = root
+            self._fs, self._root = connect(url)
 
     def read(self, path: str) -> bytes | None:
         """None if there is no such file."""
-        with self._doing(f"read {path} in"), _unless_absent():
+        with self._reporting(f"read {path} in"), _unless_absent():
             return bytes(self._fs.cat_file(self._full(path)))
         return None
 
     def names(self, path: str) -> list[str]:
-        with self._doing(f"list {path} in"), _unless_absent():
+        """Of the files in a folder; none if there is no such folder."""
+        with self._reporting(f"list {path} in"), _unless_absent():
             self._fs.invalidate_cache()  # other processes write here too
-            return [posixpath.basename(p) for p in self._fs.ls(self._full(path), detail=False)]
+            paths = self._fs.ls(self._full(path), detail=False)
+            return list(map(posixpath.basename, paths))
         return []
 
     def remove(self, path: str) -> None:
-        with self._doing(f"delete {path} in"), _unless_absent():
+        with self._reporting(f"delete {path} in"), _unless_absent():
             self._fs.rm_file(self._full(path))
 
     def write(self, path: str, data: bytes | bytearray) -> None:
         """A crash may leave a file whose name extends `path`, but never a part of `path`."""
         target = self._full(path)
-        with self._doing(f"write {path} in"):
+        with self._reporting(f"write {path} in"):
             if self._scheme in s3.SCHEMES:
                 self._fs.pipe_file(target, data, timeout=s3.upload_seconds(len(data)))
             elif self._scheme in _OBJECT_STORES:
@@ -86,7 +88,7 @@ class Folder:
             except StoreError as error:
                 failures.append(error)
 
-        with self._doing("use"), ThreadPoolExecutor(_AT_ONCE, "store") as pool:
+        with self._reporting("use"), ThreadPoolExecutor(_AT_ONCE, "store") as pool:
             list(pool.map(attempt, paths))
         if failures:
             raise failures[0]
@@ -106,20 +108,19 @@ class Folder:
         return posixpath.join(self._root, path)
 
     @contextmanager
-    def _doing(self, action: str) -> Iterator[None]:
+    def _reporting(self, action: str) -> Iterator[None]:
         try:
             yield
         except StoreError:
             raise
         except Exception as error:  # drivers share no base class for their failures
-            kind, cause = StoreError, s3.diagnose(error) if self._scheme in s3.SCHEMES else None
+            kind = StoreError
+            cause = s3.diagnose(error) if self._scheme in s3.SCHEMES else None
             if isinstance(error, ImportError):
                 cause = f"it needs a missing driver: {error}"
             elif isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
-                kind, cause = (
-                    StoreFullError,
-                    f"the disk is full ({error.strerror}); free some space",
-                )
+                kind = StoreFullError
+                cause = f"the disk is full ({error.strerror}); free some space"
             message = f"cannot {action} the store {self._url}: "
             message += cause or f"{type(error).__name__}: {error}"
             # With no cause attached, since a traceback would show what the message hides.
@@ -136,12 +137,15 @@ def _unless_absent() -> Iterator[None]:
 
 
 def _without_secrets(text: str, url: str) -> str:
-    for address in (url, *(v for k, v in os.environ.items() if k.startswith("AWS_ENDPOINT_URL"))):
+    endpoints = [value for name, value in os.environ.items() if name.startswith("AWS_ENDPOINT_URL")]
+    for address in (url, *endpoints):
         if found := _USER_AND_PASSWORD.search(address):
             text = text.replace(found[0], "")
-        if "://" in address and (query := address.partition("?")[2]):
+        _, _, query = address.partition("?")
+        if query and "://" in address:
             text = text.replace(query, "***")
     for name in _SECRET_VARIABLES:
-        if len(secret := os.environ.get(name, "").strip()) >= 8:  # a shorter one matches words
+        secret = os.environ.get(name, "").strip()
+        if len(secret) >= _SHORTEST_SECRET:
             text = text.replace(secret, "***")
     return text

@@ -39,9 +39,10 @@ def is_intact(name: str, data: bytes) -> bool:
     return name.endswith(f"-{_hash(data)}.blob")
 
 
-def dated(names: Iterable[str]) -> dict[str, int]:
+def offsets_of(names: Iterable[str]) -> dict[str, int]:
     """Our files among these, drafts too, each with the offset that it was written for."""
-    return {name: int(match[0]) for name in names if (match := _OFFSET.match(name))}
+    matches = map(_OFFSET.match, names)
+    return {match.string: int(match[0]) for match in matches if match}
 
 
 def _hash(data: bytes | bytearray) -> str:

@@ -1,4 +1,4 @@
-"""What is particular to S3: short patience, and errors that name their cure."""
+"""What is particular to S3: short timeouts, and errors that name their cure."""
 
 import re
 from typing import Any
@@ -36,7 +36,7 @@ def connect(url: str) -> tuple[Any, str]:
         )
     if not re.match(r"\w+://[^/]", url):
         raise StoreError(f"the store {url} names no bucket; write s3://BUCKET or s3://BUCKET/PATH")
-    patience = {
+    timeouts = {
         "connect_timeout": SILENCE_SECONDS,
         "read_timeout": SILENCE_SECONDS,
         "retries": {"mode": "standard", "total_max_attempts": _ATTEMPTS},
@@ -44,7 +44,7 @@ def connect(url: str) -> tuple[Any, str]:
     try:
         fs, root = fsspec.core.url_to_fs(
             url,
-            config_kwargs=patience | fsspec.config.conf.get("s3", {}).get("config_kwargs", {}),
+            config_kwargs=timeouts | fsspec.config.conf.get("s3", {}).get("config_kwargs", {}),
             # Otherwise a read starts with a HEAD, whose 404 cannot tell a bucket from a file.
             max_concurrency=1,
             skip_instance_cache=True,
@@ -62,6 +62,7 @@ def upload_seconds(size: int) -> float:
 
 
 def diagnose(error: BaseException) -> str | None:
+    """The cause and its cure, if the error is a common one."""
     response = getattr(error.__cause__, "response", None)
     code = response.get("Error", {}).get("Code") if isinstance(response, dict) else None
     return _DIAGNOSES.get(code or type(error).__name__)

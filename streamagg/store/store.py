@@ -6,22 +6,22 @@ import time
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
-
-from numpy.typing import NDArray
 
 from streamagg.contract.errors import CorruptError, FormatError
 from streamagg.store import layout
-from streamagg.store.blob import Bytes, pack, unpack
-from streamagg.store.errors import MissingBlobError, StoreError, StoreFullError
+from streamagg.store.blob import Bytes, Contents, Meta, pack, unpack
+from streamagg.store.errors import MissingBlobError, StoreError, StoreFullError, refuse_unknown
 from streamagg.store.folder import Folder
+from streamagg.store.tensors import Arrays
+from streamagg.store.weights import pack_weights, unpack_weights
 
 __all__ = ["Manifest", "MissingBlobError", "Store", "StoreError"]
 
 KEPT_MANIFESTS = 3
 AUDIT_SECONDS = 600.0
 _AUDITED_BLOBS = 16
-_log = logging.getLogger(__name__)
+_MANIFEST_FIELDS = ("journal", "partition", "offset", "meta", "blobs")
+_logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class Manifest:
     journal: str
     partition: int
     offset: int
-    meta: dict[str, Any]
+    meta: Meta
     blobs: dict[str, str]
 
 
@@ -47,7 +47,7 @@ class Store:
         journal: str,
         partition: int,
         offset: int,
-        meta: dict[str, Any],
+        meta: Meta,
         blobs: Mapping[str, Bytes],
         unchanged: Mapping[str, str],
     ) -> Manifest:
@@ -55,27 +55,30 @@ class Store:
 
         Raises `MissingBlobError`, before it writes anything, if an unchanged blob is gone.
         """
-        where, folder = (journal, partition), layout.blobs_folder(journal, partition)
+        where = (journal, partition)
+        folder = layout.blobs_folder(*where)
         reused = {campaign: name for campaign, name in unchanged.items() if campaign not in blobs}
-        first = where not in self._audited_at
+        first_save = where not in self._audited_at
         present = set(self._folder.names(folder))
         present -= self._audit(where, present.intersection(reused.values()))
-        if gone := [campaign for campaign, name in reused.items() if name not in present]:
+        gone = [campaign for campaign, name in reused.items() if name not in present]
+        if gone:
             message = f"the blob {folder}/{reused[gone[0]]} is gone from the store"
             raise MissingBlobError(message, gone)
-        if first:  # a process that dies in every save would never get to tidy afterwards
-            self._collect(where, offset, reused.values())
+        if first_save:  # a process that dies in every save would never get to tidy afterwards
+            self._delete_old(where, offset, reused.values())
         names = {name: layout.blob_name(offset, name, data) for name, data in blobs.items()}
+        files = {f"{folder}/{names[campaign]}": data for campaign, data in blobs.items()}
         manifest = Manifest(journal, partition, offset, meta, reused | names)
         try:
-            self._folder.write_all({f"{folder}/{names[c]}": data for c, data in blobs.items()})
+            self._folder.write_all(files)
             self._folder.write(_manifest_path(*where, offset), pack(vars(manifest), {}))
         except StoreError as error:
             # Take back what was written, and on a full disk give up the spare checkpoints too.
             kept = 1 if isinstance(error, StoreFullError) else KEPT_MANIFESTS
-            self._collect(where, offset + 1, reused.values(), kept)
+            self._delete_old(where, offset + 1, reused.values(), kept)
             raise
-        self._collect(where, offset, manifest.blobs.values())
+        self._delete_old(where, offset, manifest.blobs.values())
         return manifest
 
     def manifests(
@@ -87,14 +90,16 @@ class Store:
                 continue
             path = _manifest_path(journal, partition, offset)
             try:
-                fields, _ = _unpack(path, self._folder.read(path))
+                fields, arrays = _unpack(path, self._folder.read(path))
+                refuse_unknown("manifest field", fields, _MANIFEST_FIELDS)
+                refuse_unknown("manifest array", arrays, known=())
                 place = [fields.get(key) for key in ("journal", "partition", "offset")]
                 if place != [journal, partition, offset]:
                     raise CorruptError(f"{path} in the store belongs to another checkpoint")
             except CorruptError as error:
-                _log.warning("skipping a checkpoint: %s", error)
+                _logger.warning("skipping a checkpoint: %s", error)
             else:
-                yield Manifest(journal, partition, offset, fields["meta"], fields["blobs"])
+                yield Manifest(**fields)
 
     def discard_after(self, journal: str, partition: int, committed: int) -> None:
         """Delete the manifests beyond the committed offset. A new owner does this first.
@@ -105,15 +110,15 @@ class Store:
         """
         for offset in self._offsets(journal, partition):
             if offset > committed:
-                _log.warning(
+                _logger.warning(
                     "discarding checkpoint %d of partition %d, whose journal is committed to %d",
-                    *(offset, partition, committed),
+                    offset,
+                    partition,
+                    committed,
                 )
                 self._folder.remove(_manifest_path(journal, partition, offset))
 
-    def load_blob(
-        self, manifest: Manifest, campaign: str
-    ) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
+    def load_blob(self, manifest: Manifest, campaign: str) -> Contents:
         """Raises `CorruptError` if the blob is missing or damaged, or `FormatError`."""
         if campaign not in manifest.blobs:
             raise CorruptError(f"checkpoint {manifest.offset} has no campaign {campaign!r:.80}")
@@ -128,26 +133,33 @@ class Store:
                     self._folder.remove(path)
             raise
 
-    def save_weights(self, journal: str, campaign: str, weights: dict[str, NDArray[Any]]) -> None:
+    def save_weights(self, journal: str, campaign: str, weights: Arrays) -> None:
         folder = layout.weights_folder(journal, campaign)
         for name in self._folder.names(folder):
             if name.startswith(f"{layout.WEIGHTS}."):  # left by a trainer that was killed
                 self._folder.remove(f"{folder}/{name}")
-        self._folder.write(f"{folder}/{layout.WEIGHTS}", pack({}, weights))
+        self._folder.write(f"{folder}/{layout.WEIGHTS}", pack_weights(weights))
 
-    def load_weights(self, journal: str, campaign: str) -> dict[str, NDArray[Any]] | None:
-        """None if they are absent or unreadable: a cold start costs only time."""
+    def load_weights(self, journal: str, campaign: str) -> Arrays | None:
+        """None if they are absent or damaged: a cold start costs only time.
+
+        Raises `FormatError` for a newer streamagg's, which the next save would overwrite.
+        """
         path = f"{layout.weights_folder(journal, campaign)}/{layout.WEIGHTS}"
         data = self._folder.read(path)
         try:
-            return None if data is None else unpack(bytearray(data))[1]  # writable, for torch
-        except (CorruptError, FormatError) as error:
-            _log.warning("ignoring the weights in %s: %s", path, error)
+            return None if data is None else unpack_weights(data)
+        except CorruptError as error:
+            _logger.warning("ignoring the weights in %s: %s", path, error)
             return None
+        except FormatError as error:
+            cure = f"To train from a cold start, delete {path} from the store"
+            raise FormatError(f"cannot read the weights: {error}. {cure}") from error
 
     def _offsets(self, journal: str, partition: int) -> list[int]:
-        files = layout.dated(self._folder.names(layout.manifests_folder(journal, partition)))
-        return sorted((n for name, n in files.items() if name == layout.manifest_name(n)))[::-1]
+        files = layout.offsets_of(self._folder.names(layout.manifests_folder(journal, partition)))
+        whole = [offset for name, offset in files.items() if name == layout.manifest_name(offset)]
+        return sorted(whole, reverse=True)
 
     def _audit(self, where: tuple[str, int], reused: set[str]) -> set[str]:
         """Now and then read a few back, since every kept checkpoint may share one that has rotted.
@@ -160,14 +172,15 @@ class Store:
         damaged = set()
         for name in random.sample(sorted(reused), min(len(reused), _AUDITED_BLOBS)):
             path = f"{layout.blobs_folder(*where)}/{name}"
-            if (data := self._folder.read(path)) is not None and not layout.is_intact(name, data):
-                _log.warning("deleting %s from the store: it is damaged", path)
+            data = self._folder.read(path)
+            if data is not None and not layout.is_intact(name, data):
+                _logger.warning("deleting %s from the store: it is damaged", path)
                 self._folder.remove(path)
                 damaged.add(name)
         self._audited_at[where] = now
         return damaged
 
-    def _collect(
+    def _delete_old(
         self, where: tuple[str, int], below: int, used: Iterable[str], kept: int = KEPT_MANIFESTS
     ) -> None:
         """Delete the files written for offsets under `below` that nothing needs. Never raises."""
@@ -177,23 +190,24 @@ class Store:
         try:
             for manifest in self.manifests(*where):
                 keep |= {layout.manifest_name(manifest.offset), *manifest.blobs.values()}
-                kept -= manifest.offset <= below
-                if not kept:
+                if manifest.offset <= below:
+                    kept -= 1
+                if kept == 0:
                     break
             # In this order, no manifest outlives its blobs.
             for folder in (layout.manifests_folder(*where), layout.blobs_folder(*where)):
-                files = layout.dated(self._folder.names(folder))
+                files = layout.offsets_of(self._folder.names(folder))
                 old = [name for name, at in files.items() if at < below and name not in keep]
                 self._folder.remove_all([f"{folder}/{name}" for name in old])
         except (StoreError, FormatError) as error:
-            _log.warning("old checkpoints were not deleted: %s", error)
+            _logger.warning("old checkpoints were not deleted: %s", error)
 
 
 def _manifest_path(journal: str, partition: int, offset: int) -> str:
     return f"{layout.manifests_folder(journal, partition)}/{layout.manifest_name(offset)}"
 
 
-def _unpack(path: str, data: bytes | None) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
+def _unpack(path: str, data: bytes | None) -> Contents:
     if data is None:
         raise CorruptError(f"{path} is missing from the store")
     try:

@@ -10,41 +10,54 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from streamagg.store.errors import refuse_unknown
+
+Arrays = dict[str, NDArray[Any]]
+
 _SIZE = struct.Struct("<Q")
-_KINDS = {"i": "I", "u": "U", "f": "F"}
-_TYPES = {"BOOL": np.dtype("?")} | {
-    f"{name}{8 * size}": np.dtype(f"<{kind}{size}")
-    for kind, name in _KINDS.items()
-    for size in ((2, 4, 8) if kind == "f" else (1, 2, 4, 8))
+_ALIGNMENT = 8
+_ENTRY_FIELDS = ("dtype", "shape", "data_offsets")
+_TYPES = {
+    "BOOL": np.dtype("?"),
+    **{f"I{bits}": np.dtype(f"<i{bits // 8}") for bits in (8, 16, 32, 64)},
+    **{f"U{bits}": np.dtype(f"<u{bits // 8}") for bits in (8, 16, 32, 64)},
+    **{f"F{bits}": np.dtype(f"<f{bits // 8}") for bits in (16, 32, 64)},
 }
 _NAMES = {dtype: name for name, dtype in _TYPES.items()}
 
 
-def save(arrays: dict[str, NDArray[Any]], margin: int) -> bytearray:
+def save(arrays: Arrays, margin: int) -> bytearray:
     """The first `margin` bytes are left for the caller."""
-    header, end = {}, 0
+    header = {}
+    size = 0
     # Widest first, so that every array is aligned.
-    for name, array in sorted(arrays.items(), key=lambda item: -item[1].itemsize):
+    for name in sorted(arrays, key=lambda name: -arrays[name].itemsize):
+        array = arrays[name]
         if array.dtype not in _NAMES:
             raise TypeError(f"array {name!r} holds {array.dtype}, not plain numbers")
-        span = [end, end := end + array.nbytes]
+        span = [size, size + array.nbytes]
         header[name] = {"dtype": _NAMES[array.dtype], "shape": array.shape, "data_offsets": span}
+        size += array.nbytes
     text = json.dumps(header, separators=(",", ":")).encode()
-    text += b" " * (-(margin + len(text)) % 8)
+    text += b" " * (-(margin + len(text)) % _ALIGNMENT)
     start = margin + _SIZE.size + len(text)
-    data = bytearray(start + end)
+    data = bytearray(start + size)
     data[margin:start] = _SIZE.pack(len(text)) + text
     for name, view in load(memoryview(data)[margin:]).items():
         view[...] = arrays[name]
     return data
 
 
-def load(data: memoryview) -> dict[str, NDArray[Any]]:
-    start = _SIZE.size + _SIZE.unpack_from(data)[0]
+def load(data: memoryview) -> Arrays:
+    """The arrays are views of `data`. Raises `FormatError` for an unknown field or type."""
+    (header_size,) = _SIZE.unpack_from(data)
+    start = _SIZE.size + header_size
+    header = json.loads(bytes(data[_SIZE.size : start]))
     arrays = {}
-    for name, about in sorted(json.loads(bytes(data[_SIZE.size : start])).items()):
-        first, last = (start + offset for offset in about["data_offsets"])
-        arrays[name] = np.frombuffer(data[first:last], _TYPES[about["dtype"]]).reshape(
-            about["shape"]
-        )
+    for name, entry in sorted(header.items()):
+        refuse_unknown("array field", entry, _ENTRY_FIELDS)
+        refuse_unknown("array type", [entry["dtype"]], _TYPES)
+        begin, end = entry["data_offsets"]
+        flat = np.frombuffer(data[start + begin : start + end], _TYPES[entry["dtype"]])
+        arrays[name] = flat.reshape(entry["shape"])
     return arrays

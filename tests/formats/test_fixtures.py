@@ -17,7 +17,6 @@ from streamagg.log.topics import Topics
 from streamagg.models.committee.members import NEURAL
 from streamagg.models.methods import fit
 from streamagg.roles.aggregator.checkpoints import Checkpoints
-from streamagg.store import blob
 from streamagg.store.store import Store
 from tests.formats.write import CURRENT, FIXTURES, labels
 from tests.roles.running import Deployment, metric
@@ -108,13 +107,3 @@ def test_a_later_checkpoint_halts_its_partition(old, caplog):
     with old.serve("aggregator") as service:
         eventually(lambda: "halted: checkpoint format 99" in caplog.text)
         assert not service.ready()
-
-
-def test_later_weights_are_passed_over_with_a_warning(old, monkeypatch, caplog):
-    store = Store(str(old.store))
-    weights = store.load_weights(identity(old), "default")
-    with monkeypatch.context() as patch:
-        patch.setattr(blob, "FORMAT_VERSION", 99)
-        store.save_weights(identity(old), "default", weights)
-    assert store.load_weights(identity(old), "default") is None
-    assert "format 99" in caplog.text

@@ -20,8 +20,7 @@ from pathlib import Path
 
 from streamagg import journal
 from streamagg.log.embedded import database as embedded_db
-from streamagg.roles.aggregator import checkpoints
-from streamagg.store import blob
+from streamagg.store import blob, checkpoints, weights
 from tests.formats import kafka_copy, scenario
 from tests.released.installation import TODAY, Installation, checked_out, parse_outputs
 
@@ -29,6 +28,7 @@ FIXTURES = Path(__file__).parent / "fixtures"
 CURRENT = FIXTURES / (
     f"journal{journal.FORMAT}-checkpoint{checkpoints.FORMAT}"
     f"-blob{blob.FORMAT_VERSION}-log{embedded_db.FORMAT}"
+    + (f"-weights{weights.FORMAT}" if weights.FORMAT > 1 else "")  # the first names have none
 )
 
 

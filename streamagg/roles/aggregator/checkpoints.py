@@ -16,8 +16,7 @@ from streamagg.engine.version import OUTPUT_VERSION
 from streamagg.journal.policy import Policy
 from streamagg.log.background import in_background
 from streamagg.roles.aggregator.gauges import Figures, figures_of
-from streamagg.store.blob import pack
-from streamagg.store.checkpoints import FORMAT, check_format, load_campaign
+from streamagg.store.checkpoints import PartitionMeta, check_format, load_campaign, pack_campaign
 from streamagg.store.store import Manifest, Store, StoreError
 
 _MOST_AT_ONCE = 8
@@ -36,6 +35,7 @@ def fingerprint() -> str:
 class Restored:
     state: Partition
     manifest: Manifest | None = None
+    build: str | None = None  # what published its outputs, if that is known
     figures: dict[str, Figures] = field(default_factory=dict)
 
 
@@ -75,15 +75,16 @@ class Checkpoints:
         changed: Collection[str],
     ) -> Callable[[], Manifest]:
         """Copy the state now, and return what writes it. `offset` must already be committed."""
-        blobs = {name: pack(*state.campaigns[name].snapshot()) for name in changed}
-        meta = {"format": FORMAT, "fingerprint": build, "evicted": sorted(state.evicted)}
+        blobs = {name: pack_campaign(state.campaigns[name]) for name in changed}
+        meta = PartitionMeta(build, sorted(state.evicted)).stored()
         where = self._journal, self._partition, offset
         unchanged = latest.blobs if latest else {}
         return partial(self._store.save_checkpoint, *where, meta, blobs, unchanged)
 
     def _read(self, manifest: Manifest, policy: Policy, room: int) -> Restored:
-        check_format(manifest)
-        restored, evicted = Restored(Partition(policy), manifest), set(manifest.meta["evicted"])
+        meta = check_format(manifest)
+        evicted = set(meta.evicted)
+        restored = Restored(Partition(policy), manifest, meta.fingerprint)
         # Evicted ones are read too: a damaged blob must rule out its checkpoint now.
         for name, campaign in self._load(manifest, list(manifest.blobs)):
             restored.figures[name] = figures = figures_of(campaign)

@@ -131,7 +131,7 @@ class Shard:
         self.next = self.keeper.offset
         member.seek(self.number, self.next)
         if restored.manifest:
-            self.build, self._source = restored.manifest.meta["fingerprint"], "checkpoint"
+            self.build, self._source = restored.build, "checkpoint"
         if self.committed:
             _logger.info(
                 "journal partition %d: checkpoint at %d, replaying to %d",
