@@ -1,1 +1,1 @@
-"""What every role needs: its loop, options, metrics, probes and checks."""
+"""What every role needs: its loop, options, metrics and checks."""

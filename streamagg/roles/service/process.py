@@ -11,8 +11,8 @@ from streamagg.roles.intake.role import Intake
 from streamagg.roles.runtime.loop import Loop, Role
 from streamagg.roles.runtime.metrics import Metrics
 from streamagg.roles.runtime.options import Options
-from streamagg.roles.runtime.probes import Probes, ProbeServer, listen
 from streamagg.roles.runtime.topic_watch import Watch
+from streamagg.roles.service.probes import Probes, ProbeServer, listen
 from streamagg.store.store import Store, StoreError
 
 if TYPE_CHECKING:
