@@ -1,4 +1,4 @@
-"""What real campaigns send. The cases that need only the engine are in core/test_campaign.py."""
+"""What real campaigns send. The cases that need only the engine are in tests/engine."""
 
 import json
 from contextlib import closing
@@ -118,7 +118,10 @@ def test_an_answer_after_done_counts_and_a_metric_shows_the_waste(site):
         assert metric(service.url, "streamagg_answers_after_done") == 0
         site.send([Answer(task="t", worker="d", label="x")])
         site.settled(4)
-        assert eventually(lambda: metric(service.url, "streamagg_answers_after_done")) == 1
+        wasted = eventually(
+            lambda: metric(service.url, "streamagg_answers_after_done"), lambda count: count > 0
+        )
+        assert wasted == 1
     assert site.rows("labels")["t"]["answers"] == 4
 
 
@@ -148,7 +151,10 @@ def test_an_export_sent_twice_counts_once_and_a_later_rejection_takes_its_vote(
         else:
             served.send(events)
         sent += len(events)
-        eventually(lambda: (served.summary(name) or {}).get("counts", {}).get("events") == sent)
+        eventually(
+            lambda: served.summary(name),
+            lambda summary: summary and summary["counts"]["events"] == sent,
+        )
         served.settled(0, name)
         return [
             {key: {**row, "version": 0} for key, row in served.rows(topic, name).items()}

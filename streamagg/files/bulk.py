@@ -1,4 +1,4 @@
-"""Makes many small objects at once, at less cost."""
+"""Pauses the garbage collector while many small objects are made."""
 
 import gc
 from collections.abc import Iterator

@@ -13,8 +13,10 @@ _MARKED = re.compile(f"^'{_FIRST}|(?<=[;\t\r\n])'{_INNER}", re.ASCII)
 
 
 def neutralise(text: str) -> str:
+    """Put an apostrophe before whatever a spreadsheet would run."""
     return _BARE.sub("'", text)
 
 
 def restore(cell: str) -> str:
+    """Take off the apostrophes that `neutralise` added."""
     return _MARKED.sub("", cell)

@@ -14,8 +14,8 @@ class SortKeys(dict[str, str]):
     """Makes each name's key once, for a caller that sorts the same names again and again."""
 
     def __missing__(self, name: str) -> str:
-        self[name] = key = natural_order(name)
-        return key
+        self[name] = natural_order(name)
+        return self[name]
 
 
 def _by_length(number: re.Match[str]) -> str:

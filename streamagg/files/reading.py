@@ -1,17 +1,20 @@
-"""What the caller of a reader may settle, and the limits on a file."""
+"""What every reader shares: the caller's options, the limits on a file, and how faults are told."""
 
 import logging
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
 from streamagg.contract.errors import InputError
 
-MAX_BYTES = 1 << 30
-MAX_WORKBOOK_BYTES = 256 << 20
+MIB = 1 << 20
+MAX_BYTES = 1024 * MIB
+MAX_WORKBOOK_BYTES = 256 * MIB
 MAX_ROWS = 10_000_000
 MAX_COLUMNS = 16_384
 MAX_CELLS = 100_000_000
+_MOST_QUOTED = 20
 
 Track = Callable[[Iterable[Any], str, int | None], Iterable[Any]]
 """Passes items through, given the step's name and their number, and shows the progress."""
@@ -29,7 +32,7 @@ def _untracked(items: Iterable[Any], step: str, total: int | None) -> Iterable[A
 
 @dataclass(frozen=True)
 class Reading:
-    """The first five are the command's options of the same names."""
+    """How to read a file. The first five fields are the command's options of the same names."""
 
     encoding: str | None = None
     sheet: str | None = None
@@ -49,7 +52,17 @@ class LineError(InputError):
         super().__init__(f"line {line}: {message}")
 
 
-def check_size(rows: int, cells: int = 0, columns: int = 0) -> None:
+@contextmanager
+def on_line(line: int) -> Iterator[None]:
+    """Gives the line to an `InputError` that is raised inside."""
+    try:
+        yield
+    except InputError as error:
+        raise LineError(line, str(error)) from None
+
+
+def check_size(*, rows: int = 0, cells: int = 0, columns: int = 0) -> None:
+    """Raises `InputError` if a count is past its limit."""
     sizes = (rows, MAX_ROWS, "rows"), (cells, MAX_CELLS, "cells"), (columns, MAX_COLUMNS, "columns")
     for count, limit, what in sizes:
         if count > limit:
@@ -57,7 +70,17 @@ def check_size(rows: int, cells: int = 0, columns: int = 0) -> None:
 
 
 def check_bytes(count: int, limit: int) -> None:
+    """Raises `InputError` if the count is past the limit."""
     if count > limit:
         raise InputError(
-            f"it holds more than the limit of {limit >> 20:,} MiB, unpacked; send it in parts"
+            f"it holds more than the limit of {limit // MIB:,} MiB, unpacked; send it in parts"
         )
+
+
+def quoted(names: Iterable[str]) -> str:
+    """The names as a list for a message, cut short if there are many."""
+    shown = [f"{name.strip()!r:.60}" for name in names if name]
+    text = ", ".join(shown[:_MOST_QUOTED])
+    if len(shown) > _MOST_QUOTED:
+        text += f" and {len(shown) - _MOST_QUOTED:,} more"
+    return text

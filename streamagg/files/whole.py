@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from streamagg.contract.events import Answer, Event, Gold
 from streamagg.contract.fields import fold, microseconds
-from streamagg.files.tables.columns import quoted
+from streamagg.files.reading import quoted
 
 
 def usual_spellings(events: Sequence[Event]) -> list[str]:
@@ -19,12 +19,16 @@ def usual_spellings(events: Sequence[Event]) -> list[str]:
 
 
 def stray_gold(pins: Sequence[Event], events: Sequence[Event]) -> Iterator[str]:
-    """A spreadsheet that made 7 of 007 in one file only would part the gold from its answers."""
+    """Notes on the tasks and labels that only the gold has.
+
+    A spreadsheet that made 7 of 007 in one file only would part the gold from its answers.
+    """
     for field, spelling in (("task", str), ("label", fold)):
         answered = {spelling(getattr(event, field, None) or "") for event in events}
         texts = dict.fromkeys(getattr(pin, field) or "" for pin in pins)
-        if alone := [text for text in texts if text and spelling(text) not in answered]:
-            yield f"{field}s that no answer has: {quoted(alone)}"
+        strays = [text for text in texts if text and spelling(text) not in answered]
+        if strays:
+            yield f"{field}s that no answer has: {quoted(strays)}"
 
 
 def latest_time(events: Sequence[Event]) -> int:

@@ -10,11 +10,10 @@ from streamagg.files.order import natural_order
 
 LABEL_COLUMNS = ("task", "label", "confidence", "answers", "status", "source", "majority", "tie")
 WORKER_COLUMNS = (
-    *("worker", "accuracy", "answers", "low", "high"),
-    *("gold_answers", "gold_accuracy", "flags"),
-)
+    "worker", "accuracy", "answers", "low", "high", "gold_answers", "gold_accuracy", "flags"
+)  # fmt: skip
 _NEEDS_QUOTES = re.compile(r'[,;\t"\r\n]')  # some locales split at semicolons
-_STEP = 1e-6
+_LAST_DECIMAL = 1e-6
 
 
 def write_labels(rows: Iterable[Mapping[str, Any]], out: TextIO) -> None:
@@ -28,6 +27,7 @@ def write_workers(rows: Iterable[Mapping[str, Any]], out: TextIO) -> None:
 
 
 def flat_worker(row: Mapping[str, Any]) -> dict[str, Any]:
+    """A worker's row with one value in each field."""
     low, high = row["interval"]
     return {**row, "low": low, "high": high, "flags": " ".join(row["flags"])}
 
@@ -44,12 +44,15 @@ def _cell(value: object) -> str:
     if isinstance(value, str):
         return _text(value)
     if isinstance(value, float):
-        # Rounding must not pass an estimate off as certain.
-        return f"{min(max(value, _STEP), 1 - _STEP) if 0 < value < 1 else value:.6f}"
+        if 0 < value < 1:  # rounding must not pass an estimate off as certain
+            value = min(max(value, _LAST_DECIMAL), 1 - _LAST_DECIMAL)
+        return f"{value:.6f}"
     return str(value).lower()
 
 
 @lru_cache(maxsize=4096)  # labels, statuses and sources recur
 def _text(value: str) -> str:
     text = neutralise(value)
-    return '"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text
+    if _NEEDS_QUOTES.search(text):
+        return '"' + text.replace('"', '""') + '"'
+    return text

@@ -120,24 +120,6 @@ def test_day_numbers_are_dates_and_times_can_be_ignored(save):
 
 
 @pytest.mark.parametrize(
-    ("word", "encoding"),
-    [("Синица", "cp1251"), ("żółw", "cp1250"), ("猫", "cp932"), ("麻雀", "gbk"), ("참새", "cp949")],
-)
-def test_another_windows_encoding_is_asked_for(save, word, encoding):
-    path = save(f"task,label\nt,{word}\n".encode(encoding))
-    with pytest.raises(InputError, match=f"line 2: byte .*--encoding.*{encoding} gives '{word}'"):
-        votes(path)
-    assert votes(path, encoding=encoding) == [("t", None, word)]
-    (gold,) = read_gold(save(f"task,label\nt,{word}\n"), None, Reading(encoding=encoding))
-    assert gold.label == word
-
-
-def test_windows_1252_is_never_assumed_in_silence(save, caplog):
-    assert votes(save("task,label\nt,Größe\n".encode("cp1252"))) == [("t", None, "Größe")]
-    assert "'Größe' from line 2; if that is misspelt, give --encoding" in caplog.text
-
-
-@pytest.mark.parametrize(
     ("options", "message"),
     [
         ({"encoding": "zip"}, "--encoding 'zip' is not"),
@@ -221,7 +203,8 @@ def test_a_formula_reads_as_its_saved_value(save):
 
 
 def test_the_sheet_is_the_only_one_that_fits_or_is_asked_for(save, caplog):
-    march, gold = [HEAD, ["t", "w", "x"]], [["task", "truth"], ["t", "y"]]
+    march = [HEAD, ["t", "w", "x"]]
+    gold = [["task", "truth"], ["t", "y"]]
     path = save(workbook(Notes=[["Birds"]], March=march, Gold=gold))
     assert votes(path) == [("t", "w", "x")]
     assert "'March' was read, and not 'Notes', 'Gold'" in caplog.text

@@ -4,7 +4,6 @@ import csv
 import io
 import json
 import random
-from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -82,12 +81,19 @@ def test_an_export_that_has_been_through_pandas_reads_the_same(name, write, tmp_
 
 @pytest.mark.parametrize("name", EXPECTED)
 def test_a_damaged_export_raises_nothing_but_input_errors(name, save):
-    rng, text = random.Random(name), (EXPORTS / name).read_text()
+    rng = random.Random(name)
+    text = (EXPORTS / name).read_text()
+    refusals = []
     for _ in range(150):
         at = rng.randrange(len(text))
         filler = rng.choice(["", "", "null", "[]", '"', ",", "\t", "\n", "0", "1E+99"])
-        with suppress(InputError):
-            brief(save(text[:at] + filler + text[at + rng.choice([0, 1, 5, 40]) :]))
+        path = save(text[:at] + filler + text[at + rng.choice([0, 1, 5, 40]) :])
+        try:
+            brief(path)
+        except InputError as error:
+            refusals.append(str(error))
+    assert refusals
+    assert all(message.startswith(f"{path}: ") for message in refusals)
 
 
 def test_times_are_read_in_the_platforms_own_ways():

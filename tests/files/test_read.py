@@ -70,7 +70,7 @@ REFUSED = {
     "two date orders": ("task,label,time\nt,x,13/02/2026\nt,x,02/13/2026\n", "line 3: .*line 2"),
     "no year": ("task,label,time\nt,x,09:30\n", "line 2: time: '09:30' cannot be read"),
     "unknown zone": ("task,label,time\nt,x,1 May 2026 9:30 IST\n", "line 2: time: .*cannot"),
-    "mixed encodings": (CLEAN.encode() + "t,Zoë,x".encode("cp1252"), "line 5: .*--encoding"),
+    "cut character": ((CLEAN + "t,w,é").encode()[:-1], "line 5: .*--encoding"),
     "rounded id": (HEAD + "t,w,x\n1.23E+15,w,x\n", "line 3: 'task' is 1.23E.15, .*lost"),
     "rounded id, comma": ("task;label\n1,23457E+11;x\n", "line 2: 'task' .*lost"),
     "rounded by pandas": (HEAD + "t,9007199254740994.0,x\n", "line 2: 'worker' .*lost"),

@@ -1,40 +1,93 @@
 """JSON and JSON Lines."""
 
 import re
+from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
 from pydantic_core import from_json, to_json
 
 from streamagg.contract.errors import InputError
-from streamagg.files.cells import NESTED, spelt
+from streamagg.files.formats.source import Source
+from streamagg.files.formats.table import (
+    NESTED,
+    NO_LINE,
+    SEARCHED_LINES,
+    HeaderRules,
+    Table,
+    cell_text,
+)
 from streamagg.files.reading import LineError, Reading, check_size
-from streamagg.files.table import Table
 
-Records = list[tuple[int, dict[str, Any]]]
+Records = dict[int, dict[str, Any]]
+"""JSON objects by their line, or by their place in the list."""
 
-_JSON = re.compile(r'\s*(\{\s*("|\}|$)|\[\s*([\[{\]]|$))')
-_OWN_KEYS = ("task", "type", "annotations")
+_JSON_START = re.compile(r'\s*(\{\s*("|\}|$)|\[\s*([\[{\]]|$))')
+_START_LENGTH = 100
+_RECORD_KEYS = ("task", "type", "annotations")  # an object with one of these wraps no list
 
 
-def is_json(lines: list[str]) -> bool:
-    top = [line[:100] for line in lines[:50] if line.strip()]
+@dataclass(frozen=True)
+class Objects:
+    """What a JSON file holds."""
+
+    records: Records
+    names: list[str]
+    """Every key, in the order of first use."""
+    one_per_line: bool
+
+    def as_table(self, nested_as_json: bool = False) -> Table:
+        """`nested_as_json` writes a list or an object as a platform's CSV would have it."""
+
+        def cell(value: object) -> str:
+            if isinstance(value, list | dict):
+                return to_json(value).decode() if nested_as_json else NESTED
+            return cell_text(value)
+
+        check_size(cells=len(self.records) * len(self.names))
+        rows = (
+            (number, [cell(record.get(name)) for name in self.names])
+            for number, record in self.records.items()
+        )
+        return Table.of(NO_LINE, self.names, rows)
+
+
+def keys_of(records: Records) -> list[str]:
+    return list(dict.fromkeys(key for record in records.values() for key in record))
+
+
+def recognises(source: Source) -> bool:
+    top = [line[:_START_LENGTH] for line in source.lines[:SEARCHED_LINES] if line.strip()]
     # Below a comment or a code fence, it is better refused as JSON than as a table.
-    below = len(top) > 1 and top[0].lstrip().startswith(("//", "```"))
-    return any(_JSON.match(line) for line in top[: 1 + below])
+    if len(top) > 1 and top[0].lstrip().startswith(("//", "```")):
+        del top[0]
+    return bool(top and _JSON_START.match(top[0]))
 
 
-def is_json_lines(lines: list[str]) -> bool:
+def read(source: Source, headers: HeaderRules, reading: Reading) -> Objects:
+    one_per_line = _is_json_lines(source.lines)
+    if one_per_line:
+        records = _json_lines(source.lines, reading)
+    else:
+        items = _json_document(source.lines)
+        source.unit = "item"  # only now, because a syntax error names a real line
+        records = {number: _object(number, item) for number, item in enumerate(items, 1)}
+    return Objects(records, keys_of(records), one_per_line)
+
+
+def _is_json_lines(lines: list[str]) -> bool:
     first, *more = islice(filter(str.strip, lines), 2)
+    if not first.lstrip().startswith("{"):
+        return False
     try:
-        record = from_json(first) if first.lstrip().startswith("{") else None
+        record = from_json(first)
     except ValueError:
         return False
-    return record is not None and (bool(more) or any(key in record for key in _OWN_KEYS))
+    return bool(more) or any(key in record for key in _RECORD_KEYS)
 
 
-def json_lines(lines: list[str], reading: Reading) -> Records:
-    records = []
+def _json_lines(lines: list[str], reading: Reading) -> Records:
+    records = {}
     for number, line in enumerate(reading.track(lines, "Reading", len(lines)), 1):
         if text := line.strip():
             try:
@@ -44,11 +97,11 @@ def json_lines(lines: list[str], reading: Reading) -> Records:
                 raise LineError(
                     number, f"not JSON: {cause}; write one object on each line"
                 ) from None
-            records.append((number, _object(number, record)))
+            records[number] = _object(number, record)
     return records
 
 
-def json_document(lines: list[str]) -> list[Any]:
+def _json_document(lines: list[str]) -> list[Any]:
     """A list of objects, which may be wrapped in one, or a single object."""
     try:
         document = from_json("".join(lines))
@@ -58,32 +111,17 @@ def json_document(lines: list[str]) -> list[Any]:
         ) from None
     if isinstance(document, dict):
         lists = [value for value in document.values() if isinstance(value, list)]
-        if any(key in document for key in _OWN_KEYS) or len(lists) != 1:
+        if any(key in document for key in _RECORD_KEYS) or len(lists) != 1:
             document = [document]
         elif "campaign" in document:
             raise InputError("campaign belongs in each object of the list; or give --campaign")
         else:
             document = lists[0]
-    check_size(len(document))
+    check_size(rows=len(document))
     return list(document)
-
-
-def numbered(items: list[Any]) -> Records:
-    return [(number, _object(number, item)) for number, item in enumerate(items, 1)]
 
 
 def _object(number: int, record: object) -> dict[str, Any]:
     if not isinstance(record, dict):
         raise LineError(number, "this is not a JSON object; write an event such as an answer")
     return record
-
-
-def as_table(records: Records, names: list[str], export: bool = False) -> Table:
-    def cell(value: object) -> str:
-        if isinstance(value, list | dict):
-            return to_json(value).decode() if export else NESTED  # as their CSV has it
-        return spelt(value)
-
-    check_size(0, len(records) * len(names))
-    rows = ((number, [cell(record.get(name)) for name in names]) for number, record in records)
-    return Table.of(0, names, rows)

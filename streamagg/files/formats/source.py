@@ -1,21 +1,26 @@
-"""The bytes of a file or of standard input, unpacked. The content says what they are."""
+"""The bytes of a file or of standard input, unpacked."""
 
 import gzip
 import io
+import re
 import sys
 import zipfile
 import zlib
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
-from typing import IO, Literal
+from typing import IO
 
 from streamagg.contract.errors import InputError
-from streamagg.files.reading import MAX_BYTES, MAX_WORKBOOK_BYTES, check_bytes
-from streamagg.files.tables.columns import quoted
+from streamagg.files.formats.table import NO_LINE
+from streamagg.files.formats.text import decode, split_lines
+from streamagg.files.reading import MAX_BYTES, MAX_WORKBOOK_BYTES, MIB, Reading, check_bytes, quoted
 
 STANDARD_INPUT = Path("-")
-Kind = Literal["text", "workbook", "parquet"]
+ZIP_SIGNATURE = b"PK\x03\x04"
 
-_LAYERS = 3  # of packing; an archive can be made to hold itself
+_GZIP_SIGNATURE = b"\x1f\x8b"
+_MOST_LAYERS = 3  # of packing; an archive can be made to hold itself
 _UNSUPPORTED = {
     b"\xd0\xcf\x11\xe0": "an old or password-protected Excel workbook; save it as plain .xlsx",
     b"\x28\xb5\x2f\xfd": "a Zstandard file; unpack it first",
@@ -23,26 +28,39 @@ _UNSUPPORTED = {
     b"BZh91AY": "a bzip2 file; unpack it first",
     b"%PDF-": "a PDF; export the table as CSV",
 }
+_LINE_WORD = re.compile(r"\bline(?= \d)|(?<=delete this )line")
 
 
-def load(path: Path) -> tuple[Kind, bytes]:
-    data = _read(path)
-    try:
-        for _ in range(_LAYERS):
-            if data.startswith(b"\x1f\x8b"):
-                data = _bounded(gzip.GzipFile(fileobj=io.BytesIO(data)))
-            elif data.startswith(b"PK\x03\x04"):
-                archive = zipfile.ZipFile(io.BytesIO(data))
-                if "[Content_Types].xml" in archive.namelist():
-                    # zipfile never gives more than the sizes that an archive states.
-                    check_bytes(sum(m.file_size for m in archive.filelist), MAX_WORKBOOK_BYTES)
-                    return "workbook", data
-                data = _only_member(archive)
-            else:
-                return _kind(data), data
-    except (OSError, EOFError, RuntimeError, zlib.error, zipfile.BadZipFile) as error:
-        raise InputError(f"it cannot be unpacked ({error}); download or save it again") from None
-    raise InputError("it is packed several times over; unpack it first")
+@dataclass
+class Source:
+    """A file, which is read when `data` or `lines` is first used. Both raise `InputError`."""
+
+    path: Path
+    reading: Reading
+    gold: bool
+    unit: str = "line"
+    """What messages call a place in the file. A format that has no lines changes it."""
+
+    @cached_property
+    def data(self) -> bytes:
+        """The unpacked bytes. Blocks until standard input ends."""
+        return _unpacked(_read(self.path))
+
+    @cached_property
+    def lines(self) -> list[str]:
+        for signature, what in _UNSUPPORTED.items():
+            if self.data.startswith(signature):
+                raise InputError(f"this is {what}")
+        return split_lines(decode(self.data, self.reading.encoding, self.gold, self.note))
+
+    def located(self, message: str) -> str:
+        """The message with the file's name, and in the file's own unit."""
+        name = "standard input" if self.path == STANDARD_INPUT else self.path
+        message = message.removeprefix(f"line {NO_LINE}: ")
+        return f"{name}: {_LINE_WORD.sub(self.unit, message)}"
+
+    def note(self, message: str) -> None:
+        self.reading.note(self.located(message))
 
 
 def _read(path: Path) -> bytes:
@@ -58,9 +76,30 @@ def _read(path: Path) -> bytes:
         raise InputError(f"cannot be read: {error.strerror}; check the path") from error
 
 
+def _unpacked(data: bytes) -> bytes:
+    """A workbook is a zip archive too, and stays as it is."""
+    try:
+        for _ in range(_MOST_LAYERS):
+            if data.startswith(_GZIP_SIGNATURE):
+                data = _bounded(gzip.GzipFile(fileobj=io.BytesIO(data)))
+            elif data.startswith(ZIP_SIGNATURE):
+                archive = zipfile.ZipFile(io.BytesIO(data))
+                if "[Content_Types].xml" in archive.namelist():
+                    # zipfile never gives more than the sizes that an archive states.
+                    size = sum(member.file_size for member in archive.filelist)
+                    check_bytes(size, MAX_WORKBOOK_BYTES)
+                    return data
+                data = _only_member(archive)
+            else:
+                return data
+    except (OSError, EOFError, RuntimeError, zlib.error, zipfile.BadZipFile) as error:
+        raise InputError(f"it cannot be unpacked ({error}); download or save it again") from None
+    raise InputError("it is packed several times over; unpack it first")
+
+
 def _bounded(stream: IO[bytes] | gzip.GzipFile) -> bytes:
     held = io.BytesIO()
-    while chunk := stream.read(1 << 20):
+    while chunk := stream.read(MIB):
         held.write(chunk)
         check_bytes(held.tell(), MAX_BYTES)
     return held.getvalue()
@@ -75,10 +114,3 @@ def _only_member(archive: zipfile.ZipFile) -> bytes:
         raise InputError(f"this archive holds {quoted(names)}; unpack it, and name one file")
     check_bytes(archive.getinfo(names[0]).file_size, MAX_BYTES)
     return _bounded(archive.open(names[0]))
-
-
-def _kind(data: bytes) -> Kind:
-    for signature, kind in _UNSUPPORTED.items():
-        if data.startswith(signature):
-            raise InputError(f"this is {kind}")
-    return "parquet" if data.startswith(b"PAR1\x15") else "text"

@@ -1,70 +1,85 @@
-"""Excel workbooks. openpyxl streams rows and keeps error cells, where faster readers do neither."""
+"""Excel workbooks.
+
+openpyxl streams rows and keeps error cells, where faster readers do neither. It is slow to import,
+so only the functions that use it do.
+"""
 
 import io
 import re
 import warnings
 from collections import defaultdict
-from collections.abc import Iterator
 from itertools import islice
-from typing import Any
-
-from openpyxl import load_workbook
-from openpyxl.utils import range_boundaries
+from typing import Any, NamedTuple
 
 from streamagg.contract.errors import InputError
-from streamagg.files.cells import UNCALCULATED, spelt
-from streamagg.files.reading import Reading, check_size
-from streamagg.files.table import Record, Table
-from streamagg.files.tables.columns import ANSWER_COLUMNS, Columns, quoted
-from streamagg.files.tables.header import (
+from streamagg.files.formats.source import ZIP_SIGNATURE, Source
+from streamagg.files.formats.table import (
     SEARCHED_LINES,
-    Candidate,
-    find_header,
-    is_header,
-    may_be_wide,
+    UNCALCULATED,
+    Header,
+    HeaderRules,
+    NumberedRows,
+    Table,
+    cell_text,
 )
+from streamagg.files.reading import Reading, check_size, quoted
 
 _SHEET_ROWS = 1 << 20
-_MERGED = re.compile(rb'mergeCell ref="([A-Z]{1,3}\d{1,7}:[A-Z]{1,3}\d{1,7})"')
-_FORMULA = re.compile(rb"<(\w+:)?f[ >/]")
+_MERGED_RANGE = re.compile(rb'mergeCell ref="([A-Z]{1,3}\d{1,7}:[A-Z]{1,3}\d{1,7})"')
+_FORMULA_TAG = re.compile(rb"<(\w+:)?f[ >/]")
+_NUMBER_TYPE = "n"  # openpyxl gives a blank cell this type too
+_FORMULA_TYPE = "f"
 
 
-def workbook_table(data: bytes, columns: Columns, reading: Reading) -> Table:
+class _MergedCell(NamedTuple):
+    last_row: int
+    text: str
+
+
+def recognises(source: Source) -> bool:
+    return source.data.startswith(ZIP_SIGNATURE)  # every other archive has been unpacked
+
+
+def read(source: Source, headers: HeaderRules, reading: Reading) -> Table:
+    from openpyxl import load_workbook
+
+    source.unit = "row"
     try:
         with warnings.catch_warnings(action="ignore"):  # of styles and extensions that it drops
-            book = load_workbook(io.BytesIO(data), read_only=True, data_only=True)
-            sheet = _choose(book.worksheets, columns, reading)
-            records = list(reading.track(_records(sheet, data), "Reading", None))
+            sheets = load_workbook(
+                io.BytesIO(source.data), read_only=True, data_only=True
+            ).worksheets
+            for sheet in sheets:
+                sheet.reset_dimensions()  # some programs state too few rows
+            if reading.sheet is None:
+                sheet = _fitting_sheet(sheets, headers, source.gold, reading)
+            else:
+                sheet = _named_sheet(sheets, reading.sheet)
+            rows = list(reading.track(_rows(sheet, source.data), "Reading", None))
     except InputError:
         raise
     except Exception as error:  # damage can surface anywhere in openpyxl, as any type
         raise InputError(f"this workbook cannot be read ({error!s:.80}); save it again") from None
-    header = find_header([Candidate.of(*record) for record in records[:SEARCHED_LINES]], columns)
-    return Table.of(header.line, header.names, records[header.line :])
+    header = headers.find([Header.of(number, cells) for number, cells in rows[:SEARCHED_LINES]])
+    return Table.of(header.line, header.names, rows[header.line :])
 
 
-def _choose(sheets: list[Any], columns: Columns, reading: Reading) -> Any:
-    titles = [sheet.title for sheet in sheets]
+def _named_sheet(sheets: list[Any], name: str) -> Any:
     for sheet in sheets:
-        sheet.reset_dimensions()  # some programs state too few rows
-    if reading.sheet is not None:
-        for sheet in sheets:
-            if sheet.title.strip().casefold() == reading.sheet.strip().casefold():
-                return sheet
-        raise InputError(
-            f"no sheet is called {reading.sheet!r:.60}; --sheet takes {quoted(titles)}"
-        )
-    tops = {
-        sheet: [
-            [spelt(cell).strip() for cell in row] for row in islice(sheet.values, SEARCHED_LINES)
-        ]
-        for sheet in sheets
-    }
-    used = [sheet for sheet, top in tops.items() if any(map(any, top))] or sheets[:1]
-    fitting = [sheet for sheet in used if any(_fits(row, columns) for row in tops[sheet])]
+        if sheet.title.strip().casefold() == name.strip().casefold():
+            return sheet
+    titles = quoted(sheet.title for sheet in sheets)
+    raise InputError(f"no sheet is called {name!r:.60}; --sheet takes {titles}")
+
+
+def _fitting_sheet(sheets: list[Any], headers: HeaderRules, gold: bool, reading: Reading) -> Any:
+    """The only sheet that is not blank, or else the only one with a header."""
+    tops = {sheet: _top_rows(sheet) for sheet in sheets}
+    used = [sheet for sheet in sheets if any(map(any, tops[sheet]))] or sheets[:1]
+    fitting = [sheet for sheet in used if any(map(headers.fits, tops[sheet]))]
     if len(used) > 1 and len(fitting) != 1:
         problem = "several sheets have" if fitting else "no sheet has"
-        cure = "save the gold in a file of its own" if columns.gold else "pick one with --sheet"
+        cure = "save the gold in a file of its own" if gold else "pick one with --sheet"
         names = quoted(sheet.title for sheet in fitting or used)
         raise InputError(f"{problem} a task and a label column; {cure}: {names}")
     (chosen,) = fitting or used
@@ -73,52 +88,62 @@ def _choose(sheets: list[Any], columns: Columns, reading: Reading) -> Any:
     return chosen
 
 
-def _fits(row: list[str], columns: Columns) -> bool:
-    if columns.gold and Columns(ANSWER_COLUMNS, {}).has("worker", row):
-        return False
-    return is_header(row, columns) or may_be_wide(row, columns)
+def _top_rows(sheet: Any) -> list[list[str]]:
+    rows = islice(sheet.values, SEARCHED_LINES)
+    return [[cell_text(value).strip() for value in row] for row in rows]
 
 
-def _records(sheet: Any, data: bytes) -> Iterator[Record]:
+def _rows(sheet: Any, data: bytes) -> NumberedRows:
+    from openpyxl import load_workbook
+    from openpyxl.utils import range_boundaries
+
     # A streamed sheet does not tell its merged cells, nor a formula from a blank.
-    with sheet._get_source() as source:
-        xml = source.read()
-    merged = defaultdict(list)
-    for cells in _MERGED.findall(xml):
-        left, top, _, bottom = range_boundaries(cells.decode())
-        merged[top].append((left - 1, bottom))
-    formulas = None
-    if _FORMULA.search(xml):
+    with sheet._get_source() as stream:
+        xml = stream.read()
+    merges_from_row = defaultdict(list)
+    for cell_range in _MERGED_RANGE.findall(xml):
+        left, top, _, bottom = range_boundaries(cell_range.decode())
+        merges_from_row[top].append((left - 1, bottom))
+    formula_rows = None
+    if _FORMULA_TAG.search(xml):
         unevaluated = load_workbook(io.BytesIO(data), read_only=True)[sheet.title]
         unevaluated.reset_dimensions()
-        formulas = unevaluated.iter_rows()
+        formula_rows = unevaluated.iter_rows()
     del xml
 
-    running: dict[int, tuple[int, str]] = {}  # by column: a merged cell's last row, and its text
-    count = 0
+    merged: dict[int, _MergedCell] = {}  # by column, those that reach into the current row
+    cell_count = 0
     for number, row in enumerate(sheet.iter_rows(), 1):
         cells = [_text(cell) for cell in row]
-        for i, cell in enumerate(next(formulas) if formulas else ()):
-            if cell.data_type == "f" and row[i].value is None and row[i].data_type == "n":
-                cells[i] = UNCALCULATED
-        if running or number in merged:
-            starting = merged.get(number, [])
-            running |= {i: (last, cells[i]) for i, last in starting if i < len(cells)}
-            for i, (_, text) in running.items():
-                cells += [""] * (i + 1 - len(cells))
-                cells[i] = text
-            running = {i: held for i, held in running.items() if held[0] > number}
-        count += len(cells)
-        check_size(0, count)
+        if formula_rows:
+            _mark_uncalculated(cells, row, next(formula_rows))
+        for position, last_row in merges_from_row.get(number, ()):
+            if position < len(cells):
+                merged[position] = _MergedCell(last_row, cells[position])
+        for position, merged_cell in merged.items():
+            cells += [""] * (position + 1 - len(cells))
+            cells[position] = merged_cell.text
+        merged = {position: cell for position, cell in merged.items() if cell.last_row > number}
+        cell_count += len(cells)
+        check_size(cells=cell_count)
         if number > _SHEET_ROWS:
             raise InputError(f"a sheet has more than the limit of {_SHEET_ROWS:,} rows")
         yield number, cells
 
 
+def _mark_uncalculated(cells: list[str], values: Any, formulas: Any) -> None:
+    for position, formula in enumerate(formulas):
+        if formula.data_type == _FORMULA_TYPE:
+            saved = values[position]
+            if saved.value is None and saved.data_type == _NUMBER_TYPE:
+                cells[position] = UNCALCULATED
+
+
 def _text(cell: Any) -> str:
-    value = cell.value
-    if value is None or cell.data_type != "n":
-        return spelt(value)
-    text, shown = spelt(float(value)), cell.number_format
+    if cell.value is None or cell.data_type != _NUMBER_TYPE:
+        return cell_text(cell.value)
+    text = cell_text(float(cell.value))
     # The format 000 shows, and saves to CSV, 7 as 007.
-    return text.zfill(len(shown)) if text.isdigit() and not shown.strip("0") else text
+    if text.isdigit() and not cell.number_format.strip("0"):
+        return text.zfill(len(cell.number_format))
+    return text

@@ -2,61 +2,60 @@
 
 from collections.abc import Sequence
 
-from streamagg.files.cells import texts
-from streamagg.files.platforms.export import Export, Ledger, on_line
-from streamagg.files.platforms.questions import choose
-from streamagg.files.reading import Reading, Rows
-from streamagg.files.table import Table
-from streamagg.files.tables.columns import Columns
+from streamagg.files.platforms.export import Export
+from streamagg.files.platforms.ledger import Ledger
+from streamagg.files.platforms.questions import Question, choose
+from streamagg.files.reading import Rows, on_line
 
 NAME = "Appen"
-_OF_GOLD = ("_gold", "_gold_reason")
+_GOLD_SUFFIXES = ("_gold", "_gold_reason")
 
 
 def recognises(names: Sequence[str]) -> bool:
     return {"_unit_id", "_worker_id"} <= {name.lower() for name in names}
 
 
-def rows(table: Table, columns: Columns, reading: Reading) -> Rows:
-    export = Export(table, columns, reading)
-    names = {name.lower(): i for i, name in enumerate(table.names)}
+def rows(export: Export) -> Rows:
+    # By exact name, since the job's data may have an `id` beside Appen's `_id`.
+    positions = {name.lower(): position for position, name in enumerate(export.table.names)}
+    question = _question(export, positions)
+    tasks = export.texts("_unit_id", "task")
+    workers = export.texts("_worker_id", "worker")
+    judgments = export.texts_at(positions.get("_id"))
+    tainted = export.flags("_tainted")
+    golden = export.flags("_golden") if "_golden" in positions else [True] * len(tasks)
+    times = export.times("_created_at", month_first=True)
+    answers = export.texts_at(positions.get(question.name.lower()), "label")
+    truths = export.texts_at(positions.get(f"{question.name.lower()}_gold"))
 
-    def own(name: str) -> list[str]:
-        # By its exact name, since the job's data may have an `id` beside Appen's `_id`.
-        return texts(table, names.get(name), reading)
-
-    # Answers and the job's data are not marked apart, but only a question has a gold column.
-    rest = [n for n in table.names if n[:1] not in "_" and not n.lower().endswith(_OF_GOLD)]
-    units = own("_unit_id")
-    if golden_ones := [name for name in rest if f"{name.lower()}_gold" in names]:
-        varying = export.varying(rest, units)
-        asked = [name for name in rest if name in varying or name in golden_ones]
-    else:
-        asked = export.possible_questions(rest, units)
-    question = choose(reading.question, asked or rest, rest)
-    ledger = Ledger(NAME, question, reading)
-    for line, task, worker, judgment, tainted, golden, time, answer, truth in zip(
-        table.lines,
-        export.texts("_unit_id", "task"),
-        export.texts("_worker_id", "worker"),
-        own("_id"),
-        export.flags("_tainted"),
-        export.flags("_golden") if "_golden" in names else [True] * len(table.rows),
-        export.times("_created_at", month_first=True),
-        texts(table, names.get(question.name.lower()), reading, "label"),
-        own(f"{question.name.lower()}_gold"),
-        strict=True,
-    ):
-        answer_id = f"appen:{judgment or ledger.made_id(worker, task, time)}"
+    ledger = Ledger(NAME, question, export.reading)
+    for row, line in enumerate(export.table.lines):
+        task = tasks[row]
+        worker = workers[row]
+        time = times[row]
+        answer_id = f"appen:{judgments[row] or ledger.make_id(worker, task, time)}"
+        accepted = truths[row].splitlines() if golden[row] else []
         with on_line(line):
-            if golden and truth and question.choice:
-                ledger.gold(line, task, question.label(truth.splitlines()), time)
-            elif golden:
-                for accepted in truth.splitlines():
-                    ledger.gold(line, task, question.label([accepted]), time)
-            if tainted:
+            if accepted and question.choice:
+                ledger.gold(line, task, question.label(accepted), time)
+            else:
+                for truth in accepted:
+                    ledger.gold(line, task, question.label([truth]), time)
+            if tainted[row]:
                 ledger.reject(line, answer_id, "tainted")
             else:
-                label = question.label(answer.splitlines())
+                label = question.label(answers[row].splitlines())
                 ledger.answer(line, task=task, worker=worker, label=label, id=answer_id, time=time)
     return ledger.close()
+
+
+def _question(export: Export, positions: dict[str, int]) -> Question:
+    """Answers and the job's data are not marked apart, but only a question has a gold column."""
+    names = [name for name in export.table.names if name and not name.startswith("_")]
+    names = [name for name in names if not name.lower().endswith(_GOLD_SUFFIXES)]
+    units = export.texts_at(positions.get("_unit_id"))
+    if with_gold := [name for name in names if f"{name.lower()}_gold" in positions]:
+        likely = [name for name in names if name in with_gold or export.varies(name, units)]
+    else:
+        likely = [name for name in names if export.may_be_question(name, units)]
+    return choose(export.reading.question, likely or names, names)

@@ -1,18 +1,18 @@
 """Label Studio's annotations. Its webhook and its export give the same events."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from streamagg.contract.errors import InputError
 from streamagg.contract.events import Event, to_event
 from streamagg.contract.fields import required_text
 from streamagg.files.platforms.label_studio_config import Controls
-from streamagg.files.platforms.questions import Question, choose
-from streamagg.files.tables.columns import quoted
+from streamagg.files.platforms.questions import Question, as_list, choose
+from streamagg.files.reading import quoted
 
-_CLASSES = ("choices", "taxonomy", "rating", "number", "selected")
-_REGION = ("x", "start", "points", "rle", "sequence", "ranges")
-_UNKNOWN = Controls()
+_CLASS_KEYS = ("choices", "taxonomy", "rating", "number", "selected")
+_REGION_KEYS = ("x", "start", "points", "rle", "sequence", "ranges")
+_NO_CONTROLS = Controls()
 
 
 def answer_id(annotation_id: object) -> str:
@@ -28,21 +28,22 @@ def annotation_events(
     task: object,
     campaign: str,
     question: str | None,
-    project: Controls = _UNKNOWN,
+    project: Controls = _NO_CONTROLS,
 ) -> list[Event]:
     """An answer to the task with this id, and gold if it is ground truth. Raises `InputError`."""
     chosen = Question("")
     if not annotation.get("was_cancelled"):
         # Without the project's controls, a question left blank cannot be told from a mistyped one.
-        classes, others = questions(annotation)
-        classes = list(dict.fromkeys([*project.classes, *classes]))
-        chosen = choose(question, classes, [*project.others, *others])
+        used = used_controls(annotation)
+        classes = dict.fromkeys(project.classes + used.classes)
+        chosen = choose(question, classes, project.others + used.others)
         if chosen.choice and not project.offers(chosen.name, chosen.choice):
             raise InputError(
                 f"{chosen.name!r:.60} has no choice {chosen.choice!r:.60}, "
                 f"only {quoted(project.choices[chosen.name])}; correct --question"
             )
-    return [to_event({**f, "campaign": campaign}) for f in fields_of(annotation, task, chosen)]
+    rows = fields_of(annotation, task, chosen)
+    return [to_event({**fields, "campaign": campaign}) for fields in rows]
 
 
 def annotation_deleted(annotation_id: object, campaign: str) -> Event:
@@ -57,18 +58,21 @@ def task_deleted(task: object, campaign: str) -> list[Event]:
     ]
 
 
-def questions(annotation: Mapping[str, Any]) -> tuple[list[str], list[str]]:
+def used_controls(annotation: Mapping[str, Any]) -> Controls:
     """The controls that give the whole task a class, and the rest, such as comments and boxes."""
     results = _results(annotation)
-    classes = dict.fromkeys(name for name, value in results if _is_class(value))
-    return list(classes), [name for name, _ in results if name not in classes]
+    classes = list(dict.fromkeys(name for name, value in results if _is_class(value)))
+    return Controls(classes, others=[name for name, _ in results if name not in classes])
 
 
 def fields_of(
     annotation: Mapping[str, Any], task: object, question: Question
 ) -> list[dict[str, Any]]:
-    cancelled = annotation.get("was_cancelled")
-    label = None if cancelled else question.label(choices(annotation, question.name))
+    """The fields of the answer, then those of its gold if it is ground truth."""
+    label = None
+    if not annotation.get("was_cancelled"):
+        values = [value for name, value in _results(annotation) if name == question.name]
+        label = question.label(choices(question.name, values))
     worker = annotation.get("completed_by")
     if isinstance(worker, Mapping):
         worker = worker.get("email") if worker.get("id") is None else worker["id"]
@@ -80,9 +84,29 @@ def fields_of(
     return [answer]
 
 
+def choices(name: str, values: Iterable[Mapping[str, Any]]) -> list[object]:
+    """The choices in one control's values. Raises `InputError` if it marks regions."""
+    found: list[object] = []
+    for value in values:
+        kind = next((key for key in (*_CLASS_KEYS, "text") if key in value), None)
+        if kind is None or any(key in value for key in _REGION_KEYS):
+            raise InputError(
+                f"{name!r:.60} marks regions, and gives the task no class; "
+                "pick another question with --question"
+            )
+        for item in as_list(value[kind]):
+            # A taxonomy's choice is its path from the root.
+            found.append("/".join(map(str, item)) if isinstance(item, list) else item)
+    return found
+
+
+def is_list_of_objects(value: object) -> bool:
+    return isinstance(value, list) and all(isinstance(item, Mapping) for item in value)
+
+
 def _results(annotation: Mapping[str, Any]) -> list[tuple[str, Mapping[str, Any]]]:
     results = annotation.get("result") or []
-    if not isinstance(results, list) or not all(isinstance(r, Mapping) for r in results):
+    if not is_list_of_objects(results):
         raise InputError("an annotation's result must be a list of objects")
     # Relations between regions have neither field.
     return [
@@ -93,21 +117,4 @@ def _results(annotation: Mapping[str, Any]) -> list[tuple[str, Mapping[str, Any]
 
 
 def _is_class(value: Mapping[str, Any]) -> bool:
-    return any(key in value for key in _CLASSES) and not any(key in value for key in _REGION)
-
-
-def choices(annotation: Mapping[str, Any], question: str) -> list[object]:
-    found: list[object] = []
-    for name, value in _results(annotation):
-        if name != question:
-            continue
-        kind = next((key for key in (*_CLASSES, "text") if key in value), None)
-        if kind is None or any(key in value for key in _REGION):
-            raise InputError(
-                f"{name!r:.60} marks regions, and gives the task no class; "
-                "pick another question with --question"
-            )
-        for item in value[kind] if isinstance(value[kind], list) else [value[kind]]:
-            # A taxonomy's choice is its path from the root.
-            found.append("/".join(map(str, item)) if isinstance(item, list) else item)
-    return found
+    return any(key in value for key in _CLASS_KEYS) and value.keys().isdisjoint(_REGION_KEYS)

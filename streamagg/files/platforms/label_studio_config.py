@@ -32,14 +32,18 @@ def controls(project: object) -> Controls:
     except (ElementTree.ParseError, ValueError):
         return found
     for element in root.iter():
-        tag, settings = element.tag.lower(), {k.lower(): v for k, v in element.attrib.items()}
+        tag = element.tag.lower()
+        settings = {key.lower(): value for key, value in element.attrib.items()}
         if "name" not in settings or "toname" not in settings:
             continue
         name = settings["name"]
-        whole = tag in _CLASS_TAGS and settings.get("perregion", "").lower() != "true"
-        (found.classes if whole else found.others).append(name)
+        if tag in _CLASS_TAGS and settings.get("perregion", "").lower() != "true":
+            found.classes.append(name)
+        else:
+            found.others.append(name)
         if tag == "choices" and not settings.keys() & {"value", "allownested"}:
-            own = [choice.get("alias") or choice.get("value") or "" for choice in element]
-            if own and all(own) and not any("$" in text for text in own):
-                found.choices[name] = own
+            choices = [choice.get("alias") or choice.get("value") or "" for choice in element]
+            # A choice with $ in it is filled in from each task's data.
+            if choices and all(choice and "$" not in choice for choice in choices):
+                found.choices[name] = choices
     return found

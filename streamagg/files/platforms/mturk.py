@@ -7,160 +7,180 @@ from typing import Any
 
 from streamagg.contract.errors import InputError
 from streamagg.contract.fields import fold
-from streamagg.files.cells import texts
-from streamagg.files.platforms.export import Export, Ledger, has_all, listed, on_line, parsed
-from streamagg.files.platforms.questions import choose
-from streamagg.files.reading import Reading, Rows
-from streamagg.files.table import Table
-from streamagg.files.tables.columns import Columns, plain, quoted
+from streamagg.files.formats.table import plain
+from streamagg.files.platforms.export import Export, cell_choices, has_all, json_cell
+from streamagg.files.platforms.ledger import Ledger
+from streamagg.files.platforms.questions import Question, as_list, choose
+from streamagg.files.reading import LineError, Rows, on_line, quoted
 
 NAME = "MTurk"
 _NUMBERED = re.compile(r"(\D*?)[-_ ]?(\d{1,6})(\D*)")
 _TICKS = {"true": True, "false": False}
+_COUNTED = ("", "submitted", "approved")
 
-_Slots = dict[str, dict[int, str]]
-"""By name without its number, the full name for each number."""
+_Series = dict[str, dict[int, str]]
+"""Numbered names, such as url1 and url2: by their stem, the full name for each number."""
 
 
 def recognises(names: Sequence[str]) -> bool:
-    answered = any(name.lower().startswith("answer.") for name in names)
-    return answered and has_all(names, "HITId", "WorkerId")
+    return any(map(_is_answer, names)) and has_all(names, "HITId", "WorkerId")
 
 
 def shortest_row(names: Sequence[str]) -> int:
     """MTurk leaves off a row's last cells, such as Approve and Reject. No other table may."""
     if not recognises(names):
         return len(names)
-    return next(i for i, name in enumerate(names) if name.lower().startswith("answer.")) + 1
+    return next(count for count, name in enumerate(names, 1) if _is_answer(name))
 
 
-def rows(table: Table, columns: Columns, reading: Reading) -> Rows:
-    export = Export(table, columns, reading)
+def rows(export: Export) -> Rows:
+    """A row gives one answer, or one for each number if the HIT holds several tasks."""
     answers = _answers(export)
-    names = list(dict.fromkeys(name for own in answers for name in own))
-    inputs = _numbered(export.prefixed("input."))
-    # Numbered answers are about several tasks only if the inputs are numbered alike.
-    series = {
-        stem: slots
-        for stem, slots in _numbered(names).items()
-        if any(slots.keys() <= own.keys() for own in inputs.values() if len(own) > 1)
-    }
-    members = {name for slots in series.values() for name in slots.values()}
-    question = choose(reading.question, [*series, *(n for n in names if n not in members)], members)
-    slots: dict[int | None, str] = {None: question.name}
-    if question.name in series:
-        slots = dict(sorted(series[question.name].items()))
-    tasks = {number: _tasks(export, number, inputs) for number in slots}
-
+    inputs = _series(export.prefixed("input."))
+    question, numbered = _question(answers, inputs, export.reading.question)
+    if numbered:
+        tasks = {name: _numbered_tasks(export, number, inputs) for number, name in numbered.items()}
+    else:
+        tasks = {question.name: export.texts("HITId", "task")}
     hits = export.raw("HITId")
-    given: dict[str, set[str]] = defaultdict(set)
-    ledger = Ledger(NAME, question, reading)
-    for row, (line, worker, assignment, status, marked, time, own) in enumerate(
-        zip(
-            table.lines,
-            export.texts("WorkerId", "worker"),
-            export.texts("AssignmentId"),
-            map(str.lower, export.raw("AssignmentStatus")),
-            export.raw("Reject"),
-            export.times("SubmitTime"),
-            answers,
-            strict=True,
-        )
-    ):
-        answer_id = f"mturk:{assignment or ledger.made_id(worker, hits[row], time)}"
-        if status == "rejected" or (marked and status != "approved"):
+    workers = export.texts("WorkerId", "worker")
+    assignments = export.texts("AssignmentId")
+    statuses = export.raw("AssignmentStatus")
+    marked_rejected = export.raw("Reject")
+    times = export.times("SubmitTime")
+
+    labels_given: dict[str, set[str]] = defaultdict(set)
+    ledger = Ledger(NAME, question, export.reading)
+    for row, line in enumerate(export.table.lines):
+        worker = workers[row]
+        time = times[row]
+        status = statuses[row].lower()
+        answer_id = f"mturk:{assignments[row] or ledger.make_id(worker, hits[row], time)}"
+        if status == "rejected" or (marked_rejected[row] and status != "approved"):
             ledger.reject(line, answer_id, "rejected")
             continue
-        with on_line(line):
-            if status not in ("", "submitted", "approved"):
-                raise InputError(
-                    f"the status {status!r:.40} is unknown; write Approved or Rejected"
-                )
-            for number, name in slots.items():
-                task, label = tasks[number][row], question.label(_choices(own.get(name)))
-                if number is not None and not task:
-                    ledger.count("for a blank input")
-                    continue
-                if label:
-                    given[name].add(fold(label))
-                ledger.answer(line, task=task, worker=worker, label=label, id=answer_id, time=time)
-    if None not in slots:
-        if reading.question is None:
-            _refuse_disjoint(question.name, given)
-        reading.note(
-            f"each row is split into a task for each of {quoted(slots.values())}; "
+        if status not in _COUNTED:
+            raise LineError(
+                line, f"the status {status!r:.40} is unknown; write Approved or Rejected"
+            )
+        for name in tasks:
+            task = tasks[name][row]
+            with on_line(line):
+                label = question.label(_choices(answers[row].get(name)))
+            if numbered and not task:
+                ledger.count("for a blank input")
+                continue
+            if label:
+                labels_given[name].add(fold(label))
+            ledger.answer(line, task=task, worker=worker, label=label, id=answer_id, time=time)
+    if numbered:
+        if export.reading.question is None:
+            _refuse_disjoint(question.name, labels_given)
+        export.reading.note(
+            f"each row is split into a task for each of {quoted(tasks)}; "
             "if they are questions about one task, pick one with --question"
         )
     return ledger.close()
 
 
-def _refuse_disjoint(series: str, given: dict[str, set[str]]) -> None:
+def _is_answer(name: str) -> bool:
+    return name.lower().startswith("answer.")
+
+
+def _question(
+    answers: list[dict[str, Any]], inputs: _Series, wanted: str | None
+) -> tuple[Question, dict[int, str]]:
+    """The question, and its answers' names by number if it is put about several tasks."""
+    names = list(dict.fromkeys(name for row_answers in answers for name in row_answers))
+    # Numbered answers are about several tasks only if the inputs are numbered alike.
+    input_numbers = [numbered.keys() for numbered in inputs.values() if len(numbered) > 1]
+    series = {
+        stem: numbered
+        for stem, numbered in _series(names).items()
+        if any(numbered.keys() <= numbers for numbers in input_numbers)
+    }
+    members = [name for numbered in series.values() for name in numbered.values()]
+    singles = [name for name in names if name not in members]
+    question = choose(wanted, [*series, *singles], members)
+    return question, dict(sorted(series.get(question.name, {}).items()))
+
+
+def _refuse_disjoint(stem: str, labels_given: dict[str, set[str]]) -> None:
     """Tasks of one kind draw on the same labels."""
-    spread = Counter(label for own in given.values() for label in own)
-    for name, own in given.items():
-        if len(given) > 1 and all(spread[label] == 1 for label in own):
+    names_with = Counter(label for labels in labels_given.values() for label in labels)
+    for name, labels in labels_given.items():
+        if len(labels_given) > 1 and all(names_with[label] == 1 for label in labels):
             raise InputError(
                 f"{name!r:.60} shares no label with the other numbered answers, so they may be "
-                f"different questions; pick one with --question: {quoted(given)}; "
-                f"or give --question {series!r:.60} if they are one question about several tasks"
+                f"different questions; pick one with --question: {quoted(labels_given)}; "
+                f"or give --question {stem!r:.60} if they are one question about several tasks"
             )
 
 
-def _tasks(export: Export, number: int | None, inputs: _Slots) -> list[str]:
+def _numbered_tasks(export: Export, number: int, inputs: _Series) -> list[str]:
     """A HIT's id, and the task's number within it. Blank where the HIT was not filled."""
-    if number is None:
-        return export.texts("HITId", "task")
-    named = export.columns.named.get("task", ())
-    for stem, slots in inputs.items():
-        if number in slots and any(name.lower() == f"input.{stem.lower()}" for name in named):
-            return export.texts(f"Input.{slots[number]}")
-    own = [export.raw(f"Input.{slots[number]}") for slots in inputs.values() if number in slots]
-    hits = zip(export.texts("HITId", "task"), *own, strict=True)
+    named = [name.lower() for name in export.columns.named.get("task", ())]
+    columns = []
+    for stem, numbered in inputs.items():
+        if number in numbered:
+            if f"input.{stem.lower()}" in named:
+                return export.texts(f"Input.{numbered[number]}")
+            columns.append(export.raw(f"Input.{numbered[number]}"))
+    hits = zip(export.texts("HITId", "task"), *columns, strict=True)
     return [f"{hit}:{number}" if hit and any(cells) else "" for hit, *cells in hits]
 
 
-def _numbered(names: Iterable[str]) -> _Slots:
-    slots: _Slots = defaultdict(dict)
+def _series(names: Iterable[str]) -> _Series:
+    series: _Series = defaultdict(dict)
     for name in names:
         if match := _NUMBERED.fullmatch(name):
-            slots[(match[1] + match[3]).strip("-_ ") or "#"][int(match[2])] = name
-    return slots
+            before, number, after = match.groups()
+            stem = (before + after).strip("-_ ") or "#"
+            series[stem][int(number)] = name
+    return series
 
 
 def _answers(export: Export) -> list[dict[str, Any]]:
     """Each row's answers in the shape of taskAnswers, which the columns are a flat form of."""
-    table = export.table
-    answers: list[dict[str, Any]] = [{} for _ in table.rows]
-    for column, i in export.prefixed("answer.").items():
+    answers: list[dict[str, Any]] = [{} for _ in export.table.rows]
+    for column, position in export.prefixed("answer.").items():
         name, _, part = column.partition(".")
-        cells = texts(table, i, export.reading)
-        for line, own, cell in zip(table.lines, answers, cells, strict=True):
+        cells = export.texts_at(position)
+        for line, row_answers, cell in zip(export.table.lines, answers, cells, strict=True):
             if plain(name) == "taskanswers":
                 with on_line(line):
-                    own.update(_form(parsed(cell or "[]", "Answer.taskAnswers")))
+                    row_answers.update(_task_answers(cell))
             elif not part:
-                own[name] = [] if cell == "{}" else _several(cell)
-            elif isinstance(parts := own.setdefault(name, {}), dict):
-                named = part.lower() in ("label", "labels")
-                parts[part] = cell.split("|") if named else _TICKS.get(cell.lower(), cell or False)
+                row_answers[name] = _whole_answer(cell)
+            elif isinstance(row_answers.setdefault(name, {}), dict):
+                row_answers[name][part] = _answer_part(part, cell)
     return answers
 
 
-def _several(cell: str) -> list[Any]:
-    values = listed(cell)
-    return cell.split("|") if values == [cell] else values
-
-
-def _form(value: Any) -> dict[str, Any]:
-    forms = value if isinstance(value, list) else [value]
+def _task_answers(cell: str) -> dict[str, Any]:
+    forms = as_list(json_cell(cell or "[]", "Answer.taskAnswers"))
     if len(forms) > 1 or not all(isinstance(form, dict) for form in forms):
         raise InputError("Answer.taskAnswers is not a list of one object; download the batch again")
     return forms[0] if forms else {}
 
 
+def _whole_answer(cell: str) -> list[Any]:
+    if cell == "{}":  # how MTurk writes a blank
+        return []
+    values = cell_choices(cell)
+    return cell.split("|") if values == [cell] else values
+
+
+def _answer_part(part: str, cell: str) -> Any:
+    """A classifier's labels, or whether the box that the column is named for was ticked."""
+    if part.lower() in ("label", "labels"):
+        return cell.split("|")
+    return _TICKS.get(cell.lower(), cell or False)
+
+
 def _choices(value: Any) -> list[Any]:
     if not isinstance(value, dict):
-        return value if isinstance(value, list) else [value]
+        return as_list(value)
     if [name.lower() for name in value] in (["label"], ["labels"], ["on"]):
         return _choices(*value.values())
     if all(isinstance(ticked, bool) for ticked in value.values()):

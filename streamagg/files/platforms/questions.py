@@ -2,10 +2,11 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from streamagg.contract.errors import InputError
 from streamagg.contract.fields import fold, optional_text
-from streamagg.files.tables.columns import quoted
+from streamagg.files.reading import quoted
 
 
 @dataclass(frozen=True)
@@ -20,7 +21,10 @@ class Question:
         return cls(name.strip(), optional_text(choice))
 
     def label(self, answer: Sequence[object] | None) -> str | None:
-        """The label of an answer's choices. None stands for a question that was not put."""
+        """The label of an answer's choices. None stands for a question that was not put.
+
+        Raises `InputError` if they are several, or are no classes.
+        """
         if answer is None:
             return None
         try:
@@ -42,7 +46,10 @@ class Question:
 
 
 def choose(wanted: str | None, names: Collection[str], others: Collection[str] = ()) -> Question:
-    """The question asked for, or the only one. `others` are only ever taken by name."""
+    """The question asked for, or the only one. Raises `InputError` rather than guess.
+
+    `others` are only ever taken by name.
+    """
     known = list(dict.fromkeys([*names, *others]))
     if wanted is not None:
         question = Question(wanted) if wanted in known else Question.parse(wanted)
@@ -55,3 +62,8 @@ def choose(wanted: str | None, names: Collection[str], others: Collection[str] =
         return Question(next(iter(names), ""))
     problem = "there are several questions" if names else "no question is a plain choice"
     raise InputError(f"{problem}; pick one with --question: {quoted(names or known)}")
+
+
+def as_list(value: Any) -> list[Any]:
+    """The choices of an answer, which may be written as one alone."""
+    return value if isinstance(value, list) else [value]

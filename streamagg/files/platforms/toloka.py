@@ -3,12 +3,10 @@
 from collections.abc import Sequence
 
 from streamagg.contract.errors import InputError
-from streamagg.files.cells import texts
-from streamagg.files.platforms.export import Export, Ledger, key, listed, on_line
+from streamagg.files.platforms.export import Export, cell_choices
+from streamagg.files.platforms.ledger import Ledger, joined_key
 from streamagg.files.platforms.questions import choose
-from streamagg.files.reading import Reading, Rows
-from streamagg.files.table import Table
-from streamagg.files.tables.columns import Columns
+from streamagg.files.reading import Rows, on_line
 
 NAME = "Toloka"
 _COUNTED = ("", "approved", "accepted", "submitted")
@@ -20,41 +18,42 @@ def recognises(names: Sequence[str]) -> bool:
     return "output" in prefixes and bool(prefixes & {"input", "assignment"})
 
 
-def rows(table: Table, columns: Columns, reading: Reading) -> Rows:
-    export = Export(table, columns, reading)
+def rows(export: Export) -> Rows:
     outputs = export.prefixed("output:")
-    question = choose(reading.question, outputs)
-    ledger = Ledger(NAME, question, reading)
-    if table.find("ASSIGNMENT:worker_id") is None and "worker" not in columns.named:
+    question = choose(export.reading.question, outputs)
+    if not export.has("ASSIGNMENT:worker_id") and "worker" not in export.columns.named:
         raise InputError(
             "there is no ASSIGNMENT:worker_id; download the results with worker ids, "
             "or give --columns worker= for anonymous votes"
         )
-    for line, task, worker, assignment, status, time, answer, golden in zip(
-        table.lines,
-        _tasks(export),
-        export.texts("ASSIGNMENT:worker_id", "worker"),
-        export.texts("ASSIGNMENT:assignment_id"),
-        map(str.lower, export.raw("ASSIGNMENT:status")),
-        export.times("ASSIGNMENT:submitted", "ASSIGNMENT:started"),
-        texts(table, outputs[question.name], reading, "label"),
-        texts(table, export.prefixed("golden:").get(question.name), reading),
-        strict=True,
-    ):
-        if not (task or worker or assignment or answer):
+    tasks = _tasks(export)
+    workers = export.texts("ASSIGNMENT:worker_id", "worker")
+    assignments = export.texts("ASSIGNMENT:assignment_id")
+    statuses = export.raw("ASSIGNMENT:status")
+    times = export.times("ASSIGNMENT:submitted", "ASSIGNMENT:started")
+    answers = export.texts_at(outputs[question.name], "label")
+    truths = export.texts_at(export.prefixed("golden:").get(question.name))
+
+    ledger = Ledger(NAME, question, export.reading)
+    for row, line in enumerate(export.table.lines):
+        task = tasks[row]
+        worker = workers[row]
+        time = times[row]
+        status = statuses[row].lower()
+        if not (task or worker or assignments[row] or answers[row]):
             ledger.count("with no task or answer")
             continue
         # An id may be on many tasks, and an assignment is rejected as a whole.
-        answer_id = f"toloka:{assignment or ledger.made_id(worker, task, time)}"
+        answer_id = f"toloka:{assignments[row] or ledger.make_id(worker, task, time)}"
         with on_line(line):
-            if golden:
-                ledger.gold(line, task, question.label(listed(golden)), time)
+            if truths[row]:
+                ledger.gold(line, task, question.label(cell_choices(truths[row])), time)
             if status == "rejected":
                 ledger.reject(line, answer_id, "rejected")
             elif status in _UNFINISHED:
                 ledger.count(status)
             elif status in _COUNTED:
-                label = question.label(listed(answer))
+                label = question.label(cell_choices(answers[row]))
                 ledger.answer(line, task=task, worker=worker, label=label, id=answer_id, time=time)
             else:
                 raise InputError(
@@ -64,11 +63,11 @@ def rows(table: Table, columns: Columns, reading: Reading) -> Rows:
 
 
 def _tasks(export: Export) -> list[str]:
-    table = export.table
-    if "task" in export.columns.named or table.find("ASSIGNMENT:task_id") is not None:
+    if "task" in export.columns.named or export.has("ASSIGNMENT:task_id"):
         return export.texts("ASSIGNMENT:task_id", "task")
-    inputs = sorted((name.lower(), i) for name, i in export.prefixed("input:").items())
+    inputs = export.prefixed("input:")
     if not inputs:
         raise InputError("there is no INPUT column to tell tasks by; give --columns task=NAME")
-    cells = zip(*(texts(table, i, export.reading) for _, i in inputs), strict=True)
-    return [key(*parts) if any(parts) else "" for parts in cells]
+    # By name, so that a task keeps its id when the columns are moved.
+    columns = [export.texts_at(inputs[name]) for name in sorted(inputs, key=str.lower)]
+    return [joined_key(*parts) if any(parts) else "" for parts in zip(*columns, strict=True)]

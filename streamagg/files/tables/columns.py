@@ -5,8 +5,11 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
 from functools import lru_cache
+from typing import Self
 
 from streamagg.contract.errors import InputError
+from streamagg.files.formats.table import count_names, plain
+from streamagg.files.reading import quoted
 
 Spellings = Mapping[str, Sequence[frozenset[str]]]
 """For each field, the groups of header names that mean it, best first."""
@@ -40,6 +43,8 @@ GOLD_COLUMNS: Spellings = {**_SHARED, "label": _groups(f"label {_TRUTH}", "answe
 
 QUESTION_COLUMNS = ("questionid", "question")
 """Where neither is the task, they tell a task's questions apart."""
+WIDE_LEAST_COLUMNS = 3
+"""A task and two workers."""
 
 _REQUIRED = ("task", "label", "gold")
 _NAMEABLE = ("task", "worker", "label", "id", "time", "campaign", "type", "gold")
@@ -49,12 +54,8 @@ _LOOKALIKES = {
     "time": ("timestamp",),
 }
 # Near to one of those, but no misspelling of it.
-_WORDS = {"label", "labels", "labeled", "labelled", "code", "rate", "review", "annotation"}
-_SEPARATORS = re.compile(r"[\s_.\-\u200b\ufeff]+")
-
-
-def plain(name: str) -> str:
-    return _SEPARATORS.sub("", name).casefold()
+_ORDINARY_WORDS = {"label", "labels", "labeled", "labelled", "code", "rate", "review", "annotation"}
+_LEAST_RESEMBLANCE = 0.8
 
 
 @dataclass(frozen=True)
@@ -66,16 +67,20 @@ class Columns:
     """No names for a field that is to be left out."""
 
     @classmethod
-    def of_answers(cls, option: str | None) -> "Columns":
-        return cls(ANSWER_COLUMNS, {k: v for k, v in _parse(option).items() if k != "gold"})
+    def of_answers(cls, option: str | None) -> Self:
+        """Raises `InputError` if --columns is malformed."""
+        named = _parse(option)
+        named.pop("gold", None)
+        return cls(ANSWER_COLUMNS, named)
 
     @classmethod
-    def of_gold(cls, option: str | None) -> "Columns":
+    def of_gold(cls, option: str | None) -> Self:
+        """Raises `InputError` if --columns is malformed."""
         named = _parse(option)
         # The gold file may name its tasks as the answers do, or in the usual way.
-        tasks = [*(frozenset([plain(name)]) for name in named.get("task", ())), *_SHARED["task"]]
+        tasks = [frozenset([plain(name)]) for name in named.get("task", ())]
         label = {"label": named["gold"]} if "gold" in named else {}
-        return cls({**GOLD_COLUMNS, "task": tasks}, label)
+        return cls({**GOLD_COLUMNS, "task": tasks + _SHARED["task"]}, label)
 
     @property
     def gold(self) -> bool:
@@ -83,80 +88,87 @@ class Columns:
 
     def has(self, field: str, header: Sequence[str]) -> bool:
         if field in self.named:
-            return any(positions(name, header) for name in self.named[field])
+            return any(_positions(name, header) for name in self.named[field])
         names = set(map(plain, header))
         return any(names & group for group in self.spellings[field])
 
+    def is_long(self, header: Sequence[str]) -> bool:
+        return self.has("task", header) and self.has("label", header)
+
+    def may_be_wide(self, header: Sequence[str]) -> bool:
+        """Whether the header could have one column for each worker."""
+        enough = count_names(header) >= WIDE_LEAST_COLUMNS
+        return enough and not self.gold and self.has("task", header)
+
+    def why_no_header(self, names: Sequence[str]) -> str:
+        missing = [field for field in ("task", "label") if not self.has(field, names)]
+        pairs = ",".join(f"{self._option_key(field)}=NAME" for field in missing)
+        return (
+            f"no header with a task and a label column was found, only {quoted(names)}; "
+            f"name the columns task and label, or give --columns {pairs}"
+        )
+
     def given(self, field: str, header: Sequence[str]) -> list[int]:
-        found: dict[int, None] = {}
+        """The positions that --columns gives a field. Raises `InputError` if one is not there."""
+        found = []
         for name in self.named.get(field, ()):
-            if not (own := positions(name, header)):
+            positions = _positions(name, header)
+            if not positions:
                 raise InputError(f"--columns names {name!r:.60}, but there are {quoted(header)}")
-            found.update(dict.fromkeys(own))
-        return list(found)
+            found += positions
+        return list(dict.fromkeys(found))
 
     def match(self, header: Sequence[str]) -> dict[str, int]:
         """The position of each field that the header has. Raises `InputError` rather than guess."""
-        found = {field: self.given(field, header) for field in self.named}
-        taken = {i for own in found.values() for i in own}
-        names = ["" if i in taken else plain(cell) for i, cell in enumerate(header)]
+        candidates = {field: self.given(field, header) for field in self.named}
+        taken = {position for positions in candidates.values() for position in positions}
+        free = {place: plain(name) for place, name in enumerate(header) if place not in taken}
         for field, groups in self.spellings.items():
-            matches = ([i for i, name in enumerate(names) if name in group] for group in groups)
-            found.setdefault(field, next(filter(None, matches), []))
-        for field, own in found.items():
-            if len(own) > 1:
+            candidates.setdefault(field, _best_spelt(groups, free))
+        found = {}
+        for field, positions in candidates.items():
+            if len(positions) > 1:
+                names = quoted(header[position] for position in positions)
                 raise InputError(
-                    f"columns {quoted(header[i] for i in own)} could each be the {field}; "
-                    f"rename all but one, or pick one with --columns {self.key(field)}=NAME"
+                    f"columns {names} could each be the {field}; "
+                    f"rename all but one, or pick one with --columns {self._option_key(field)}=NAME"
                 )
-        columns = {field: own[0] for field, own in found.items() if own}
-        others = [cell for i, cell in enumerate(header) if i not in columns.values()]
-        for field in (f for f in self.spellings if f not in columns and f not in self.named):
-            if name := lookalike(field, others):
-                raise InputError(
-                    f"there is no {field} column, but {name!r:.60} looks like one; rename it to "
-                    f"{field}, or give --columns {f'{field}={name}'!r:.80} "
-                    f"(or {field}= to have it ignored)"
-                )
-        return columns
+            if positions:
+                found[field] = positions[0]
+        self._refuse_misspelling(header, found)
+        return found
 
     def outranked(self, header: Sequence[str], found: Mapping[str, int]) -> Iterator[str]:
         """A note for each field that another column could have been."""
-        spare = [cell for i, cell in enumerate(header) if i not in found.values()]
-        spare = [cell for cell in spare if plain(cell) not in QUESTION_COLUMNS]
-        for field in (field for field in found if field not in self.named):
-            if losers := [cell for cell in spare if self.has(field, [cell])]:
-                pair = f"{self.key(field)}={losers[0]}"
+        spare = [name for name in unused(header, found) if plain(name) not in QUESTION_COLUMNS]
+        for field, position in found.items():
+            losers = [name for name in spare if self.has(field, [name])]
+            if losers and field not in self.named:
+                pair = f"{self._option_key(field)}={losers[0]}"
                 yield (
-                    f"the {field} is read from {header[found[field]]!r:.60}, and not from "
+                    f"the {field} is read from {header[position]!r:.60}, and not from "
                     f"{quoted(losers)}; if that is wrong, rename them, "
                     f"or give --columns {pair!r:.80}"
                 )
 
-    def key(self, field: str) -> str:
+    def _refuse_misspelling(self, header: Sequence[str], found: Mapping[str, int]) -> None:
+        for field in self.spellings:
+            if field in found or field in self.named:
+                continue
+            if name := lookalike(field, unused(header, found)):
+                pair = f"{field}={name}"
+                raise InputError(
+                    f"there is no {field} column, but {name!r:.60} looks like one; rename it to "
+                    f"{field}, or give --columns {pair!r:.80} (or {field}= to have it ignored)"
+                )
+
+    def _option_key(self, field: str) -> str:
         return "gold" if self.gold and field == "label" else field
 
 
-def _parse(option: str | None) -> dict[str, list[str]]:
-    named: dict[str, list[str]] = {}
-    for pair in re.split(r",(?=\s*\w+\s*=)", option) if option else ():
-        field, equals, name = (part.strip() for part in pair.partition("="))
-        if not equals or field not in _NAMEABLE or (not name and field in _REQUIRED):
-            raise InputError(
-                "--columns takes pairs such as task=Image,worker=Who, "
-                f"for {', '.join(_NAMEABLE)}; not {pair!r:.60}"
-            )
-        named.setdefault(field, []).extend([name] if name else [])
-    return named
-
-
-def positions(name: str, header: Sequence[str]) -> list[int]:
-    """Where a name that the user gave stands. One that ends in * is any that starts so."""
-    if exact := [i for i, cell in enumerate(header) if cell == name]:
-        return exact
-    if name.endswith("*"):
-        return [i for i, cell in enumerate(header) if plain(cell).startswith(plain(name[:-1]))]
-    return [i for i, cell in enumerate(header) if plain(cell) == plain(name)]
+def unused(header: Sequence[str], found: Mapping[str, int]) -> list[str]:
+    """The names of the columns that hold no field."""
+    return [name for position, name in enumerate(header) if position not in found.values()]
 
 
 def lookalike(field: str, names: Iterable[str]) -> str | None:
@@ -164,15 +176,45 @@ def lookalike(field: str, names: Iterable[str]) -> str | None:
     return next((name for name in names if _resembles(field, name)), None)
 
 
+def _parse(option: str | None) -> dict[str, list[str]]:
+    named: dict[str, list[str]] = {}
+    pairs = re.split(r",(?=\s*\w+\s*=)", option) if option else []  # a name may hold commas
+    for pair in pairs:
+        field, equals, name = map(str.strip, pair.partition("="))
+        if not equals or field not in _NAMEABLE or (not name and field in _REQUIRED):
+            raise InputError(
+                "--columns takes pairs such as task=Image,worker=Who, "
+                f"for {', '.join(_NAMEABLE)}; not {pair!r:.60}"
+            )
+        named.setdefault(field, [])
+        if name:
+            named[field].append(name)
+    return named
+
+
+def _best_spelt(groups: Sequence[frozenset[str]], names: Mapping[int, str]) -> list[int]:
+    """The positions of the names in the first group that has any."""
+    for group in groups:
+        if positions := [position for position, name in names.items() if name in group]:
+            return positions
+    return []
+
+
+def _positions(name: str, header: Sequence[str]) -> list[int]:
+    """Where a name that the user gave stands. One that ends in * is any that starts so."""
+    if name in header:
+        return [position for position, cell in enumerate(header) if cell == name]
+    cells = enumerate(map(plain, header))
+    if name.endswith("*"):
+        return [position for position, cell in cells if cell.startswith(plain(name[:-1]))]
+    return [position for position, cell in cells if cell == plain(name)]
+
+
 @lru_cache(maxsize=1024)
 def _resembles(field: str, name: str) -> bool:
-    words = _LOOKALIKES.get(field, ())
     name = plain(name).removesuffix("id")
     if field == "worker" and ("worker" in name or "annotator" in name):
         return True
-    return name not in _WORDS and bool(get_close_matches(name, words, n=1, cutoff=0.8))
-
-
-def quoted(names: Iterable[str]) -> str:
-    shown = [f"{name.strip()!r:.60}" for name in names if name]
-    return ", ".join(shown[:20]) + (f" and {len(shown) - 20:,} more" if len(shown) > 20 else "")
+    if name in _ORDINARY_WORDS:
+        return False
+    return bool(get_close_matches(name, _LOOKALIKES.get(field, ()), cutoff=_LEAST_RESEMBLANCE))

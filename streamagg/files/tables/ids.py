@@ -2,10 +2,11 @@
 
 from collections.abc import Iterable, Sequence
 
+from streamagg.files.formats.table import plain
 from streamagg.files.reading import LineError, Reading
-from streamagg.files.tables.columns import Columns, plain
+from streamagg.files.tables.columns import Columns
 
-Owned = tuple[object, object, object, object]
+AnswerKey = tuple[object, object, object, object]
 """An answer's campaign, task, id and worker."""
 
 
@@ -15,7 +16,7 @@ def counts_rows(ids: Sequence[object]) -> bool:
     return bool(ids) and set(ids) == set(map(str, range(first, first + len(ids))))
 
 
-def first_shared(answers: Iterable[Owned]) -> int | None:
+def first_shared(answers: Iterable[AnswerKey]) -> int | None:
     """The place of the first answer that would replace another worker's."""
     owners: dict[object, object] = {}
     for place, (campaign, task, answer_id, worker) in enumerate(answers):
@@ -36,10 +37,14 @@ def is_row_number(name: str, ids: Sequence[object], columns: Columns, reading: R
 
 
 def check_owners(
-    lines: Sequence[int], answers: Iterable[Owned], reading: Reading, meant: bool
+    lines: Sequence[int], answers: Iterable[AnswerKey], reading: Reading, meant: bool
 ) -> None:
-    """`meant` is for ids that are known to be those of answers."""
-    if (place := first_shared(answers)) is None:
+    """Raises `LineError` if two workers share a task and an id.
+
+    Ids that are `meant`, known to be those of answers, get only a note.
+    """
+    place = first_shared(answers)
+    if place is None:
         return
     fault = "has an earlier row's task and id, and so replaces another worker's answer"
     cure = "if these are not ids of answers, give --columns id="

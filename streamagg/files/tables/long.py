@@ -4,76 +4,82 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from streamagg.contract.errors import InputError
 from streamagg.contract.events import EVENT_TYPES
-from streamagg.files.cells import texts
-from streamagg.files.reading import LineError, Reading, Rows
-from streamagg.files.table import Table
+from streamagg.files.formats.table import Table, plain
+from streamagg.files.reading import LineError, Reading, Rows, on_line, quoted
 from streamagg.files.tables import ids
-from streamagg.files.tables.columns import Columns, plain, quoted
+from streamagg.files.tables.cells import texts
+from streamagg.files.tables.columns import Columns, unused
 from streamagg.files.tables.question_column import one_question, question_column
 from streamagg.files.tables.times import times
 
 _TOTALS = {"total", "totals", "subtotal", "grand total"}
-_WORD = re.compile(r"[^\W\d]")
-_RULE = re.compile(r"[-=: ]*|\(.*\)|\[.*\]")
+_LONGEST_TOTAL = len("grand total:")
+_LETTER = re.compile(r"[^\W\d]")
+_RULE_OR_UNIT = re.compile(r"[-=: ]*|\(.*\)|\[.*\]")
 
 
 def long_rows(table: Table, columns: Columns, reading: Reading) -> Rows:
     """Blank optional fields are left out."""
-    found = matched(table, columns, reading)
+    found = match_columns(table, columns, reading)
     check_rows(table, columns, found)
     if "type" in found:
         _check_types(table, found.pop("type"))
     if "id" in found and any(table.column(found.get("worker"))):
         _drop_row_numbers(table, found, columns, reading)
     table = one_question(table, question_column(table, found.values()), found, columns, reading)
-    values: dict[str, Sequence[Any]] = {
-        field: times(table, i, reading) if field == "time" else texts(table, i, reading, field)
-        for field, i in found.items()
-    }
+    values: dict[str, Sequence[Any]] = {}
+    for field, position in found.items():
+        if field == "time":
+            values[field] = times(table, position, reading)
+        else:
+            values[field] = texts(table, position, reading, field)
     if not columns.gold and "worker" not in columns.named:
         _note_anonymity(table, found, values, reading)
     if "id" in values and "worker" in values:
         campaigns = table.column(found.get("campaign"))
         answers = zip(campaigns, values["task"], values["id"], values["worker"], strict=True)
         ids.check_owners(table.lines, answers, reading, meant="id" in columns.named)
-    for line, *cells in zip(table.lines, *values.values(), strict=True):
-        given = {field: cell for field, cell in zip(values, cells, strict=True) if cell}
-        yield line, {"task": "", "label": "", **given}
+    for row, line in enumerate(table.lines):
+        fields = {"task": "", "label": ""}
+        for field, column in values.items():
+            if column[row]:
+                fields[field] = column[row]
+        yield line, fields
 
 
-def matched(table: Table, columns: Columns, reading: Reading) -> dict[str, int]:
-    try:
+def match_columns(table: Table, columns: Columns, reading: Reading) -> dict[str, int]:
+    """The position of each field. Raises `LineError` rather than guess."""
+    with on_line(table.header_line):
         found = columns.match(table.names)
-    except InputError as error:
-        raise LineError(table.line, str(error)) from None
     for note in columns.outranked(table.names, found):
         reading.note(note)
     return found
 
 
 def check_rows(table: Table, columns: Columns, found: dict[str, int]) -> None:
-    """Refuses rows that are no data: a second header, units, totals."""
-    names = {plain(name) for name in table.names}
-    known = {name for groups in columns.spellings.values() for group in groups for name in group}
+    """Raises `LineError` for a row that is no data: a second header, units, totals."""
+    header_words = set(map(plain, table.names))
+    for groups in columns.spellings.values():
+        header_words.update(*groups)
     titles = {name.casefold() for name in table.names} | {"task"}
-    task, worker = found["task"], found.get("worker")
-    if table.rows and all(_RULE.fullmatch(cell.strip()) for cell in table.rows[0]):
+    task = found["task"]
+    worker = found.get("worker")
+    if table.rows and all(_RULE_OR_UNIT.fullmatch(cell.strip()) for cell in table.rows[0]):
         raise LineError(table.lines[0], "this looks like a rule or a row of units; delete it")
     for line, cells in zip(table.lines, table.rows, strict=True):
         # A row may have the task "task" and the label "label", but then its other cells are data.
-        if cells[task].strip().casefold() in titles:
-            heads = columns.has("task", cells) and columns.has("label", cells)
-            if heads and {plain(cell) for cell in cells} <= known | names:
-                raise LineError(line, "a second header has other columns; keep one table in a file")
+        titled = cells[task].strip().casefold() in titles
+        if titled and columns.is_long(cells) and set(map(plain, cells)) <= header_words:
+            raise LineError(line, "a second header has other columns; keep one table in a file")
         # With a count in every cell it cannot be told from data, but a totals row has gaps.
         if "label" not in found or (worker is not None and not cells[worker].strip()):
             refuse_total(line, cells)
 
 
 def refuse_total(line: int, cells: list[str]) -> None:
-    if cells[0][:12].strip(" :").casefold() in _TOTALS and not _WORD.search("".join(cells[1:])):
+    first_word = cells[0][:_LONGEST_TOTAL].strip(" :").casefold()
+    if first_word in _TOTALS and not _LETTER.search("".join(cells[1:])):
         raise LineError(line, "this looks like a row of totals, not an answer; delete it")
 
 
@@ -107,8 +113,8 @@ def _note_anonymity(
             reading.note(
                 f"rows with no worker, each an anonymous vote: {blanks:,}, from line {line}"
             )
-    elif others := [name for i, name in enumerate(table.names) if name and i not in found.values()]:
+    elif others := quoted(unused(table.names, found)):
         reading.note(
             "there is no worker column, so every answer is anonymous; "
-            f"if one of {quoted(others)} says who answered, give --columns worker=NAME"
+            f"if one of {others} says who answered, give --columns worker=NAME"
         )

@@ -5,56 +5,53 @@ from typing import Any
 
 from streamagg.contract.errors import InputError
 from streamagg.contract.events import EVENT_TYPES
-from streamagg.files.cells import spelt
-from streamagg.files.formats.records import Records
+from streamagg.files.formats.records import Objects, Records, keys_of
+from streamagg.files.formats.table import NO_LINE, Table, cell_text, plain
 from streamagg.files.reading import LineError, Reading, Rows
-from streamagg.files.table import Table
 from streamagg.files.tables import ids
-from streamagg.files.tables.columns import (
-    ANSWER_COLUMNS,
-    QUESTION_COLUMNS,
-    Columns,
-    lookalike,
-    plain,
-)
+from streamagg.files.tables.columns import ANSWER_COLUMNS, QUESTION_COLUMNS, Columns, lookalike
 from streamagg.files.tables.question_column import NO_QUESTION, rows_to_keep
 from streamagg.files.tables.times import in_zone, times
 
 
-def object_rows(records: Records, columns: Columns, reading: Reading, json_lines: bool) -> Rows:
+def object_rows(objects: Objects, columns: Columns, reading: Reading) -> Rows:
     """Changes the records in place."""
-    kind = "gold" if columns.gold else "answer"
-    own = [pair for pair in records if pair[1].get("type") in (None, kind)]
-    typed = any(spelt(record.get("type")) in EVENT_TYPES for _, record in records)
-    events = (json_lines or typed) and not columns.named and _are_events(own, columns)
-    names = list(dict.fromkeys(key for _, record in own for key in record))
-    if not events:
-        _rename(own, columns, reading)
-        _read_times(own, reading)
+    records = objects.records
+    row_types = (None, "gold" if columns.gold else "answer")
+    rows = {line: record for line, record in records.items() if record.get("type") in row_types}
+    typed = any(cell_text(record.get("type")) in EVENT_TYPES for record in records.values())
+    as_events = (objects.one_per_line or typed) and not columns.named and _are_events(rows, columns)
+    names = keys_of(rows)
+    if not as_events:
+        _rename(rows, columns, reading)
+        _read_times(rows, reading)
     elif not columns.gold:
         _note_spellings(names, columns, reading)
     if reading.timezone:
         _apply_zone(records, reading)
     left_out: set[int] = set()
     if not columns.gold:
-        # Beside other events, an id may well be what a retract names.
-        if not typed and (name := next((n for n in names if plain(n) == "id"), None)):
-            _drop_row_numbers(own, name, events, columns, reading)
-        left_out = _other_questions(own, reading)
-        _check_ids(
-            [p for p in own if p[0] not in left_out], events or "id" in columns.named, reading
-        )
-    for number, record in reading.track(records, "Checking", len(records)):
-        if not record.keys() <= ANSWER_COLUMNS.keys() and record.get("type") in (None, "answer"):
-            # Unknown fields are only counted, and a document in one could pass an event's limit.
-            record = {k: value if k in ANSWER_COLUMNS else None for k, value in record.items()}
-        if number not in left_out:
-            yield number, record
+        id_names = [name for name in names if plain(name) == "id"]
+        if id_names and not typed:  # beside other events, an id may well be what a retract names
+            _drop_row_numbers(rows, id_names[0], as_events, columns, reading)
+        left_out = _other_questions(rows, reading)
+        with_ids = {line: row for line, row in rows.items() if "id" in row and line not in left_out}
+        _check_ids(with_ids, reading, meant=as_events or "id" in columns.named)
+    for line, record in reading.track(records.items(), "Checking", len(records)):
+        if line not in left_out:
+            yield line, _without_unknown_values(record)
+
+
+def _without_unknown_values(record: dict[str, Any]) -> dict[str, Any]:
+    """An answer's unknown fields are only counted, and a document in one could pass its limit."""
+    if record.keys() <= ANSWER_COLUMNS.keys() or record.get("type") not in (None, "answer"):
+        return record
+    return {key: value if key in ANSWER_COLUMNS else None for key, value in record.items()}
 
 
 def _are_events(records: Records, columns: Columns) -> bool:
     """Whether Kafka would take each as it stands, and with its worker."""
-    for keys in {tuple(record) for _, record in records}:
+    for keys in set(map(tuple, records.values())):
         if "task" not in keys or "label" not in keys:
             return False
         if columns.gold and not set(keys) <= {"type", *columns.spellings}:
@@ -62,89 +59,97 @@ def _are_events(records: Records, columns: Columns) -> bool:
         nameless = not columns.gold and "worker" not in keys
         if nameless and (columns.has("worker", keys) or lookalike("worker", keys)):
             return False
-    return not any(value != value for _, record in records for value in record.values())
+    # Kafka refuses NaN, the only value that differs from itself.
+    return not any(value != value for record in records.values() for value in record.values())
 
 
 def _note_spellings(names: list[str], columns: Columns, reading: Reading) -> None:
     unknown = [name for name in names if name not in ANSWER_COLUMNS]
+    not_questions = [name for name in unknown if plain(name) not in QUESTION_COLUMNS]
     for field in ANSWER_COLUMNS:
-        spellings = (name for name in unknown if columns.has(field, [name]))
-        name = next((n for n in spellings if plain(n) not in QUESTION_COLUMNS), None)
-        if name := name or (None if field == "worker" else lookalike(field, unknown)):
+        name = next((name for name in not_questions if columns.has(field, [name])), None)
+        if not name and field != "worker":
+            name = lookalike(field, unknown)
+        if name:
+            pair = f"{field}={name}"
             reading.note(
                 f"{name!r:.60} is no field of an event, and is ignored, as it is on Kafka; "
-                f"if it is the {field}, give --columns {f'{field}={name}'!r:.80}"
+                f"if it is the {field}, give --columns {pair!r:.80}"
             )
 
 
 def _rename(records: Records, columns: Columns, reading: Reading) -> None:
-    renames: dict[tuple[str, ...], dict[str, str]] = {}
-    notes: dict[str, None] = {}
-    for number, record in records:
+    """Gives each record's keys the names of the fields that they hold."""
+    # A key that has a field's name steps aside if --columns gives that field to another.
+    displaced = {field: f"_{field}" for field in columns.named}
+    new_keys: dict[tuple[str, ...], list[str]] = {}
+    notes: list[str] = []
+    for line, record in records.items():
         keys = tuple(record)
-        if keys not in renames:
+        if keys not in new_keys:
             try:
                 found = columns.match(keys)
             except InputError as error:
-                raise LineError(number, str(error).replace(" column", " field")) from None
-            notes |= dict.fromkeys(columns.outranked(keys, found))
-            displaced = {field: f"_{field}" for field in columns.named}
-            renames[keys] = displaced | {keys[i]: field for field, i in found.items()}
+                raise LineError(line, str(error).replace(" column", " field")) from None
+            notes += columns.outranked(keys, found)
+            renames = displaced | {keys[position]: field for field, position in found.items()}
+            new_keys[keys] = [renames.get(key, key) for key in keys]
         # NaN is how Python writes a data frame's gaps.
-        fields = {renames[keys].get(k, k): v if v == v else None for k, v in record.items()}
+        values = [None if value != value else value for value in record.values()]
         record.clear()
-        record.update(fields)
-    for note in notes:
+        record.update(zip(new_keys[keys], values, strict=True))
+    for note in dict.fromkeys(notes):
         reading.note(note)
 
 
 def _read_times(records: Records, reading: Reading) -> None:
-    timed = [pair for pair in records if pair[1].get("time") is not None]
-    table = Table(0, ["time"], [n for n, _ in timed], [[cell] for cell in _texts(timed, "time")])
-    for (_, record), time in zip(timed, times(table, 0, reading), strict=True):
+    timed = {line: record for line, record in records.items() if record.get("time") is not None}
+    table = Table(NO_LINE, ["time"], list(timed), [[cell] for cell in _texts(timed, "time")])
+    for record, time in zip(timed.values(), times(table, 0, reading), strict=True):
         record["time"] = time
 
 
 def _apply_zone(records: Records, reading: Reading) -> None:
-    for _, record in records:
+    for record in records.values():
         if isinstance(record.get("time"), str):
             with suppress(ValueError):  # the event's own check names the fault
                 record["time"] = in_zone(record["time"].strip(), reading)
 
 
 def _drop_row_numbers(
-    records: Records, name: str, events: bool, columns: Columns, reading: Reading
+    records: Records, name: str, as_events: bool, columns: Columns, reading: Reading
 ) -> None:
-    named = [record for _, record in records if spelt(record.get("worker")).strip()]
-    if named and events and ids.counts_rows(_texts(records, "id")):
+    with_worker = [record for record in records.values() if cell_text(record.get("worker")).strip()]
+    if not with_worker:
+        return
+    if as_events and ids.counts_rows(_texts(records, "id")):
         reading.note(
             "the ids number the rows, so another file that is numbered alike would replace "
             "answers; if they are not ids of answers, give --columns id="
         )
-    elif named and ids.is_row_number(name, _texts(records, "id"), columns, reading):
-        for record in named:
+    elif ids.is_row_number(name, _texts(records, "id"), columns, reading):
+        for record in with_worker:
             del record["id"]
 
 
 def _other_questions(records: Records, reading: Reading) -> set[int]:
-    names = {plain(key): key for key in {key for _, record in records for key in record}}
-    name = next((names[own] for own in QUESTION_COLUMNS if own in names), None)
-    if name is None:
+    """The lines that --question leaves out."""
+    keys = {plain(key): key for key in keys_of(records)}
+    question_key = next((keys[name] for name in QUESTION_COLUMNS if name in keys), None)
+    if question_key is None:
         if reading.question is not None:
             raise InputError(NO_QUESTION)
         return set()
-    lines = [number for number, _ in records]
+    lines = list(records)
     tasks = zip(_texts(records, "campaign"), _texts(records, "task"), strict=True)
-    kept = rows_to_keep(lines, tasks, _texts(records, name), reading)
-    return set(lines) - {lines[i] for i in kept}
+    kept = rows_to_keep(lines, tasks, _texts(records, question_key), reading)
+    return set(lines) - {lines[place] for place in kept}
 
 
-def _check_ids(records: Records, meant: bool, reading: Reading) -> None:
-    records = [pair for pair in records if "id" in pair[1]]
-    cells = (_texts(records, field) for field in ("campaign", "task", "id", "worker"))
-    ids.check_owners([n for n, _ in records], zip(*cells, strict=True), reading, meant)
+def _check_ids(records: Records, reading: Reading, meant: bool) -> None:
+    cells = [_texts(records, field) for field in ("campaign", "task", "id", "worker")]
+    ids.check_owners(list(records), zip(*cells, strict=True), reading, meant)
 
 
 def _texts(records: Records, key: str) -> list[str]:
-    values: list[Any] = [record.get(key) for _, record in records]
-    return [spelt(value).strip() for value in values]
+    return [cell_text(record.get(key)).strip() for record in records.values()]

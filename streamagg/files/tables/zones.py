@@ -11,18 +11,19 @@ _CLOCK_SKEW = timedelta(minutes=5)
 
 
 def zone_of(option: str | None) -> tzinfo:
-    """The zone that --timezone names."""
+    """The zone that --timezone names. Raises `InputError` if it names none."""
     name = (option or "UTC").strip()
     if name.upper() in ("UTC", "GMT", "Z"):
         return UTC
     if match := _OFFSET.fullmatch(name):
-        offset = timedelta(hours=int(match[2]), minutes=int(match[3] or 0))
-        return timezone(-offset if match[1] == "-" else offset)
+        sign, hours, minutes = match.groups("0")
+        offset = timedelta(hours=int(hours), minutes=int(minutes))
+        return timezone(-offset if sign == "-" else offset)
     try:
         return ZoneInfo(name)
     except (KeyError, ValueError, OSError):
         raise InputError(
-            f"--timezone takes a name such as Asia/Tokyo, or an offset such as +09:00; "
+            "--timezone takes a name such as Asia/Tokyo, or an offset such as +09:00; "
             f"not {name!r:.60}"
         ) from None
 

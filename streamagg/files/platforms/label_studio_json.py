@@ -1,0 +1,62 @@
+"""Label Studio's JSON export: a list of tasks, each with its annotations."""
+
+from typing import Any
+
+from streamagg.contract.errors import InputError
+from streamagg.files.formats.records import Records
+from streamagg.files.platforms import label_studio
+from streamagg.files.platforms.ledger import Ledger
+from streamagg.files.platforms.questions import Question, choose
+from streamagg.files.reading import Reading, Rows, on_line
+from streamagg.files.tables.columns import Columns
+
+NAME = "Label Studio"
+
+
+def recognises(records: Records) -> bool:
+    return any(map(_is_task, records.values()))
+
+
+def rows(records: Records, columns: Columns, reading: Reading) -> Rows:
+    """Predictions and drafts are not answers. A task may be listed twice."""
+    if columns.named:
+        raise InputError("--columns does not apply to Label Studio's JSON; see --question")
+    question = _question(records, reading)
+    ledger = Ledger(NAME, question, reading)
+    seen = set()
+    for line, task in records.items():
+        for annotation in task["annotations"]:
+            with on_line(line):
+                answer, *gold = label_studio.fields_of(annotation, task.get("id"), question)
+            if repr(answer) in seen:
+                ledger.count("listed twice")
+                continue
+            seen.add(repr(answer))
+            ledger.answer(line, **answer)
+            if annotation.get("was_cancelled"):
+                ledger.count("cancelled")
+            if gold:
+                ledger.gold(line, answer["task"], answer["label"], answer["time"])
+    if unannotated := [task for task in records.values() if not task["annotations"]]:
+        reading.note(f"tasks with no annotation: {len(unannotated):,}")
+    return ledger.close()
+
+
+def _is_task(record: dict[str, Any]) -> bool:
+    return "id" in record and "task" not in record and isinstance(record.get("annotations"), list)
+
+
+def _question(tasks: Records, reading: Reading) -> Question:
+    """Also checks that every task has a list of annotations."""
+    classes: dict[str, None] = {}
+    others: dict[str, None] = {}
+    for line, task in tasks.items():
+        with on_line(line):
+            if not label_studio.is_list_of_objects(task.get("annotations")):
+                raise InputError("annotations is not a list of objects; export the project as JSON")
+            for annotation in task["annotations"]:
+                if not annotation.get("was_cancelled"):
+                    controls = label_studio.used_controls(annotation)
+                    classes |= dict.fromkeys(controls.classes)
+                    others |= dict.fromkeys(controls.others)
+    return choose(reading.question, classes, others)

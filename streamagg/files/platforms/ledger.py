@@ -1,0 +1,80 @@
+"""Gathers an export's events, and accounts for every row that gives no vote."""
+
+from collections import Counter
+from hashlib import sha256
+from typing import Any
+
+from streamagg.contract.fields import MAX_TEXT, fold
+from streamagg.files.platforms.questions import Question
+from streamagg.files.reading import Reading, Rows, quoted
+
+_LONGEST_KEY = MAX_TEXT - 100  # leaves room for a prefix and a number
+_KEPT_CHARACTERS = 200
+_DIGEST_CHARACTERS = 32
+
+
+class Ledger:
+    def __init__(self, platform: str, question: Question, reading: Reading) -> None:
+        self._title = f"read as an export of {platform}, question {question.name!r:.60}"
+        self._question = question
+        self._reading = reading
+        self._rows: list[tuple[int, dict[str, Any]]] = []
+        self._gold: dict[str, dict[str, tuple[int, dict[str, Any]]]] = {}  # by task, then label
+        self._retracted: set[str] = set()
+        self._without_vote: Counter[str] = Counter()
+        self._made_ids: Counter[str] = Counter()
+
+    def make_id(self, *parts: object) -> str:
+        """For a row that has none: the same in every export, and for no other row."""
+        key = joined_key(*map(str, parts))
+        self._made_ids[key] += 1
+        return f"{key} | {self._made_ids[key]}"
+
+    def answer(self, line: int, **fields: Any) -> None:
+        self._rows.append((line, fields))
+
+    def gold(self, line: int, task: object, label: str | None, time: object) -> None:
+        # With the row's time, sending it again cannot undo gold that was set since.
+        if label is not None:
+            fields = {"type": "gold", "task": task, "label": label, "time": time}
+            self._gold.setdefault(str(task), {}).setdefault(fold(label), (line, fields))
+
+    def reject(self, line: int, answer_id: str, why: str) -> None:
+        """Also takes out the vote, if an earlier export has brought it."""
+        self.count(why)
+        if answer_id not in self._retracted:
+            self._retracted.add(answer_id)
+            self._rows.append((line, {"type": "retract", "id": answer_id}))
+
+    def count(self, why: str) -> None:
+        """Counts a row that gives no vote."""
+        self._without_vote[why] += 1
+
+    def close(self) -> Rows:
+        """Gives the notes, and returns the gold and then the other events."""
+        counts = ", ".join(f"{count:,} {why}" for why, count in self._without_vote.items())
+        self._reading.note(f"{self._title}; without a vote: {counts}" if counts else self._title)
+        labels = {fields.get("label") for _, fields in self._rows}
+        if self._question.choice and "true" not in labels:
+            self._reading.note(f"no answer has the choice {self._question.choice!r:.60}")
+        gold: list[tuple[int, dict[str, Any]]] = []
+        disputed = []
+        for task, by_label in self._gold.items():
+            if len(by_label) == 1:
+                gold += by_label.values()
+            else:
+                disputed.append(task)
+        if disputed:
+            tasks = quoted(disputed)
+            self._reading.note(f"tasks with several gold labels, and so with none: {tasks}")
+        return gold + self._rows
+
+
+def joined_key(*parts: str) -> str:
+    """One id for these texts and no others, within the limit on an id."""
+    escaped = (part.replace("\\", "\\\\").replace("|", "\\|") for part in parts)
+    text = parts[0] if len(parts) == 1 else " | ".join(escaped)
+    if len(text) <= _LONGEST_KEY:
+        return text
+    digest = sha256(text.encode()).hexdigest()
+    return f"{text[:_KEPT_CHARACTERS]}… {digest[:_DIGEST_CHARACTERS]}"
