@@ -10,6 +10,7 @@ from streamagg.contract.events import Answer, Event
 from streamagg.engine.revising import apply_fit, votes_of
 from streamagg.models.compute.graph import Graph
 from streamagg.models.methods import METHODS
+from streamagg.models.model import Problem
 from streamagg.models.votes import Fit
 from streamagg.offline.batch import revise_once, run_online
 
@@ -27,12 +28,16 @@ def crowd_kit(data: Dataset) -> Score:
     import pandas as pd
     from crowdkit.aggregation import DawidSkene
 
-    frame = pd.DataFrame([(a.task, a.worker, a.label) for a in data.answers])
-    frame.columns = ["task", "worker", "label"]
+    rows = [(answer.task, answer.worker, answer.label) for answer in data.answers]
+    frame = pd.DataFrame(rows, columns=["task", "worker", "label"])
     with warnings.catch_warnings(action="ignore"):
         fitted = DawidSkene(n_iter=100).fit(frame.drop_duplicates(["task", "worker"], keep="last"))
-    best = zip(fitted.probas_.idxmax(axis=1).items(), fitted.probas_.max(axis=1), strict=True)
-    return data.score({"task": t, "label": k, "confidence": p} for (t, k), p in best)
+    labels = fitted.probas_.idxmax(axis=1)
+    confidence = fitted.probas_.max(axis=1)
+    return data.score(
+        {"task": task, "label": label, "confidence": confidence[task]}
+        for task, label in labels.items()
+    )
 
 
 def without_gold(data: Dataset) -> dict[str, Score]:
@@ -41,23 +46,23 @@ def without_gold(data: Dataset) -> dict[str, Score]:
 
 
 def with_gold(data: Dataset) -> dict[str, Score]:
-    return {
-        method: mean([run(data, [*data.gold(s), *data.answers], method, s) for s in SEEDS])
-        for method in _WITH_GOLD
-    }
+    def with_draw(method: str, seed: int) -> Score:
+        return run(data, [*data.gold(seed), *data.answers], method, seed)
+
+    return {method: mean([with_draw(method, seed) for seed in SEEDS]) for method in _WITH_GOLD}
 
 
 def ablations(data: Dataset) -> dict[str, Score]:
     """The variants of the ATHENA paper's Table 2, with one draw of gold."""
     from streamagg.models.neural import athena_paper, training
 
-    scores, device = {}, training.choose_device(None)
+    scores = {}
+    device = str(training.choose_device(None))
     for ablation in (None, "fnn", "answer", "drop"):
         engine = run_online(data.name, [*data.gold(0), *data.answers])
-        votes, settings = votes_of(engine), athena_paper.Settings(ablation)
-        model = athena_paper.train(
-            Graph(votes), votes.gold, settings, seed=0, weights=None, device=device
-        )
+        votes = votes_of(engine)
+        problem = Problem(Graph(votes), votes.gold, device=device)
+        model = athena_paper.fit(problem, ablation)
         apply_fit(engine, "athena-paper", Fit(model.posterior.astype(np.float32)))
         scores[ablation or "whole"] = data.score_engine(engine)
     return scores

@@ -22,8 +22,9 @@ from streamagg.engine.publishing.due import Due
 from streamagg.journal.entries import (
     AnswerEntry,
 )
-from streamagg.models.classic.dawid_skene import dawid_skene
+from streamagg.models.classic import dawid_skene
 from streamagg.models.compute.graph import Graph
+from streamagg.models.model import Problem
 from streamagg.models.votes import Votes
 
 _ITERATIONS = 20
@@ -55,7 +56,7 @@ def _ours(frame: pd.DataFrame) -> Any:
     tasks, workers, classes = (column.tolist() for column in names)
     gold = np.full(len(tasks), -1, np.int32)
     graph = Graph(Votes(task, worker, label, gold, tasks, workers, classes))
-    return dawid_skene(graph, gold, rounds=_ITERATIONS).argmax(axis=1)
+    return dawid_skene.fit(Problem(graph, gold), rounds=_ITERATIONS).posterior.argmax(axis=1)
 
 
 def _one_fit(report: Report, frame: pd.DataFrame, repeats: int) -> None:

@@ -1,9 +1,10 @@
-"""Measures training on a GPU beside the CPU. Needs only torch, torch-geometric and numpy."""
+"""Measures training on a GPU beside the CPU. Needs only torch, torch-geometric, numpy and numba."""
 
 import argparse
 import resource
 import sys
 
+import numba
 import torch
 
 from benchmarks.speed.answers import as_they_come, in_rounds
@@ -12,18 +13,21 @@ from benchmarks.speed.report import Report, hardware
 from benchmarks.speed.timing import votes_of
 from streamagg.contract.errors import InputError
 from streamagg.models.compute.graph import Graph
-from streamagg.models.compute.loops import can_compile
 from streamagg.models.neural.training import choose_device
 
-_PER_TASK, _PER_WORKER, _CLASSES = 5, 1000, 3
+_PER_TASK = 5
+_PER_WORKER = 1000
+_CLASSES = 3
 _GROWTH = 0.1
-_AIM_ANSWERS, _AIM_SECONDS = 10_000_000, 10
+_AIM_ANSWERS = 10_000_000
+_AIM_SECONDS = 10
 
 
 def _measure(report: Report, size: int, device: torch.device, repeats: int) -> None:
     report.section(f"{size:,} simulated answers")
     crowd = in_rounds("gpu", size // _PER_TASK, _PER_TASK, max(size // _PER_WORKER, 20), _CLASSES)
-    answers, on_gpu = as_they_come(crowd), device.type == "cuda"
+    answers = as_they_come(crowd)
+    on_gpu = device.type == "cuda"
     if on_gpu:
         torch.cuda.reset_peak_memory_stats(device)
     _epochs(report, Graph(votes_of(answers)), device, repeats)
@@ -34,23 +38,21 @@ def _measure(report: Report, size: int, device: torch.device, repeats: int) -> N
         _gpu_peak(report, "revisions", device)
         if size == _AIM_ANSWERS:
             report.aim("A warm revision, s", warm, most=_AIM_SECONDS)
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss  # bytes on macOS, and else KiB
-    report.measure(
-        "peak host memory so far, MiB", [peak / 2 ** (20 if sys.platform == "darwin" else 10)]
-    )
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    units_per_mib = 2**20 if sys.platform == "darwin" else 2**10
+    report.measure("peak host memory so far, MiB", [peak / units_per_mib])
 
 
 def _epochs(report: Report, graph: Graph, device: torch.device, repeats: int) -> None:
-    cpu = torch.device("cpu")
-    trainees = {"CPU, stock layers": Trainee(graph, cpu, stock=True)}
-    if can_compile():
-        trainees["CPU, compiled attention"] = Trainee(graph, cpu)
-    if device != cpu:
-        trainees[f"{device}, stock layers"] = Trainee(graph, device)
+    trainees = {
+        "CPU, stock layers": Trainee(graph, "cpu", stock=True),
+        "CPU, compiled attention": Trainee(graph, "cpu"),
+    }
+    if device.type != "cpu":
+        trainees[f"{device}, stock layers"] = Trainee(graph, str(device))
     for name, trainee in trainees.items():
         report.measure(f"ATHENA epoch, {name}, ms", [trainee.epoch() for _ in range(repeats)])
-    if len(trainees) > 1:
-        report.aim("Its outputs differ from the first's by", trainee.difference(), most=1e-3)
+    report.aim("Its outputs differ from the first's by", trainee.difference(), most=1e-3)
 
 
 def _gpu_peak(report: Report, during: str, device: torch.device) -> None:
@@ -72,12 +74,11 @@ def main() -> int:
     except InputError as error:
         parser.error(f"{error}; --device cpu runs without one")
     card = torch.cuda.get_device_name(device) if device.type == "cuda" else "no GPU"
-    numba = "with numba" if can_compile() else "without numba, which slows all work on the CPU"
-    print(f"{hardware()}, {card}, torch {torch.__version__}, {numba}", flush=True)
+    print(f"{hardware()}, {card}, torch {torch.__version__}, numba {numba.__version__}", flush=True)
     report = Report()
     for size in sorted(options.answers):
         _measure(report, size, device, options.repeats)
-    return bool(report.missed)
+    return 1 if report.missed else 0
 
 
 if __name__ == "__main__":

@@ -2,8 +2,6 @@
 
 from pathlib import Path
 
-import torch
-
 from benchmarks.speed.answers import shuffled
 from benchmarks.speed.epochs import Trainee, revisions
 from benchmarks.speed.report import Report
@@ -16,9 +14,14 @@ _GROWTHS = (0.1, 0.5)  # the second is the default policy's
 def run(report: Report, datasets: Path, repeats: int) -> None:
     answers = latest(shuffled(datasets, "fact"))
     report.section("An ATHENA epoch on fact, on one core")
-    graph, cpu = Graph(votes_of(answers)), torch.device("cpu")
-    stock, ours = Trainee(graph, cpu, stock=True), Trainee(graph, cpu)
-    slow, fast = zip(*((stock.epoch(), ours.epoch()) for _ in range(repeats)), strict=True)
+    graph = Graph(votes_of(answers))
+    stock = Trainee(graph, "cpu", stock=True)
+    ours = Trainee(graph, "cpu")
+    slow = []
+    fast = []
+    for _ in range(repeats):
+        slow.append(stock.epoch())
+        fast.append(ours.epoch())
     ratio = report.measure("stock TransformerConv, ms", slow) / report.measure("ours, ms", fast)
     report.aim("An epoch is faster than with stock layers by", ratio, least=1.5)
     report.aim("The largest difference of their outputs", ours.difference(), most=1e-3)

@@ -7,8 +7,10 @@ from streamagg.cli.common import campaign_name, choose_campaign, note, print_csv
 from streamagg.cli.options import File, GoldFile, Workers, option
 from streamagg.cli.progress import Bars
 from streamagg.contract.errors import InputError
+from streamagg.models.registry import method_names
 
-_METHODS = "auto, online, mv, ds, ebcc, bwa, laa-b, laa-o, laa-l, athena or athena-paper"
+_AUTO, *_OTHERS, _LAST = method_names()
+_METHODS = f"{_AUTO}, online, {', '.join(_OTHERS)} or {_LAST}"
 _WITHOUT_A_VOTE = {
     "skips": "skips",
     "superseded": "replaced or retracted",

@@ -16,24 +16,29 @@ MAX_FACTS = 1 << 18
 
 
 class Fingerprint:
+    """A campaign's names and votes as hashes. A *fact* is one vote or one gold label."""
+
     def __init__(self, votes: Votes) -> None:
-        self.tasks, self.workers = hashes(votes.tasks), hashes(votes.workers)
+        self.tasks = hashes(votes.tasks)
+        self.workers = hashes(votes.workers)
         self.classes = hashes(votes.classes)
-        seats = mix(self.tasks[votes.task], self.workers[votes.worker])
-        self._votes = _lowest(_short(mix(seats, self.classes[votes.label])))
+        task_and_worker = mix(self.tasks[votes.task], self.workers[votes.worker])
+        self._votes = _lowest(_short(mix(task_and_worker, self.classes[votes.label])))
 
     def facts(self, gold: Ints) -> Facts:
         """Sorted hashes of the votes and of the [T] gold."""
         known = np.flatnonzero(gold >= 0)
-        pins = _short(mix(self.tasks[known], self.classes[gold[known]]))
-        return _lowest(np.concatenate([self._votes, pins]))
+        gold_facts = _short(mix(self.tasks[known], self.classes[gold[known]]))
+        return _lowest(np.concatenate([self._votes, gold_facts]))
 
 
 def change(old: Facts, new: Facts) -> float:
     """The share of facts that came, went or were edited."""
     for sample in (old, new):
         if len(sample) >= MAX_FACTS:  # nothing is known past its end
-            old, new = old[old <= sample[-1]], new[new <= sample[-1]]
+            old = old[old <= sample[-1]]
+            new = new[new <= sample[-1]]
+    # Anonymous votes repeat, so a fact's n-th copy is unchanged if there were n of it before.
     earlier_copies = np.arange(len(new)) - np.searchsorted(new, new)
     old_copies = np.searchsorted(old, new, "right") - np.searchsorted(old, new)
     return 1 - np.count_nonzero(earlier_copies < old_copies) / max(len(old), len(new))
@@ -47,10 +52,10 @@ def hashes(names: list[str]) -> Hashes:
     return np.frombuffer(b"".join(digests), "<u8").copy()
 
 
-def mix(a: Hashes, b: Hashes) -> Hashes:
+def mix(first: Hashes, second: Hashes) -> Hashes:
     """Combine two hashes, in an order-dependent way."""
     odd = np.uint64(0x9E3779B97F4A7C15)
-    return (((a * odd) >> np.uint64(7)) ^ b) * odd
+    return (((first * odd) >> np.uint64(7)) ^ second) * odd
 
 
 def _short(values: Hashes) -> Facts:

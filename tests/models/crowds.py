@@ -4,6 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from streamagg.models.compute.graph import Graph
+from streamagg.models.model import Problem
 from streamagg.models.votes import Votes
 
 
@@ -17,6 +19,10 @@ def votes_of(rows, classes=None, gold=None):
     )
     known = [classes.index(gold[task]) if task in (gold or {}) else -1 for task in tasks]
     return Votes(*columns, np.array(known, np.int32), tasks, workers, classes)
+
+
+def problem_of(votes, **options):
+    return Problem(Graph(votes), votes.gold, **options)
 
 
 def coin(accuracy, classes):

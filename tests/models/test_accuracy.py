@@ -3,10 +3,8 @@
 import numpy as np
 import pytest
 
-from streamagg.models.classic.anchor import confusion_share
-from streamagg.models.classic.dawid_skene import dawid_skene, one_coin, shared_confusion
-from streamagg.models.classic.decoy import decoy
-from streamagg.models.compute.graph import Graph
+from streamagg.models.classic import dawid_skene, decoy, one_coin, shared_confusion
+from streamagg.models.classic.anchor import collapse
 from streamagg.models.methods import fit
 from tests.models.crowds import (
     accuracy,
@@ -14,6 +12,7 @@ from tests.models.crowds import (
     first,
     followers,
     mixed_crowd,
+    problem_of,
     simulate,
     with_gold,
 )
@@ -43,9 +42,9 @@ def test_gold_overturns_a_majority_of_liars(method, floor):
 
 def test_workers_who_lean_to_one_answer_call_for_full_confusion():
     def share(confusions):
-        graph = Graph(simulate(confusions, 600, 7)[0])
-        posteriors = (model(graph, graph.no_gold) for model in (one_coin, dawid_skene))
-        return confusion_share(graph, *posteriors)
+        problem = problem_of(simulate(confusions, 600, 7)[0])
+        posteriors = (model.fit(problem).posterior for model in (one_coin, dawid_skene))
+        return collapse(problem.graph, *posteriors)
 
     assert share([coin(0.8, 2)] * 4 + [[[0.98, 0.02], [0.9, 0.1]]] * 8) == 1
     assert share([coin(0.8, 2)] * 4 + [coin(0.55, 2)] * 8) == 0
@@ -54,15 +53,16 @@ def test_workers_who_lean_to_one_answer_call_for_full_confusion():
 def test_a_shared_confusion_learns_from_workers_with_few_answers_each():
     slips = [[0.55, 0.43, 0.02], [0.02, 0.55, 0.43], [0.43, 0.02, 0.55]]
     votes, truth = simulate([slips] * 1000, 500, 5)
-    graph = Graph(votes)
-    shared = accuracy(votes, shared_confusion(graph, graph.no_gold).posterior, truth)
-    own = accuracy(votes, dawid_skene(graph, graph.no_gold), truth)
+    problem = problem_of(votes)
+    shared = accuracy(votes, shared_confusion.fit(problem).posterior, truth)
+    own = accuracy(votes, dawid_skene.fit(problem).posterior, truth)
     assert shared > own + 0.1
 
 
 def test_the_decoy_model_sees_past_workers_who_err_together():
     votes, truth = followers()
-    assert accuracy(votes, decoy(Graph(votes)), truth) > score("ds", votes, truth) + 0.1
+    posterior = decoy.fit(problem_of(votes)).posterior
+    assert accuracy(votes, posterior, truth) > score("ds", votes, truth) + 0.1
 
 
 @pytest.mark.parametrize("method", ["auto", "ds", "athena"])

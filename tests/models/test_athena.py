@@ -7,12 +7,11 @@ import torch
 from streamagg.models.compute.graph import Graph
 from streamagg.models.methods import fit
 from streamagg.models.neural import athena, athena_paper
-from streamagg.models.neural.athena_features import Features, indices
+from streamagg.models.neural.athena_features import Features, split
 from streamagg.models.neural.batches import Batch
 from streamagg.models.neural.transformer import WIDTH, Layer
-from tests.models.crowds import accuracy, mixed_crowd, votes_of, with_gold
+from tests.models.crowds import accuracy, mixed_crowd, problem_of, votes_of, with_gold
 
-CPU = torch.device("cpu")
 VOTES, TRUTH = mixed_crowd()
 SMALL = Graph(votes_of(["tax", "tbx", "tcx", "tdy", "tez", "uay"]))
 AGREES = np.array([True, True, True, False, False, True])
@@ -33,8 +32,8 @@ def test_a_hidden_answer_leaves_no_trace_in_the_features():
     hidden = np.arange(len(VOTES.task)) % 4 == 0
     changed = replace(VOTES, label=(VOTES.label + hidden) % 3)
     one, other = (
-        Features(graph, np.eye(3)[TRUTH], CPU).view(
-            *map(torch.from_numpy, indices(Batch.of(graph, np.arange(graph.T)), hidden))
+        Features(graph, np.eye(3)[TRUTH], "cpu").view(
+            *map(torch.from_numpy, split(Batch.of(graph, np.arange(graph.T)), hidden))
         )
         for graph in (Graph(VOTES), Graph(changed))
     )
@@ -44,14 +43,14 @@ def test_a_hidden_answer_leaves_no_trace_in_the_features():
 
 def test_the_network_improves_on_a_poor_anchor():
     graph = Graph(VOTES)
-    model = athena.train(graph, graph.shares, seed=0, weights=None, device=CPU)
+    model = athena.train(problem_of(VOTES), graph.shares)
     assert accuracy(VOTES, model.posterior, TRUTH) > accuracy(VOTES, graph.shares, TRUTH) + 0.05
 
 
 def test_a_graph_over_the_cap_trains_in_batches(monkeypatch):
     monkeypatch.setattr(athena, "BATCH_VOTES", 400)
     graph = Graph(VOTES)
-    model = athena.train(graph, graph.shares, seed=0, weights=None, device=CPU)
+    model = athena.train(problem_of(VOTES), graph.shares)
     assert accuracy(VOTES, model.posterior, TRUTH) > accuracy(VOTES, graph.shares, TRUTH) + 0.03
 
 
@@ -74,8 +73,7 @@ def test_only_a_class_without_gold_borrows_from_the_vote():
 def test_ablations_of_the_published_model(ablation):
     votes = with_gold(VOTES, TRUTH, 27)
     full = fit("athena-paper", votes, device="cpu").posterior
-    settings = athena_paper.Settings(ablation=ablation)
-    cut = athena_paper.train(Graph(votes), votes.gold, settings, seed=0, weights=None, device=CPU)
+    cut = athena_paper.fit(problem_of(votes), ablation)
     assert accuracy(votes, full, TRUTH) > 0.75
     assert np.abs(cut.posterior - full).max() > 1e-3
     if ablation == "fnn":  # eq. 1 holds no labels, so only the graph's edges can supply them

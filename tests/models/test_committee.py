@@ -5,16 +5,23 @@ import pytest
 import torch
 
 from streamagg.contract.errors import InputError
-from streamagg.models.classic.dawid_skene import dawid_skene
+from streamagg.models.classic import dawid_skene, decoy, ebcc
 from streamagg.models.committee import members
 from streamagg.models.committee.calibration import calibrate, correlation
 from streamagg.models.committee.gold import importance, reweigh
-from streamagg.models.compute.budget import UNLIMITED
-from streamagg.models.compute.graph import Graph, pin
+from streamagg.models.compute.graph import pin
 from streamagg.models.methods import fit
+from streamagg.models.model import Trained
 from streamagg.models.neural import athena, laa
-from streamagg.models.warm import Trained
-from tests.models.crowds import accuracy, coin, followers, mixed_crowd, simulate, with_gold
+from tests.models.crowds import (
+    accuracy,
+    coin,
+    followers,
+    mixed_crowd,
+    problem_of,
+    simulate,
+    with_gold,
+)
 
 VOTES, TRUTH = mixed_crowd(tasks=150)
 
@@ -31,8 +38,9 @@ def test_confidence_matches_accuracy_on_independent_workers():
 
 def test_workers_who_err_together_earn_less_confidence_and_the_same_labels():
     def study(votes):
-        graph = Graph(votes)
-        raw = dawid_skene(graph, graph.no_gold)
+        problem = problem_of(votes)
+        graph = problem.graph
+        raw = dawid_skene.fit(problem).posterior
         calibrated = calibrate(graph, raw)
         assert (calibrated.argmax(axis=1) == raw.argmax(axis=1)).all()
         return correlation(graph, raw), calibrated.max()
@@ -56,16 +64,18 @@ def test_gold_moves_the_vote_to_the_member_that_is_right():
 def test_cross_fitting_hides_each_gold_task_from_its_own_prediction():
     seen = []
 
-    def memoriser(graph, gold, budget, weights):
+    def memoriser(problem):
+        gold = problem.gold
         seen.append(gold >= 0)
-        assert np.array_equal(weights.get("saw", gold), gold)  # its own, and no other fold's
-        return Trained(pin(np.full((graph.T, graph.K), 1 / 3), gold), {"saw": gold})
+        assert np.array_equal(problem.weights.get("saw", gold), gold)  # no other fold's
+        return Trained(pin(np.full((len(gold), 3), 1 / 3), gold), {"saw": gold})
 
-    arguments = memoriser, Graph(VOTES), with_gold(VOTES, TRUTH, 30).gold, UNLIMITED
-    result = members.cross_fit(*arguments, {})
+    problem = problem_of(with_gold(VOTES, TRUTH, 30))
+    result = members.cross_fit(memoriser, problem)
     np.testing.assert_allclose(result.posterior, 1 / 3)
     assert np.sum(seen, axis=0)[:30].tolist() == [members.FOLDS - 1] * 30
-    assert len(members.cross_fit(*arguments, result.weights).weights) == members.FOLDS
+    again = members.cross_fit(memoriser, replace(problem, weights=result.weights))
+    assert len(again.weights) == members.FOLDS
 
 
 def test_balanced_gold_does_not_favour_a_member_that_overcalls_a_rare_class():
@@ -86,8 +96,8 @@ def test_members_that_fail_are_left_out_with_the_reason(monkeypatch):
 
     monkeypatch.setattr(athena, "LEARNING_RATE", 1e30)
     monkeypatch.setattr(laa, "train", raises(torch.OutOfMemoryError("CUDA out of memory.\nMore")))
-    monkeypatch.setattr(members, "ebcc", raises(MemoryError()))
-    monkeypatch.setattr(members, "decoy", lambda graph, *_: graph.shares * np.nan)
+    monkeypatch.setattr(ebcc, "fit", raises(MemoryError()))
+    monkeypatch.setattr(decoy, "fit", lambda problem: Trained(problem.graph.shares * np.nan))
     result = fit("auto", VOTES, device="cpu")
     assert result.left_out == {
         "athena": "the fit diverged",

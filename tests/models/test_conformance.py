@@ -12,9 +12,10 @@ import safetensors.numpy
 
 from streamagg.contract.errors import InputError
 from streamagg.models.methods import METHODS, fit
+from streamagg.models.registry import MODELS
 from tests.models.crowds import accuracy, first, labels, mixed_crowd, rows_of, votes_of, with_gold
 
-LEARNED = ("auto", "laa-b", "laa-o", "laa-l", "athena", "athena-paper")
+LEARNED = ("auto", *(model.name for model in MODELS if model.neural and model.is_method))
 VOTES, TRUTH = mixed_crowd(tasks=150)
 every_method = pytest.mark.parametrize("method", METHODS)
 every_learned = pytest.mark.parametrize("method", LEARNED)

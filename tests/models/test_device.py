@@ -10,12 +10,10 @@ import pytest
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from streamagg.models.compute.graph import Graph
 from streamagg.models.neural import athena, batches, laa
-from tests.models.crowds import mixed_crowd
+from tests.models.crowds import mixed_crowd, problem_of
 
-META = torch.device("meta")
-GRAPH = Graph(mixed_crowd()[0])
+PROBLEM = problem_of(mixed_crowd()[0], device="meta")
 EPOCHS = 3
 
 
@@ -33,13 +31,11 @@ class Watch(TorchDispatchMode):
 
 
 def train_athena():
-    athena.train(GRAPH, GRAPH.shares, seed=0, weights=None, device=META)
+    athena.train(PROBLEM, PROBLEM.graph.shares)
 
 
 def train_laa():
-    laa.train(
-        GRAPH, GRAPH.no_gold, laa.Settings(epochs=EPOCHS - 1), seed=0, weights=None, device=META
-    )
+    laa.train(PROBLEM, laa.Settings(epochs=EPOCHS - 1))
 
 
 @pytest.fixture(autouse=True)

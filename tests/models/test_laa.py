@@ -3,19 +3,18 @@ import pytest
 import torch
 from torch.nn.functional import one_hot, softplus
 
-from streamagg.models.compute.graph import Graph
-from streamagg.models.neural import laa, laa_search
+from streamagg.models.neural import laa
 from streamagg.models.neural.batches import Batch
 from streamagg.models.neural.laa_network import Input, Network
-from tests.models.crowds import accuracy, coin, mixed_crowd, simulate, with_gold
+from tests.models.crowds import accuracy, coin, mixed_crowd, problem_of, simulate, with_gold
 
-CPU = torch.device("cpu")
 VOTES, TRUTH = mixed_crowd()
-GRAPH = Graph(VOTES)
+PROBLEM = problem_of(VOTES)
+GRAPH = PROBLEM.graph
 
 
-def train(settings, graph=GRAPH, gold=GRAPH.no_gold):
-    return laa.train(graph, gold, settings, seed=0, weights=None, device=CPU)
+def train(settings, votes=VOTES):
+    return laa.train(problem_of(votes), settings)
 
 
 @pytest.mark.parametrize("aspects", [0, 1, 3])
@@ -24,7 +23,7 @@ def test_sums_over_edges_equal_the_papers_dense_equations(aspects):
     net = Network(GRAPH.W, GRAPH.K, aspects).requires_grad_(False)
     for parameter in net.parameters():
         parameter.normal_()
-    (edges,) = Input.each(GRAPH, [Batch.of(GRAPH, np.arange(GRAPH.T))], GRAPH.no_gold, CPU)
+    (edges,) = Input.each(PROBLEM, [Batch.of(GRAPH, np.arange(GRAPH.T))])
     v = torch.zeros(GRAPH.T, GRAPH.W, GRAPH.K)
     v[edges.task, edges.worker] = one_hot(edges.label).float()
 
@@ -48,7 +47,7 @@ def test_credibility_ranks_experts_over_ordinary_workers_over_spammers():
 def test_tasks_of_classes_that_workers_mix_up_are_more_ambiguous():
     confusion = [[0.98, 0.01, 0.01], [0.01, 0.6, 0.39], [0.01, 0.39, 0.6]]
     votes, truth = simulate([confusion] * 10, 300, 6)
-    ambiguity = train(laa.VARIANTS["laa-o"], Graph(votes)).ambiguity
+    ambiguity = train(laa.VARIANTS["laa-o"], votes).ambiguity
     assert np.quantile(ambiguity[truth == 0], 0.9) < np.quantile(ambiguity[truth > 0], 0.1)
 
 
@@ -61,12 +60,12 @@ def test_any_number_of_aspects():
 def test_gold_teaches_the_classifier():
     votes, truth = simulate([coin(0.9, 2)] * 4 + [coin(0.15, 2)] * 6, 300, 5)
     votes = with_gold(votes, truth, 150)
-    assert accuracy(votes, train(laa.Settings(), Graph(votes), votes.gold).posterior, truth) > 0.85
+    assert accuracy(votes, train(laa.Settings(), votes).posterior, truth) > 0.85
 
 
 def test_a_graph_over_the_cap_trains_in_batches(monkeypatch):
     monkeypatch.setattr(laa, "BATCH_CELLS", 1)
-    assert len(next(laa.inputs(GRAPH, GRAPH.no_gold, GRAPH.degree > 0, 1, 0, CPU)).task) == 500
+    assert len(next(laa.inputs(PROBLEM, GRAPH.degree > 0, 1)).task) == 500
     assert accuracy(VOTES, train(laa.Settings()).posterior, TRUTH) > 0.88
 
 
@@ -76,13 +75,13 @@ def test_the_search_rejects_settings_that_cannot_reconstruct_and_stops_early():
         laa.Settings(learning_rate=0.05, epochs=1000),
         laa.Settings(sparsity=10),
     ]
-    best = laa_search.search(GRAPH, GRAPH.no_gold, candidates, seed=0, device=CPU)
+    best = laa.search(PROBLEM, candidates)
     assert best.learning_rate == 0.05
     assert 0 < best.epochs < 1000
 
 
 def test_the_grid_spans_the_papers_ranges_and_keeps_the_variant():
-    grid = laa_search.grid(laa.VARIANTS["laa-l"])
+    grid = laa.grid(laa.VARIANTS["laa-l"])
     assert {settings.aspects for settings in grid} == {2}
     values = np.array([(s.learning_rate, s.kl, s.sparsity) for s in grid])
     assert [values.min(0).tolist(), values.max(0).tolist()] == [[1e-3, 1e-4, 1e-4], [0.1] * 3]

@@ -1,8 +1,9 @@
-"""The paths of a large campaign (kernels, blocks, chunks, threads), forced on small ones."""
+"""The paths of a large campaign (blocks, chunks, threads), forced on small ones."""
 
 import subprocess
 import sys
 from pathlib import Path
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -10,48 +11,54 @@ import scipy.special
 import torch
 
 from streamagg.models import fingerprint
-from streamagg.models.classic import dawid_skene as ds
-from streamagg.models.classic.decoy import decoy
-from streamagg.models.classic.ebcc import ebcc
+from streamagg.models.classic import confusion, dawid_skene, decoy, ebcc, one_coin, shared_confusion
 from streamagg.models.committee import members
 from streamagg.models.compute import blocks, loops
 from streamagg.models.compute.graph import Graph
 from streamagg.models.methods import fit
 from streamagg.models.neural import athena, laa
 from streamagg.models.neural.batches import Batch
-from tests.models.crowds import coin, first, mixed_crowd, simulate, with_gold
+from tests.models.crowds import coin, first, mixed_crowd, problem_of, simulate, with_gold
 
 VOTES = with_gold(*mixed_crowd(), 20)
 
 
-def classic(votes):
-    graph = Graph(votes)
-    quick = [model(graph, votes.gold) for model in (ds.one_coin, ds.dawid_skene)]
-    slow = [model(graph, votes.gold).posterior for model in (ds.shared_confusion, ebcc)]
-    return [*quick, *slow, decoy(graph)]
-
-
-def test_kernels_and_blocks_change_no_classic_model(monkeypatch):
-    monkeypatch.setattr(loops, "COMPILED_FROM", np.inf)
-    plain = classic(VOTES)
-    monkeypatch.setattr(loops, "COMPILED_FROM", 0)
+@pytest.mark.parametrize("model", [one_coin, dawid_skene, shared_confusion, ebcc, decoy])
+def test_blocks_change_no_classic_model(model, monkeypatch):
+    whole = model.fit(problem_of(VOTES)).posterior
     monkeypatch.setattr(blocks, "BLOCK_VOTES", 400)
-    assert len(Graph(VOTES).blocks) == 4
-    np.testing.assert_allclose(classic(VOTES), plain, atol=1e-8)
+    problem = problem_of(VOTES)
+    assert len(problem.graph.blocks) == 4
+    np.testing.assert_allclose(model.fit(problem).posterior, whole, atol=1e-8)
 
 
-def test_the_kernel_does_not_underflow_on_thousands_of_votes_a_task(monkeypatch):
+def test_the_likelihood_is_its_equation_and_does_not_underflow_on_thousands_of_votes_a_task():
     graph = Graph(simulate([coin(0.36, 3)] * 3000, 3, 3000)[0])
-    compiled = ds.dawid_skene(graph, graph.no_gold, rounds=2)
-    monkeypatch.setattr(loops, "COMPILED_FROM", np.inf)
-    np.testing.assert_allclose(compiled, ds.dawid_skene(graph, graph.no_gold, rounds=2), atol=1e-8)
+    pair = graph.pairs.of_vote
+    accuracy = np.random.default_rng(0).uniform(0.2, 0.9, graph.E)
+    own = graph.shares[graph.task]
+    by_pair = np.zeros((len(graph.pairs.worker), graph.K))
+    by_worker = np.zeros((graph.W, graph.K))
+    np.add.at(by_pair, pair, own)
+    np.add.at(by_worker, graph.worker, own)
+    said_it = graph.label[:, None] == np.arange(graph.K)
+    prior = np.where(said_it, accuracy[:, None], (1 - accuracy[:, None]) / (graph.K - 1))
+    rate = (by_pair[pair] - own + 3 * prior) / (by_worker[graph.worker] - own + 3)
+    expected = np.zeros((graph.T, graph.K))
+    np.add.at(expected, graph.task, np.log(rate))
+
+    product, log_scale = loops.confusion_likelihood(
+        graph.task, graph.worker, graph.label, pair, accuracy, graph.shares, by_pair, by_worker, 3.0
+    )
+    assert np.exp(expected).max() == 0
+    np.testing.assert_allclose(np.log(product) + log_scale, expected)
 
 
 def test_ds_takes_the_rounds_asked_for_even_once_it_has_converged(monkeypatch):
-    rounds, graph = [], Graph(VOTES)
-    monkeypatch.setattr(ds, "softmax", lambda logits: rounds.append(1) or loops.softmax(logits))
-    ds.dawid_skene(graph, graph.no_gold, rounds=150)
-    assert len(rounds) == 150
+    softmax = Mock(wraps=loops.softmax)
+    monkeypatch.setattr(confusion, "softmax", softmax)
+    dawid_skene.fit(problem_of(VOTES), rounds=150)
+    assert softmax.call_count == 150
 
 
 def test_digamma():
@@ -107,7 +114,7 @@ def test_the_number_of_threads_changes_nothing(monkeypatch):
     np.testing.assert_equal(*results)
 
 
-def test_the_gpu_benchmark_and_the_models_need_only_torch_geometric_and_numpy():
+def test_the_gpu_benchmark_and_the_models_need_only_the_numerical_libraries():
     script = """
 import re, sys
 from importlib.metadata import PackageNotFoundError, packages_distributions, requires
@@ -115,7 +122,8 @@ from importlib.metadata import PackageNotFoundError, packages_distributions, req
 def plain(name):
     return re.sub("[-_.]+", "-", re.match(r"[\\w.-]+", name)[0]).lower()
 
-allowed, queue = set(), ["torch", "torch-geometric", "numpy", "streamagg"]
+allowed = set()
+queue = ["torch", "torch-geometric", "numpy", "numba", "scipy", "pytest", "streamagg"]
 while queue:
     if (name := plain(queue.pop())) not in allowed:
         allowed.add(name)
@@ -127,14 +135,15 @@ own = {*sys.stdlib_module_names, "benchmarks", "tests"}
 for module, homes in packages_distributions().items():
     if allowed.isdisjoint(map(plain, homes)) and module not in own:
         sys.modules[module] = None  # importing it now fails
-assert all(sys.modules[name] is None for name in ("numba", "scipy", "pydantic", "pandas"))
+assert all(sys.modules[name] is None for name in ("orjson", "pydantic", "pandas"))
 
 from benchmarks.speed import epochs, gpu
-from streamagg.models import loops, methods
+from streamagg.models import methods
 from streamagg.models.neural import athena, laa, transformer
+from tests.models import test_cuda
 from tests.models.crowds import mixed_crowd
 
-loops.COMPILED_FROM = transformer.COMPILED_FROM = 0
+transformer.COMPILED_FROM = 0
 athena.EPOCHS, laa.PRETRAIN_EPOCHS, epochs.EPOCHS = 16, 2, 2
 laa.VARIANTS["laa-o"] = laa.Settings(epochs=14)
 for method in methods.METHODS:
@@ -145,5 +154,4 @@ sys.exit(gpu.main())
     root = Path(__file__).parents[2]
     done = subprocess.run([sys.executable, "-c", script], cwd=root, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
-    assert "without numba" in done.stdout
     assert "warm revision after 10% growth" in done.stdout

@@ -3,17 +3,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from streamagg.models.classic.dawid_skene import shared_confusion
-from streamagg.models.classic.ebcc import ebcc
-from streamagg.models.compute.graph import Graph
+from streamagg.models.classic import ebcc, shared_confusion
 from streamagg.models.methods import fit
-from tests.models.crowds import accuracy, first, labels, mixed_crowd, with_gold
+from tests.models.crowds import accuracy, first, labels, mixed_crowd, problem_of, with_gold
 
 VOTES, TRUTH = mixed_crowd(tasks=600)
-
-
-def no_gold(model):
-    return lambda graph, **options: model(graph, graph.no_gold, **options)
 
 
 @pytest.fixture(scope="module")
@@ -39,26 +33,25 @@ def test_a_small_change_is_a_small_step_whatever_the_seed(cold):
     assert {task for task in before if before[task] != after[task]} <= {f"t{VOTES.task[-1]}"}
 
 
-@pytest.mark.parametrize("model", [no_gold(ebcc), no_gold(shared_confusion)])
+@pytest.mark.parametrize("model", [ebcc, shared_confusion])
 def test_a_slow_classic_model_goes_on_until_the_campaign_has_outgrown_its_start(model):
-    cold, result, starts = model(Graph(VOTES)), model(Graph(first(VOTES, 500))), []
+    cold = model.fit(problem_of(VOTES))
+    result = model.fit(problem_of(first(VOTES, 500)))
+    starts = []
     for count in (1000, 2000, 2700, 3000):
         votes = first(VOTES, count)
-        result = model(Graph(votes), weights=result.weights)
+        result = model.fit(problem_of(votes, weights=result.weights))
         starts.append(result.warm)
     assert starts == [True, True, False, True]
     assert accuracy(votes, result.posterior, TRUTH) > accuracy(VOTES, cold.posterior, TRUTH) - 0.01
-    again = model(Graph(votes), weights=result.weights)
+    again = model.fit(problem_of(votes, weights=result.weights))
     assert again.epochs == 0
     np.testing.assert_allclose(again.posterior, result.posterior, atol=1e-5)
 
 
 def test_a_model_that_learns_from_gold_starts_afresh_when_gold_comes():
-    graph = Graph(VOTES)
-    before = shared_confusion(graph, graph.no_gold)
-    assert not shared_confusion(
-        graph, with_gold(VOTES, TRUTH, 20).gold, weights=before.weights
-    ).warm
+    weights = shared_confusion.fit(problem_of(VOTES)).weights
+    assert not shared_confusion.fit(problem_of(with_gold(VOTES, TRUTH, 20), weights=weights)).warm
 
 
 def test_weights_from_other_data_mean_a_cold_start():

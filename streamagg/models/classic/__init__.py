@@ -1,1 +1,1 @@
-"""Methods that need only NumPy and SciPy."""
+"""Methods that do not need torch."""

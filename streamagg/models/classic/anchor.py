@@ -2,38 +2,45 @@
 
 One coin is the better model when workers err together, as Dawid-Skene then mistakes their shared
 errors for a class. But when many workers lean to one answer, one coin takes them for experts and
-lets that class swallow the others. That failure shows in the class shares, with no gold needed.
+lets that class swallow the others. That failure shows in the class shares, with no gold needed:
+
+    collapse = KL(Dawid-Skene's class shares || one-coin's), mapped from 0.15..0.4 nats to 0..1
+    anchor   = collapse * Dawid-Skene's posterior + (1 - collapse) * one-coin's
 """
+
+from dataclasses import replace
 
 import numpy as np
 
-from streamagg.models.classic.dawid_skene import dawid_skene, one_coin
-from streamagg.models.compute.budget import UNLIMITED, Budget
+from streamagg.models.classic import dawid_skene, one_coin
 from streamagg.models.compute.graph import Graph, TooLargeError
-from streamagg.models.compute.loops import Floats, Ints
+from streamagg.models.compute.loops import Floats
+from streamagg.models.model import Problem
 
-SOUND, COLLAPSED = 0.15, 0.4  # divergence of the two models' class shares, in nats
+SOUND = 0.15  # nats
+COLLAPSED = 0.4
+BUDGET_SHARE = 0.2
 
 
-def anchor(graph: Graph, gold: Ints, budget: Budget = UNLIMITED) -> Floats:
+def fit_anchor(problem: Problem) -> Floats:
     """[T, K] the rough labels that the adapted ATHENA measures workers against."""
-    coin = one_coin(graph, gold, budget.part(0.5))
-    try:
-        full = dawid_skene(graph, gold, budget)
-    except TooLargeError:
-        return coin
-    return blend(graph, coin, full)
-
-
-def blend(graph: Graph, coin: Floats, full: Floats) -> Floats:
-    """[T, K] the anchor, from the two models' posteriors."""
-    share = confusion_share(graph, coin, full)
+    coin = problem.baselines.get("one-coin")
+    full = problem.baselines.get("ds")
+    if coin is None or full is None:
+        budget = problem.budget.part(BUDGET_SHARE)
+        coin = one_coin.fit(replace(problem, budget=budget.part(0.5))).posterior
+        try:
+            full = dawid_skene.fit(replace(problem, budget=budget)).posterior
+        except TooLargeError:
+            return coin
+    share = collapse(problem.graph, coin, full)
     return share * full + (1 - share) * coin
 
 
-def confusion_share(graph: Graph, coin: Floats, full: Floats) -> float:
+def collapse(graph: Graph, coin: Floats, full: Floats) -> float:
     """From 0 to 1, as the one-coin posterior loses classes that Dawid-Skene's finds."""
     voted = graph.degree > 0
-    found, kept = (belief[voted].mean(axis=0) + 1e-4 for belief in (full, coin))
+    found = full[voted].mean(axis=0) + 1e-4
+    kept = coin[voted].mean(axis=0) + 1e-4
     divergence = found @ np.log(found / kept)
     return float(np.clip((divergence - SOUND) / (COLLAPSED - SOUND), 0, 1))

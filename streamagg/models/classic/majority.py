@@ -1,4 +1,7 @@
-"""The majority vote."""
+"""The majority vote.
+
+p(k | task) = (votes for k + 1 / K) / (votes + 1)
+"""
 
 import numpy as np
 
@@ -19,8 +22,9 @@ def first_guess(graph: Graph, gold: Ints) -> Floats:
     if not (gold >= 0).any():
         return graph.shares
     truth = gold[graph.task]
-    tested = graph.per_worker((truth >= 0).astype(np.float64))
-    right = graph.per_worker((truth == graph.label).astype(np.float64))
+    tested = np.bincount(graph.worker[truth >= 0], minlength=graph.W)
+    right = np.bincount(graph.worker[truth == graph.label], minlength=graph.W)
+    # Each worker also has five pseudo-votes, halfway between chance and perfect.
     edge_over_chance = (right - tested / graph.K + 2.5 * (1 - 1 / graph.K)) / (tested + 5)
     votes = graph.tally(np.maximum(edge_over_chance, 0.01)[graph.worker])
-    return pin(normalise(votes + (graph.degree == 0)[:, None]), gold)
+    return pin(normalise(np.where(graph.degree[:, None] > 0, votes, 1.0)), gold)

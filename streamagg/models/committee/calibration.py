@@ -5,49 +5,55 @@ import numpy as np
 from streamagg.models.classic.majority import majority
 from streamagg.models.compute.graph import Graph, pin
 from streamagg.models.compute.loops import Floats, Ints, normalise
+from streamagg.models.model import Problem
 
 # An average of models is too sure with two classes; with more, its dissenters scatter and blur it.
-BINARY_POWER, CLASS_POWER = 0.75, 1.5
+BINARY_POWER = 0.75
+CLASS_POWER = 1.5
 DOUBT = 0.15  # mass spread over all classes for a task of five votes
 FULL_DISSENT = 0.1  # a crowd that dissents less than this earns proportionally less doubt
 FULL_CORRELATION = 0.02  # ... and so does one whose errors are less correlated than this
-ENOUGH_CHECKS = 100
+ENOUGH_CHECKED = 100
 RARE = 0.01  # of an even share of the votes; below it, a class counts in proportion
 
 
-def checks(graph: Graph, gold: Ints) -> int:
+def checked_votes(graph: Graph, gold: Ints) -> int:
     """Votes that another vote, or gold, can be held against: all that says who is reliable."""
     return graph.E - int(np.count_nonzero(graph.degree[gold < 0]))
 
 
-def ground(graph: Graph, posterior: Floats, gold: Ints) -> Floats:
+def shrink_to_majority(problem: Problem, posterior: Floats) -> Floats:
     """[T, K] falling back to the majority vote where a model had too little to learn from."""
-    checked = checks(graph, gold)
+    graph = problem.graph
+    checked = checked_votes(graph, problem.gold)
     # Enough in all, and enough either for each vote or for each worker and class.
     density = max(2 * checked / graph.E, checked / (10 * graph.K * np.count_nonzero(graph.volume)))
-    trust = min(1.0, checked / ENOUGH_CHECKS, density) * (graph.degree > 0)[:, None]
-    return pin(trust * posterior + (1 - trust) * majority(graph, gold), gold)
+    trust = np.where(graph.degree[:, None] > 0, min(1.0, checked / ENOUGH_CHECKED, density), 0.0)
+    return pin(trust * posterior + (1 - trust) * majority(graph, problem.gold), problem.gold)
 
 
 def calibrate(graph: Graph, posterior: Floats) -> Floats:
     """[T, K] with room left for a crowd that is wrong together. No label changes.
 
     Models that take votes as independent are near certain after a few that agree, yet on real
-    crowds about one such task in fifteen is wrong.
+    crowds about one such task in fifteen is wrong. Each row p becomes
+
+        normalise(normalise(p ** power) + doubt / K),   doubt = level * sqrt(5 / the task's votes)
+
+    where `power` tends to 1 and `level` to nearly 0 as the workers' errors become independent.
     """
     dissent = 1 - posterior[graph.task, graph.label].mean()
     # With few tasks a correlation cannot be ruled out.
-    rho = correlation(graph, posterior) + 1 / (1 + np.count_nonzero(graph.degree > 1))
-    dependence = min(1.0, rho / FULL_CORRELATION)
+    correlated = correlation(graph, posterior) + 1 / (1 + np.count_nonzero(graph.degree > 1))
+    dependence = min(1.0, correlated / FULL_CORRELATION)
     # A mistyped label is a class too, but must not change every task's confidence.
     presence = np.minimum(1.0, graph.counts.sum(axis=0) * graph.K / (RARE * graph.E))
     classes = max(2.0, float(presence.sum()))
     power = 1 + dependence * (BINARY_POWER - 1 + CLASS_POWER * graph.depth * (1 - 2 / classes))
     level = DOUBT * dependence * min(1.0, dissent / FULL_DISSENT) + 1e-3
     doubt = level * np.sqrt(5 / np.maximum(graph.degree, 1))
-    return normalise(
-        normalise(posterior**power) + doubt[:, None] * np.maximum(presence, 1e-3) / classes
-    )
+    spread = doubt[:, None] * np.maximum(presence, 1e-3) / classes
+    return normalise(normalise(posterior**power) + spread)
 
 
 def correlation(graph: Graph, posterior: Floats) -> float:

@@ -1,98 +1,91 @@
-"""The committee. No model wins everywhere, and a loss does not show failure, so average several."""
+"""The committee. No model wins everywhere, and a loss does not show failure, so average several.
+
+    p(k | task) = sum over members m of share[m] * p_m(k | task)
+
+A share begins as the member's weight in the registry. `_prior_shares` adjusts it to the crowd, and
+gold.py to the member's record on gold. calibration.py then adjusts the average.
+"""
 
 import numpy as np
 
-from streamagg.models.classic.anchor import confusion_share
+from streamagg.models import registry
+from streamagg.models.classic.anchor import collapse
 from streamagg.models.classic.majority import majority
-from streamagg.models.committee.calibration import calibrate, checks, ground
+from streamagg.models.committee.calibration import calibrate, checked_votes, shrink_to_majority
 from streamagg.models.committee.gold import importance, reweigh
-from streamagg.models.committee.members import NEURAL, Members
-from streamagg.models.compute.budget import Budget
+from streamagg.models.committee.members import fit_members, with_prefix
 from streamagg.models.compute.graph import Graph
-from streamagg.models.compute.loops import Floats, Ints
+from streamagg.models.compute.loops import Floats
+from streamagg.models.model import Problem, Trained
 from streamagg.models.votes import Fit, Weights
 
-VOTES = {
-    "athena": 4,
-    "one-coin": 1.55,
-    "laa-o": 1,
-    "ebcc": 1,
-    "decoy": 1,
-    "ds": 0.5,
-    "shared-confusion": 0.5,
-}
-# These rate a worker by one number (ATHENA does to seat its panel), so they fail where one-coin
-# does. They then yield this much of their votes to Dawid-Skene; gold can still give some back.
-YIELDED = {"one-coin": 0.97, "decoy": 0.97, "shared-confusion": 0.97, "athena": 0.5}
-NEURAL_FROM, NEURAL_FULL = 30, 1000  # checked votes, between which the networks phase in
+NEURAL_FULL = 1000  # checked votes, from which a network has its full weight
+MIN_DEPTH = 0.05
+MIN_MATURITY = 0.01
 
 
-def fit(
-    graph: Graph,
-    gold: Ints,
-    *,
-    seed: int,
-    weights: Weights | None,
-    device: str | None,
-    budget: Budget,
-) -> Fit:
-    """Fit the members, weigh them by any gold, average them and calibrate the result."""
-    members = Members(graph, weights or {}, budget)
-    if checks(graph, graph.no_gold) <= NEURAL_FROM:
-        members.left_out |= dict.fromkeys(NEURAL, "too few tasks have a second answer")
-    members.fit(gold, seed, device)
-    posterior, shares = combine(members, gold)
-    networks = [members.fits[name] for name in NEURAL if name in members.fits]
+def fit(problem: Problem, device: str | None) -> Fit:
+    """Fit the members, weigh them, average them and calibrate the result. Blocks meanwhile."""
+    results = fit_members(problem, device)
+    posterior, shares = pool(problem, results.trained)
+    weights: Weights = {}
+    for name, trained in results.trained.items():
+        weights |= with_prefix(f"{name}/", trained.weights)
+    neural = {member.name for member in registry.members() if member.neural}
+    networks = [trained for name, trained in results.trained.items() if name in neural]
     return Fit(
         posterior=posterior.astype(np.float32),
-        weights=members.weights,
+        weights=weights,
         warm=any(network.warm for network in networks),
         epochs=max((network.epochs for network in networks), default=0),
-        device=members.device,
+        device=results.device,
         members=shares,
-        left_out=members.left_out,
+        left_out=results.left_out,
     )
 
 
-def combine(members: Members, gold: Ints) -> tuple[Floats, dict[str, float]]:
-    """The [T, K] verdict, and each member's share of it."""
-    graph, posteriors = members.graph, members.posteriors
-    if not posteriors:
-        return majority(graph, gold), {"mv": 1.0}
-
-    def average(shares: Floats) -> Floats:
-        total = np.zeros((graph.T, graph.K))
-        for share, posterior in zip(shares, posteriors.values(), strict=True):
-            total += share * posterior
-        return total
-
-    shares = _prior_shares(members)
-    posterior = average(shares)
-    known = (gold >= 0) & (graph.degree > 0)
-    if known.any():
-        weight = importance(gold[known], posterior[graph.degree > 0])
-        held_out = np.stack([member[known] for member in posteriors.values()])
-        shares = reweigh(shares, held_out, gold[known], weight)
-        posterior = average(shares)
-    posterior = ground(graph, calibrate(graph, posterior), gold)
-    return posterior, dict(zip(posteriors, shares.tolist(), strict=True))
+def pool(problem: Problem, trained: dict[str, Trained]) -> tuple[Floats, dict[str, float]]:
+    """The committee's [T, K] posterior, and each member's share of it."""
+    graph = problem.graph
+    if not trained:
+        return majority(graph, problem.gold), {"mv": 1.0}
+    posteriors = [member.posterior for member in trained.values()]
+    shares = _prior_shares(graph, trained)
+    average = _average(shares, posteriors)
+    scored = (problem.gold >= 0) & (graph.degree > 0)
+    if scored.any():
+        truth = problem.gold[scored]
+        held_out = np.stack([posterior[scored] for posterior in posteriors])
+        shares = reweigh(shares, held_out, truth, importance(truth, average[graph.degree > 0]))
+        average = _average(shares, posteriors)
+    pooled = shrink_to_majority(problem, calibrate(graph, average))
+    return pooled, dict(zip(trained, shares.tolist(), strict=True))
 
 
-def _prior_shares(members: Members) -> Floats:
-    """[M] the shares before any gold."""
-    graph, posteriors = members.graph, members.posteriors
-    votes = dict(VOTES)
-    for name in ("athena", "decoy", "shared-confusion"):
-        votes[name] *= max(graph.depth, 0.05)
-    for name in NEURAL:
-        votes[name] *= min(1.0, checks(graph, graph.no_gold) / NEURAL_FULL)
-    for name, member in members.fits.items():
-        votes[name] *= max(member.maturity, 0.01)
-    if "ds" in posteriors and "one-coin" in posteriors:
-        collapsed = confusion_share(graph, posteriors["one-coin"], posteriors["ds"])
-        for name, part in YIELDED.items():
-            yielded = votes[name] * part * collapsed
-            votes[name] -= yielded
-            votes["ds"] += yielded
-    shares: Floats = np.array([votes[name] for name in posteriors])
+def _average(shares: Floats, posteriors: list[Floats]) -> Floats:
+    total = np.zeros(posteriors[0].shape)
+    for share, posterior in zip(shares, posteriors, strict=True):
+        total += share * posterior
+    return total
+
+
+def _prior_shares(graph: Graph, trained: dict[str, Trained]) -> Floats:
+    """[M] the trained members' shares before any gold."""
+    weights = {}
+    for member in registry.members():
+        weight = member.weight
+        if member.needs_depth:
+            weight *= max(graph.depth, MIN_DEPTH)
+        if member.neural:
+            weight *= min(1.0, checked_votes(graph, graph.no_gold) / NEURAL_FULL)
+        if member.name in trained:
+            weight *= max(trained[member.name].maturity, MIN_MATURITY)
+        weights[member.name] = weight
+    if "ds" in trained and "one-coin" in trained:
+        collapsed = collapse(graph, trained["one-coin"].posterior, trained["ds"].posterior)
+        for member in registry.members():
+            ceded = weights[member.name] * member.cedes_to_ds * collapsed
+            weights[member.name] -= ceded
+            weights["ds"] += ceded
+    shares: Floats = np.array([weights[name] for name in trained])
     return shares / float(shares.sum())

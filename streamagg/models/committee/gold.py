@@ -1,10 +1,13 @@
-"""Weighing the committee's members by how well they predict gold."""
+"""Weighing the committee's members by how well they predict gold.
+
+brier[m] = sum over gold tasks g of importance[g] * |p_m(. | g) - one_hot(truth[g])|^2
+share[m] is multiplied by exp(-brier[m]), and the shares are scaled to sum to 1 again
+"""
 
 import numpy as np
 
 from streamagg.models.compute.loops import Floats, Ints
 
-SHARPNESS = 1.0  # a member's weight falls by e for each unit of summed Brier score
 MAX_EVIDENCE = 50.0  # tasks; past this, near ties would be decided instead of averaged
 
 
@@ -24,5 +27,5 @@ def reweigh(shares: Floats, held_out: Floats, truth: Ints, weight: Floats) -> Fl
     right = held_out[:, np.arange(len(truth)), truth]
     brier = (((held_out**2).sum(axis=2) - 2 * right + 1) * weight).sum(axis=1)
     brier /= max(1.0, weight.sum() / MAX_EVIDENCE)
-    updated: Floats = shares * np.exp(-SHARPNESS * (brier - brier.min()))
+    updated: Floats = shares * np.exp(brier.min() - brier)
     return updated / float(updated.sum())

@@ -1,177 +1,140 @@
-"""Fitting the committee's members, so that one failure costs only that member."""
+"""Fitting the committee's members, so that one failure costs only that member.
+
+In a member's posterior, no gold task's row has seen that task's gold label.
+"""
 
 from collections.abc import Callable
-from contextlib import ExitStack
-from dataclasses import dataclass, field
-from functools import partial
+from contextlib import nullcontext
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from streamagg.contract.errors import StreamaggError
-from streamagg.models.classic.anchor import anchor, blend
-from streamagg.models.classic.dawid_skene import dawid_skene, one_coin, shared_confusion
-from streamagg.models.classic.decoy import decoy
-from streamagg.models.classic.ebcc import ebcc
-from streamagg.models.compute.budget import Budget
-from streamagg.models.compute.graph import Graph, finite
-from streamagg.models.compute.loops import Floats, Ints
-from streamagg.models.compute.threads import cores, in_order
+from streamagg.models import registry
+from streamagg.models.committee.calibration import checked_votes
+from streamagg.models.compute.graph import finite
+from streamagg.models.compute.threads import cores, map_in_threads
+from streamagg.models.model import GoldUse, Member, Problem, Trained
+from streamagg.models.neural.lazy import torch_ready
 from streamagg.models.votes import Weights
-from streamagg.models.warm import Trained
 
 FOLDS = 3
-NEURAL = ("athena", "laa-o")
+NEURAL_FROM = 30  # checked votes; with no more than this, the networks are left out
 THREADS_FROM = 5_000  # votes; on fewer, threads only wait for the interpreter
-# Rough costs, by which they share a budget. They begin in this order.
-COSTS = {
-    "one-coin": 1,
-    "ds": 1,
-    "athena": 10,
-    "ebcc": 5,
-    "laa-o": 5,
-    "shared-confusion": 2,
-    "decoy": 2,
-}
-
-_Model = Callable[[Graph, Ints, Budget, Weights], Trained]
-_Member = Callable[[Budget, Weights], Trained]
+NEURAL = tuple(member.name for member in registry.members() if member.neural)
 
 
 @dataclass
-class Members:
-    """Posteriors in which no gold task's row has seen that task's gold.
+class Results:
+    """What became of each member, by name."""
 
-    The three Dawid-Skene models learn from gold and are cross-fitted. The others never see it.
-    """
-
-    graph: Graph
-    earlier: Weights
-    budget: Budget
-    fits: dict[str, Trained] = field(default_factory=dict)
-    left_out: dict[str, str] = field(default_factory=dict)
+    trained: dict[str, Trained] = field(default_factory=dict)
+    left_out: dict[str, str] = field(default_factory=dict)  # with the reason
     device: str = "cpu"
 
-    @property
-    def posteriors(self) -> dict[str, Floats]:
-        return {name: fit.posterior for name, fit in self.fits.items()}
 
-    @property
-    def weights(self) -> Weights:
-        return {f"{n}/{k}": v for n, fit in self.fits.items() for k, v in fit.weights.items()}
-
-    def fit(self, gold: Ints, seed: int, device: str | None) -> None:
-        """Fit every member that is not left out already."""
-        graph = self.graph
-
-        def quick(model: Callable[[Graph, Ints, Budget], Floats]) -> _Member:
-            def afresh(graph: Graph, gold: Ints, budget: Budget, _: Weights) -> Trained:
-                return Trained(model(graph, gold, budget), {})
-
-            return partial(cross_fit, afresh, graph, gold)
-
-        rest: dict[str, _Member] = {
-            "ebcc": partial(ebcc, graph, graph.no_gold),
-            "shared-confusion": partial(cross_fit, shared_confusion, graph, gold),
-            "decoy": lambda budget, _: Trained(decoy(graph, budget), {}),
-        }
-        with ExitStack() as stack:
-            if not self.left_out.keys() >= set(NEURAL):
-                from streamagg.models.neural.training import one_thread
-
-                rest |= self._networks(gold, seed, device)
-                stack.enter_context(one_thread())
-            self._run({"one-coin": quick(one_coin), "ds": quick(dawid_skene)})  # ATHENA's anchor
-            self._run(rest)
-
-    def _networks(self, gold: Ints, seed: int, device: str | None) -> dict[str, _Member]:
-        from streamagg.models.neural import athena, laa
-        from streamagg.models.neural.training import choose_device
-
-        graph, where = self.graph, choose_device(device)
-        self.device = str(where)
-
-        def fit_athena(budget: Budget, weights: Weights) -> Trained:
-            if (gold >= 0).any() or not self.fits.keys() >= {"one-coin", "ds"}:
-                rough = anchor(graph, graph.no_gold, budget.part(0.2))
-            else:
-                rough = blend(graph, self.fits["one-coin"].posterior, self.fits["ds"].posterior)
-            return athena.train(
-                graph, rough, seed=seed, weights=weights, device=where, budget=budget
-            )
-
-        def fit_laa(budget: Budget, weights: Weights) -> Trained:
-            variant = laa.VARIANTS["laa-o"]
-            return laa.train(
-                graph,
-                graph.no_gold,
-                variant,
-                seed=seed,
-                weights=weights,
-                device=where,
-                budget=budget,
-            )
-
-        return {"athena": fit_athena, "laa-o": fit_laa}
-
-    def _run(self, members: dict[str, _Member]) -> None:
-        names = [name for name in COSTS if name in members]
-        threads = cores() if self.graph.E >= THREADS_FROM else 1
-
-        def run(name: str) -> Trained | str:
-            return self._attempt(name, members[name], self.budget.part(_share(name, threads)))
-
-        try:
-            outcomes = list(in_order(run, names, threads))
-        except BaseException:  # such as Ctrl-C, which the other threads do not hear
-            self.budget.cancelled.set()
-            raise
-        for name, outcome in zip(names, outcomes, strict=True):
-            if isinstance(outcome, str):
-                self.left_out[name] = outcome
-            else:
-                self.fits[name] = outcome
-
-    def _attempt(self, name: str, member: _Member, budget: Budget) -> Trained | str:
-        """The member's fit, or why there is none."""
-        try:
-            fit = member(budget, _under(f"{name}/", self.earlier))
-            finite(fit.posterior)
-        except MemoryError:
-            return "out of memory"
-        except (StreamaggError, RuntimeError) as error:  # torch's out-of-memory is a RuntimeError
-            return str(error).partition("\n")[0][:200]
-        return fit
+def fit_members(problem: Problem, device: str | None) -> Results:
+    """Blocks until every member has a fit or has failed. Raises InputError for a bad device."""
+    results = Results()
+    members = registry.members()
+    if checked_votes(problem.graph, problem.graph.no_gold) <= NEURAL_FROM:
+        networks = [member.name for member in members if member.neural]
+        results.left_out = dict.fromkeys(networks, "too few tasks have a second answer")
+        members = [member for member in members if not member.neural]
+    needs_torch = any(member.neural for member in members)
+    with torch_ready(device) if needs_torch else nullcontext("cpu") as chosen:
+        results.device = chosen
+        problem = replace(problem, device=chosen)
+        _fit_together([member for member in members if member.runs_first], problem, results)
+        if not (problem.gold >= 0).any():  # or a baseline would carry gold to those denied it
+            baselines = {name: trained.posterior for name, trained in results.trained.items()}
+            problem = replace(problem, baselines=baselines)
+        _fit_together([member for member in members if not member.runs_first], problem, results)
+    return results
 
 
-def _share(name: str, threads: int) -> float:
-    """How much of the time left a member may take, so that those after it get theirs."""
-    costs = list(COSTS.values())[list(COSTS).index(name) :]
-    return min(1.0, min(threads, len(costs)) * costs[0] / sum(costs))
+def fit_member(member: Member, problem: Problem) -> Trained:
+    """Fit one member, with the gold and the weights that its record allows it."""
+    if not member.warm_starts:
+        problem = replace(problem, weights={})
+    if member.gold is GoldUse.CROSS_FITTED:
+        return cross_fit(member.fit, problem)
+    return member.fit(replace(problem, gold=problem.graph.no_gold))
 
 
-def cross_fit(model: _Model, graph: Graph, gold: Ints, budget: Budget, earlier: Weights) -> Trained:
+def cross_fit(fit: Callable[[Problem], Trained], problem: Problem) -> Trained:
     """The mean of fits that each lack one fold of the gold, and predict that fold.
 
     A task's fold follows from its name, so no fit goes on from one that saw what it predicts.
     """
-    known = np.flatnonzero(gold >= 0)
+    graph = problem.graph
+    known = np.flatnonzero(problem.gold >= 0)
     if not len(known):
-        return model(graph, gold, budget, earlier)
-    fold = graph.task_hashes[known] % FOLDS
-    folds = np.unique(fold)
+        return fit(problem)
+    fold_of = graph.task_hashes[known] % FOLDS
+    folds = np.unique(fold_of)
     weights: Weights = {}
-    posterior, held_out = np.zeros((graph.T, graph.K)), np.empty((len(known), graph.K))
-    for number, held in enumerate(folds):
-        visible = gold.copy()
-        visible[known[fold == held]] = -1
-        time = budget.part(1 / (len(folds) - number))
-        fitted = model(graph, visible, time, _under(f"{held}/", earlier))
-        posterior += fitted.posterior / len(folds)
-        held_out[fold == held] = fitted.posterior[known[fold == held]]
-        weights |= {f"{held}/{key}": value for key, value in fitted.weights.items()}
+    warm = True
+    epochs = 0
+    maturity = 1.0
+    posterior = np.zeros((graph.T, graph.K))
+    held_out = np.empty((len(known), graph.K))
+    for done, fold in enumerate(folds):
+        hidden = known[fold_of == fold]
+        gold = problem.gold.copy()
+        gold[hidden] = -1
+        budget = problem.budget.part(1 / (len(folds) - done))
+        earlier = _without_prefix(f"{fold}/", problem.weights)
+        trained = fit(replace(problem, gold=gold, budget=budget, weights=earlier))
+        posterior += trained.posterior / len(folds)
+        held_out[fold_of == fold] = trained.posterior[hidden]
+        weights |= with_prefix(f"{fold}/", trained.weights)
+        warm = warm and trained.warm
+        epochs = max(epochs, trained.epochs)
+        maturity = min(maturity, trained.maturity)
     posterior[known] = held_out
-    return Trained(posterior, weights)
+    return Trained(posterior, weights, warm, epochs, maturity)
 
 
-def _under(prefix: str, weights: Weights) -> Weights:
-    return {key.removeprefix(prefix): v for key, v in weights.items() if key.startswith(prefix)}
+def _fit_together(members: list[Member], problem: Problem, results: Results) -> None:
+    threads = cores() if problem.graph.E >= THREADS_FROM else 1
+
+    def fit_or_reason(member: Member) -> Trained | str:
+        budget = problem.budget.part(_time_share(member, threads))
+        weights = _without_prefix(f"{member.name}/", problem.weights)
+        try:
+            trained = fit_member(member, replace(problem, budget=budget, weights=weights))
+            finite(trained.posterior)
+        except MemoryError:
+            return "out of memory"
+        except (StreamaggError, RuntimeError) as error:  # torch's out-of-memory is a RuntimeError
+            first_line, _, _ = str(error).partition("\n")
+            return first_line[:200]
+        return trained
+
+    try:
+        outcomes = list(map_in_threads(fit_or_reason, members, threads))
+    except BaseException:  # such as Ctrl-C, which the other threads do not hear
+        problem.budget.cancelled.set()
+        raise
+    for member, outcome in zip(members, outcomes, strict=True):
+        if isinstance(outcome, str):
+            results.left_out[member.name] = outcome
+        else:
+            results.trained[member.name] = outcome
+
+
+def _time_share(member: Member, threads: int) -> float:
+    """How much of the time left a member may take, so that those after it get theirs."""
+    everyone = registry.members()
+    waiting = everyone[everyone.index(member) :]
+    return min(1.0, min(threads, len(waiting)) * member.cost / sum(each.cost for each in waiting))
+
+
+def with_prefix(prefix: str, weights: Weights) -> Weights:
+    return {prefix + key: array for key, array in weights.items()}
+
+
+def _without_prefix(prefix: str, weights: Weights) -> Weights:
+    """Only the arrays that have the prefix."""
+    return {key.removeprefix(prefix): weights[key] for key in weights if key.startswith(prefix)}

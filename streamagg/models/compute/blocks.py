@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from streamagg.models.compute.loops import Floats, Ints
-from streamagg.models.compute.threads import cores, in_order
+from streamagg.models.compute.threads import cores, map_in_threads
 
 BLOCK_VOTES = 40_000
 THREADS_FROM = 25  # blocks; on fewer, starting threads for each round costs more than they save
@@ -41,16 +41,19 @@ def cut(first: Ints, worker: Ints, label: Ints, pair: Ints, classes: int) -> lis
     bounds = np.unique([0, *inner, len(first) - 1]).tolist()
     blocks = []
     for start, end in pairwise(bounds):
+        rows = slice(start, end)
         votes = slice(first[start], first[end])
         task = np.repeat(np.arange(end - start), np.diff(first[start : end + 1]))
-        columns = task, worker[votes], label[votes], pair[votes], task * classes + label[votes]
-        blocks.append(Block(slice(start, end), end - start, classes, *columns))
+        cell = task * classes + label[votes]
+        blocks.append(
+            Block(rows, end - start, classes, task, worker[votes], label[votes], pair[votes], cell)
+        )
     return blocks
 
 
-def total(blocks: Sequence[Block], work: Callable[[Block], Sequence[Any]]) -> list[Any]:
-    """The sum over the blocks of each thing that `work` returns."""
-    results = in_order(work, blocks, cores() if len(blocks) >= THREADS_FROM else 1)
+def sum_blocks(blocks: Sequence[Block], work: Callable[[Block], Sequence[Any]]) -> list[Any]:
+    """Run `work` on every block, and add up each of the things that it returns."""
+    results = map_in_threads(work, blocks, cores() if len(blocks) >= THREADS_FROM else 1)
     totals = list(next(results))
     for result in results:
         totals = [so_far + more for so_far, more in zip(totals, result, strict=True)]

@@ -1,6 +1,7 @@
 """The sums and indices over a labeling graph that several methods share."""
 
 from functools import cached_property
+from typing import NamedTuple
 from zlib import crc32
 
 import numpy as np
@@ -24,29 +25,45 @@ class DivergedError(StreamaggError):
 
 
 def finite(values: Floats) -> Floats:
-    """The values, if they are all numbers."""
+    """The values. Raises DivergedError unless they are all numbers."""
     if not np.isfinite(values).all():
         raise DivergedError("the fit diverged")
     return values
 
 
 def require_room(cells: int, what: str, limit: int = MAX_CELLS) -> None:
-    """Refuse before allocating: the kernel kills a process instead of raising MemoryError."""
+    """Raise TooLargeError before allocating: Linux kills a process that runs out of memory."""
     if cells > limit:
         raise TooLargeError(f"too large for this method: {what} is {cells:,}, over {limit:,}")
 
 
+class Pairs(NamedTuple):
+    """The P (worker, label) pairs in use.
+
+    Confusion tables indexed by pair grow with the votes instead of with W x K x K.
+    """
+
+    worker: Ints  # [P]
+    label: Ints  # [P]
+    of_vote: Ints  # [E]
+
+
 class Graph:
-    """Votes without their gold, so that a method sees only the gold that it is handed."""
+    """Votes without their gold, so that a method sees only the gold that it is handed.
+
+    Every model writes E for the number of votes (edges), T for tasks, W for workers and K for
+    classes, and gives an array's shape in brackets.
+    """
 
     def __init__(self, votes: Votes) -> None:
         self._votes = votes
         self.task = votes.task.astype(np.int64)  # [E]
         self.worker = votes.worker.astype(np.int64)  # [E]
         self.label = votes.label.astype(np.int64)  # [E]
-        self.tasks, self.workers, self.classes = votes.tasks, votes.workers, votes.classes
-        self.E, self.T = len(self.task), len(self.tasks)
-        self.W, self.K = len(self.workers), len(self.classes)
+        self.E = len(votes.task)
+        self.T = len(votes.tasks)
+        self.W = len(votes.workers)
+        self.K = len(votes.classes)
         self.no_gold: Ints = np.full(self.T, -1)
 
     @cached_property
@@ -67,7 +84,7 @@ class Graph:
     @cached_property
     def shares(self) -> Floats:
         """[T, K] vote shares, uniform where there is no vote."""
-        return normalise(self.counts + (self.degree == 0)[:, None])
+        return normalise(np.where(self.degree[:, None] > 0, self.counts, 1.0))
 
     @cached_property
     def depth(self) -> float:
@@ -77,33 +94,36 @@ class Graph:
     @cached_property
     def task_hashes(self) -> Ints:
         """[T] arbitrary numbers that stay with the tasks from one fit to the next."""
-        return np.array([crc32(name.encode(errors="replace")) for name in self.tasks], np.int64)
+        names = self._votes.tasks
+        return np.array([crc32(name.encode(errors="replace")) for name in names], np.int64)
 
     @cached_property
-    def pairs(self) -> tuple[Ints, Ints, Ints]:
-        """The P (worker, label) pairs in use: [P] workers, [P] labels and [E] each vote's pair.
-
-        Confusion tables indexed by pair grow with the votes instead of with W x K x K.
-        """
+    def pairs(self) -> Pairs:
         cell = self.worker * self.K + self.label
         if self.W * self.K > self.E:
             used, pair = np.unique(cell, return_inverse=True)
         else:  # the same with no sort
             present = np.bincount(cell) > 0
-            used, pair = np.flatnonzero(present), (np.cumsum(present) - 1)[cell]
-        return used // self.K, used % self.K, pair
+            used = np.flatnonzero(present)
+            pair = (np.cumsum(present) - 1)[cell]
+        return Pairs(worker=used // self.K, label=used % self.K, of_vote=pair)
 
     @cached_property
-    def by_task(self) -> tuple[Ints, Ints]:
-        """[E] the votes in order of their tasks, and [T + 1] where each task's begin."""
-        # Sorting one key is several times faster than a stable argsort.
-        order = np.sort(self.task << 32 | np.arange(self.E)) & 0xFFFFFFFF
-        return order, np.concatenate([[0], np.cumsum(self.degree)])
+    def by_task(self) -> Ints:
+        """[E] the votes in order of their tasks."""
+        _, order = sort_together(self.task, np.arange(self.E))
+        return order
+
+    @cached_property
+    def first_vote(self) -> Ints:
+        """[T + 1] where each task's votes begin in `by_task`."""
+        return np.concatenate([[0], np.cumsum(self.degree)])
 
     @cached_property
     def blocks(self) -> list[Block]:
-        order, first = self.by_task
-        return cut(first, self.worker[order], self.label[order], self.pairs[2][order], self.K)
+        order = self.by_task
+        pair = self.pairs.of_vote[order]
+        return cut(self.first_vote, self.worker[order], self.label[order], pair, self.K)
 
     @cached_property
     def fingerprint(self) -> Fingerprint:
@@ -117,6 +137,15 @@ class Graph:
     def per_worker(self, weight: Floats) -> Floats:
         """[W] sums of the votes' [E] weights."""
         return np.bincount(self.worker, weight, self.W).astype(np.float64)
+
+
+def sort_together(keys: Ints, values: Ints) -> tuple[Ints, Ints]:
+    """Two arrays of 32-bit numbers, sorted by key and then by value.
+
+    Sorting them packed into one number is several times faster than a stable argsort.
+    """
+    packed = np.sort(keys << 32 | values)
+    return packed >> 32, packed & 0xFFFFFFFF
 
 
 def pin(posterior: Floats, gold: Ints) -> Floats:

@@ -2,15 +2,19 @@
 
 import numpy as np
 
-from streamagg.models.compute.loops import COMPILED_FROM
 from streamagg.models.methods import fit
 from streamagg.models.votes import Votes
 
+_TASKS = 500
+_WORKERS = 4
+
 
 def compile_kernels() -> None:
-    """Fit a campaign that is just large enough to use each."""
-    tasks, workers = COMPILED_FROM // 2, 4
-    task, worker = np.divmod(np.arange(tasks * workers, dtype=np.int32), workers)
-    label = (task + (task % 7 == worker)) % 2
-    names = ([str(n) for n in range(count)] for count in (tasks, workers, 2))
-    fit("auto", Votes(task, worker, label, np.full(tasks, -1, np.int32), *names), device="cpu")
+    """Fit a campaign that is large enough to use each kernel. Blocks while they compile."""
+    task, worker = np.divmod(np.arange(_TASKS * _WORKERS, dtype=np.int32), _WORKERS)
+    truth = task % 2
+    label = np.where(task % 7 == worker, 1 - truth, truth)
+    gold = np.full(_TASKS, -1, np.int32)
+    tasks = [str(number) for number in range(_TASKS)]
+    workers = [str(number) for number in range(_WORKERS)]
+    fit("auto", Votes(task, worker, label, gold, tasks, workers, ["0", "1"]), device="cpu")

@@ -11,12 +11,15 @@ _Result = TypeVar("_Result")
 
 def cores() -> int:
     """As many as the process may use, or OMP_NUM_THREADS, which numpy and torch obey too."""
-    if (asked := os.environ.get("OMP_NUM_THREADS", "")).isdecimal() and int(asked):
+    asked = os.environ.get("OMP_NUM_THREADS", "")
+    if asked.isdecimal() and int(asked) > 0:
         return int(asked)
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
 
 
-def in_order(
+def map_in_threads(
     work: Callable[[_Part], _Result], parts: Iterable[_Part], threads: int
 ) -> Iterator[_Result]:
     """Like `map`. If the caller is interrupted, only the parts already begun go on."""

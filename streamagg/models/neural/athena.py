@@ -1,7 +1,16 @@
 """ATHENA adapted to need no gold and to warm-start on a growing graph.
 
+Liu et al., "Label Aggregation with Self-Supervision Enhanced Graph Transformer" (ECAI 2023).
+
 The encoder (eq. 2 to 9) and the answer head (eq. 12) are the paper's. The features, the choice of
-answers to predict and the read-out are not; docs/methods.md says why.
+answers to predict and the read-out are not; docs/methods.md says why. Each epoch hides a quarter of
+a batch's votes and predicts them from the rest. A task's posterior is then read from a panel of
+reliable workers:
+
+    panel[t]     = mean over the panel's workers w of p(answer | w, t)
+    posterior[t] = normalise((panel[t] + 0.3 * anchor[t]) ** 4)
+
+It blends toward the anchor below four votes a task, and while the network is owed epochs.
 """
 
 from collections.abc import Iterator
@@ -12,10 +21,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
-from streamagg.models.compute.budget import UNLIMITED, Budget
+from streamagg.models.classic.anchor import fit_anchor
+from streamagg.models.compute.budget import Budget
 from streamagg.models.compute.graph import MAX_CELLS, Graph, require_room
-from streamagg.models.compute.loops import Floats, Ints, normalise
-from streamagg.models.neural.athena_features import Features, View, indices
+from streamagg.models.compute.loops import Floats, normalise
+from streamagg.models.model import Problem, Trained
+from streamagg.models.neural.athena_features import Features, Split, View, split
 from streamagg.models.neural.batches import batches, chunks, staged
 from streamagg.models.neural.training import adam, array, parameters, seeded, step, tensor
 from streamagg.models.neural.transformer import (
@@ -25,8 +36,7 @@ from streamagg.models.neural.transformer import (
     AnswerHead,
     Encoder,
 )
-from streamagg.models.votes import Weights
-from streamagg.models.warm import Axes, Memory, Start, Trained
+from streamagg.models.warm import Axes, Schedule, WarmStart
 
 EPOCHS = 200
 LEARNING_RATE = 0.01
@@ -38,62 +48,68 @@ ANCHOR_WEIGHT = 0.3
 SHARPNESS = 4  # even good workers err, so a class is likelier than the answer that names it
 
 
-def train(
-    graph: Graph,
-    anchor: Floats,
-    *,
-    seed: int,
-    weights: Weights | None,
-    device: torch.device,
-    budget: Budget = UNLIMITED,
-) -> Trained:
+def fit(problem: Problem) -> Trained:
+    """Raises TooLargeError or DivergedError."""
+    return train(problem, fit_anchor(problem))
+
+
+def train(problem: Problem, anchor: Floats) -> Trained:
     """Learn to predict hidden answers (eq. 13) from the visible ones. Gold is in the anchor."""
+    graph = problem.graph
     require_room(max(graph.W, min(graph.E, BATCH_VOTES)) * graph.K, "workers or a batch x classes")
-    with seeded(seed):
+    with seeded(problem.seed):
         network = Network(graph.K)
-    memory = Memory("athena-1", graph, graph.no_gold, _AXES, EPOCHS)
-    start = memory.restore(parameters(network), weights)
-    network.to(device)
-    features = Features(graph, anchor, device)
-    done = descend(network, features, graph, start, seed, budget)
-    posterior, maturity = anchor, memory.maturity(done)
-    if say := graph.depth * maturity:
+    warm_start = WarmStart("athena-1", graph, graph.no_gold, _AXES, EPOCHS)
+    schedule = warm_start.restore(parameters(network), problem.weights)
+    network.to(problem.device)
+    features = Features(graph, anchor, problem.device)
+    done = descend(network, features, graph, schedule, problem.seed, problem.budget)
+    posterior = anchor
+    trust = graph.depth * warm_start.maturity(done)
+    if trust:
         panel = _ask_panel(network, features, graph, anchor)
-        posterior = say * normalise((panel + ANCHOR_WEIGHT * anchor) ** SHARPNESS)
-        posterior += (1 - say) * anchor
-    return Trained(posterior, memory.save(parameters(network), done), start.warm, done, maturity)
+        posterior = trust * normalise((panel + ANCHOR_WEIGHT * anchor) ** SHARPNESS)
+        posterior += (1 - trust) * anchor
+    return warm_start.result(posterior, parameters(network), done)
 
 
 def descend(
-    network: "Network", features: Features, graph: Graph, start: Start, seed: int, budget: Budget
+    network: "Network",
+    features: Features,
+    graph: Graph,
+    schedule: Schedule,
+    seed: int,
+    budget: Budget,
 ) -> int:
     """Train, and return for how many epochs.
 
     It ends on the mean of the later epochs' weights, which is steadier than the last.
     """
-    optimiser = adam(network, LEARNING_RATE * start.pace)
+    optimiser = adam(network, LEARNING_RATE * schedule.pace)
     weights = [parameter.detach() for parameter in network.parameters()]
-    means, settled, done = [weight.clone() for weight in weights], start.epochs // 2, 0
-    draws = islice(_draws(graph, np.random.default_rng([seed, graph.E])), start.epochs)
+    means = [weight.clone() for weight in weights]
+    halfway = schedule.epochs // 2
+    draws = islice(_draws(graph, np.random.default_rng([seed, graph.E])), schedule.epochs)
+    done = 0
     for done, draw in enumerate(budget.limit(staged(draws, features.device)), start=1):
         view = features.view(*draw)
         task, worker, label = view.hidden
         step(optimiser, cross_entropy(network.answer(*network(view), task, worker), label))
-        if done > settled:
+        if done > halfway:
             for mean, weight in zip(means, weights, strict=True):
-                mean.lerp_(weight, 1 / (done - settled))
-    if done > settled:
+                mean.lerp_(weight, 1 / (done - halfway))
+    if done > halfway:
         for mean, weight in zip(means, weights, strict=True):
             weight.copy_(mean)
     return done
 
 
-def _draws(graph: Graph, rng: np.random.Generator) -> Iterator[tuple[Ints, ...]]:
+def _draws(graph: Graph, rng: np.random.Generator) -> Iterator[Split]:
     """Each epoch's batch and hidden votes. They are drawn on the host, alike for every device."""
     for batch in batches(graph, graph.degree > 0, BATCH_VOTES, rng):
         hidden = rng.random(len(batch.task)) < HIDDEN_SHARE
         hidden[rng.integers(len(hidden))] = True  # never none
-        yield indices(batch, hidden)
+        yield split(batch, hidden)
 
 
 @torch.no_grad()
@@ -107,14 +123,15 @@ def _ask_panel(network: "Network", features: Features, graph: Graph, anchor: Flo
     quantiles = 0.5 + 0.5 * (np.arange(PANEL) + 0.5) / PANEL
     answers = np.full((graph.T, graph.K), 1 / graph.K)
     for chunk in chunks(graph, min(CHUNK_VOTES, MAX_CELLS // graph.K)):
-        if not (votes := len(chunk.task)):
+        votes = len(chunk.task)
+        if not votes:
             continue
         volume = np.bincount(chunk.worker, minlength=graph.W)[rank]
         panel = rank[np.searchsorted(np.cumsum(volume), quantiles * votes)]
-        arrays = indices(chunk, hidden=np.zeros(votes, dtype=np.bool_))
-        tasks, workers = network(features.view(*(tensor(a, features.device) for a in arrays)))
-        seats = workers[tensor(np.searchsorted(arrays[1], panel), features.device)]
-        answers[chunk.tasks] = array(network.answer.mean_of(tasks, seats))
+        whole = split(chunk, hidden=np.zeros(votes, dtype=np.bool_))
+        tasks, workers = network(features.view(*(tensor(part, features.device) for part in whole)))
+        panel_rows = tensor(np.searchsorted(whole.workers, panel), features.device)
+        answers[chunk.tasks] = array(network.answer.mean_of(tasks, workers[panel_rows]))
     return answers
 
 
@@ -133,9 +150,8 @@ class Network(nn.Module):
         """[B, WIDTH] task and [V, WIDTH] worker embeddings."""
         tasks = self.task_shares(view.task_shares) + self.task_sizes(view.task_sizes)
         workers = self.worker_shares(view.worker_shares) + self.worker_recall(view.worker_recall)
-        result: tuple[Tensor, Tensor] = self.encoder(
-            tasks, workers + self.worker_sizes(view.worker_sizes), *view.visible
-        )
+        workers = workers + self.worker_sizes(view.worker_sizes)
+        result: tuple[Tensor, Tensor] = self.encoder(tasks, workers, *view.visible)
         return result
 
 

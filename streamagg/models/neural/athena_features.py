@@ -1,6 +1,7 @@
 """The adapted ATHENA's node features."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -8,7 +9,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from streamagg.models.compute.graph import Graph
-from streamagg.models.compute.loops import Floats, Ints, sums
+from streamagg.models.compute.loops import Floats, Ints, sum_rows
 from streamagg.models.neural.batches import Batch
 from streamagg.models.neural.training import tensor
 
@@ -26,35 +27,48 @@ class View:
     hidden: Tensor  # [3, E]
 
 
-def indices(batch: Batch, hidden: NDArray[np.bool_]) -> tuple[Ints, Ints, Ints, Ints]:
-    """The arguments of `Features.view`, for a batch with an [E] mask of its votes hidden."""
+class Split(NamedTuple):
+    """The arguments of `Features.view`, on the host."""
+
+    tasks: Ints  # [B]
+    workers: Ints  # [V]
+    visible: Ints  # [3, E] task, worker, label; the first two index `tasks` and `workers`
+    hidden: Ints  # [3, E]
+
+
+def split(batch: Batch, hidden: NDArray[np.bool_]) -> Split:
+    """A batch with an [E] mask of its votes hidden."""
     present = np.bincount(batch.worker) > 0
     votes = np.stack([batch.task, (np.cumsum(present) - 1)[batch.worker], batch.label])
-    shown, held = votes.compress(~hidden, axis=1), votes.compress(hidden, axis=1)
-    return batch.tasks, np.flatnonzero(present), shown, held
+    visible = votes.compress(~hidden, axis=1)
+    return Split(batch.tasks, np.flatnonzero(present), visible, votes.compress(hidden, axis=1))
 
 
 class Features:
     """In place of eq. 1: features of fixed size, from which hidden votes are taken out."""
 
-    def __init__(self, graph: Graph, anchor: Floats, device: torch.device) -> None:
-        self.device, self._anchor = device, tensor(anchor, device)
-        cell, cells = graph.worker * graph.K + graph.label, graph.W * graph.K
-        said = np.bincount(cell, minlength=cells)
-        right = np.bincount(cell, anchor[graph.task, graph.label], cells)
-        seen = sums(graph.worker, graph.task, anchor, graph.W).ravel()
+    def __init__(self, graph: Graph, anchor: Floats, device: str) -> None:
+        self.device = device
+        self._anchor = tensor(anchor, device)
+        cell = graph.worker * graph.K + graph.label
+        said = np.bincount(cell, minlength=graph.W * graph.K)
+        right = np.bincount(cell, anchor[graph.task, graph.label], graph.W * graph.K)
+        seen = sum_rows(graph.worker, graph.task, anchor, graph.W).ravel()
         self._totals = tensor(np.stack([said, right, seen]).reshape(3, graph.W, graph.K), device)
 
     def view(self, tasks: Tensor, workers: Tensor, visible: Tensor, hidden: Tensor) -> View:
         """[B] tasks, [V] workers and two [3, E] sets of votes. Workers keep their whole record."""
-        anchor, K = self._anchor.index_select(0, tasks), self._anchor.shape[1]
+        anchor = self._anchor.index_select(0, tasks)
+        K = anchor.shape[1]
+        task, _, label = visible
         tally = torch.zeros_like(anchor)
-        tally.view(-1).index_add_(0, visible[0] * K + visible[2], anchor.new_ones(visible.shape[1]))
+        tally.view(-1).index_add_(0, task * K + label, anchor.new_ones(len(task)))
         degree = tally.sum(1, keepdim=True)
 
         said, right, seen = self._totals.index_select(1, workers)
         task, worker, label = hidden
-        cell, belief = worker * K + label, anchor.index_select(0, task)
+        cell = worker * K + label
+        belief = anchor.index_select(0, task)
         said.view(-1).index_add_(0, cell, anchor.new_ones(len(cell)), alpha=-1)
         right.view(-1).index_add_(0, cell, belief.gather(1, label[:, None])[:, 0], alpha=-1)
         seen.scatter_add_(0, worker[:, None].expand(-1, K), -belief)

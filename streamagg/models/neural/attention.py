@@ -1,7 +1,8 @@
 """The edge-wise part of graph attention as compiled CPU loops, with its gradient.
 
 TransformerConv builds several [edges, width] arrays a layer. These loops keep one number per
-edge and head, which makes training faster where there is no GPU.
+edge and head, which makes training faster where there is no GPU. transformer.py has the equations:
+edge e carries answer a from node j to node i, and d is channel c of head h.
 """
 
 from collections.abc import Callable
@@ -11,11 +12,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from streamagg.models.compute.kernels import compiled
+from streamagg.models.compute.loops import compiled
 
-# As in transformer.py. Constants make the sums vector code, and numba's cache would not notice a
-# change to one from another file.
-HEADS, CHANNELS = 2, 16
+# Constants make the sums vector code. They are defined here, because numba's cache would not
+# notice a change to one from another file.
+HEADS = 2
+CHANNELS = 16
 _SCALE = np.float32(CHANNELS**-0.5)
 
 
@@ -54,7 +56,9 @@ def _forward(query: Any, key: Any, value: Any, answer: Any, edges: Any, label: A
     alpha = np.empty((len(label), HEADS), np.float32)
     peak = np.full((len(query), HEADS), -np.inf, np.float32)
     for e in range(len(label)):
-        j, i, a = np.uint64(edges[0, e]), np.uint64(edges[1, e]), np.uint64(label[e])
+        j = np.uint64(edges[0, e])
+        i = np.uint64(edges[1, e])
+        a = np.uint64(label[e])
         for h in range(HEADS):
             score = np.float32(0)
             for c in range(CHANNELS):
@@ -70,7 +74,9 @@ def _forward(query: Any, key: Any, value: Any, answer: Any, edges: Any, label: A
             total[i, h] += alpha[e, h]
     out = np.zeros_like(query)
     for e in range(len(label)):
-        j, i, a = np.uint64(edges[0, e]), np.uint64(edges[1, e]), np.uint64(label[e])
+        j = np.uint64(edges[0, e])
+        i = np.uint64(edges[1, e])
+        a = np.uint64(label[e])
         for h in range(HEADS):
             share = alpha[e, h] / total[i, h]
             alpha[e, h] = share
@@ -85,15 +91,21 @@ def _backward(
     query: Any, key: Any, value: Any, answer: Any, edges: Any, label: Any,
     out: Any, alpha: Any, grad: Any,
 ) -> Any:  # fmt: skip
-    d_query, d_key = np.zeros_like(query), np.zeros_like(key)
-    d_value, d_answer = np.zeros_like(value), np.zeros_like(answer)
+    d_query = np.zeros_like(query)
+    d_key = np.zeros_like(key)
+    d_value = np.zeros_like(value)
+    d_answer = np.zeros_like(answer)
     width = query.shape[1]  # not a constant, or the loops over it are unrolled into scalar code
-    shares, d_scores = np.empty(width, np.float32), np.empty(width, np.float32)
+    shares = np.empty(width, np.float32)
+    d_scores = np.empty(width, np.float32)
     for e in range(len(label)):
-        j, i, a = np.uint64(edges[0, e]), np.uint64(edges[1, e]), np.uint64(label[e])
+        j = np.uint64(edges[0, e])
+        i = np.uint64(edges[1, e])
+        a = np.uint64(label[e])
         for h in range(HEADS):
             # The softmax's gradient: how much better this message is than the node's mean one.
-            share, gain = alpha[e, h], np.float32(0)
+            share = alpha[e, h]
+            gain = np.float32(0)
             for c in range(CHANNELS):
                 d = h * CHANNELS + c
                 gain += grad[i, d] * (value[j, d] + answer[a, d] - out[i, d])

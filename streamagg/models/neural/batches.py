@@ -1,5 +1,6 @@
 """Subgraphs of whole tasks, which bound the cost of an epoch and the memory of a prediction."""
 
+import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
@@ -8,7 +9,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from streamagg.models.compute.graph import Graph
+from streamagg.models.compute.graph import Graph, sort_together
 from streamagg.models.compute.loops import Ints
 from streamagg.models.neural.training import tensor
 
@@ -28,11 +29,11 @@ class Batch:
     def of(cls, graph: Graph, tasks: Ints) -> "Batch":
         """In time that follows the batch's size, not the graph's. Votes keep their order."""
         tasks = np.sort(tasks)
-        (order, first), degree = graph.by_task, graph.degree[tasks]
+        degree = graph.degree[tasks]
         task = np.repeat(np.arange(len(tasks)), degree)
-        skipped = first[tasks] - (np.cumsum(degree) - degree)
-        keys = np.sort(order[np.arange(len(task)) + skipped[task]] << 32 | task)
-        return cls(tasks, keys & 0xFFFFFFFF, graph.worker[keys >> 32], graph.label[keys >> 32])
+        skipped = graph.first_vote[tasks] - (np.cumsum(degree) - degree)
+        votes, task = sort_together(graph.by_task[np.arange(len(task)) + skipped[task]], task)
+        return cls(tasks, task, graph.worker[votes], graph.label[votes])
 
 
 def batches(
@@ -43,7 +44,7 @@ def batches(
     A graph under the cap is its own single batch. A larger one is dealt out in shuffled rounds.
     """
     tasks = np.flatnonzero(chosen & (graph.degree > 0))
-    parts = min(len(tasks), -(-int(graph.degree[tasks].sum()) // max_votes))
+    parts = min(len(tasks), math.ceil(graph.degree[tasks].sum() / max_votes))
     while True:
         for part in np.array_split(rng.permutation(tasks), parts):
             yield Batch.of(graph, part)
@@ -51,32 +52,35 @@ def batches(
 
 def chunks(graph: Graph, max_votes: int) -> Iterator[Batch]:
     """Every task once, to predict. They are dealt by name, so their order does not matter."""
-    parts = -(-graph.E // max_votes)
+    parts = math.ceil(graph.E / max_votes)
     part = graph.fingerprint.tasks % np.uint64(parts)
     for tasks in np.split(np.argsort(part), np.flatnonzero(np.diff(np.sort(part))) + 1):
         yield Batch.of(graph, tasks)
 
 
-def staged(epochs: Iterable[Sequence[Ints]], device: torch.device) -> Iterator[list[Tensor]]:
+def staged(epochs: Iterable[Sequence[Ints]], device: str) -> Iterator[list[Tensor]]:
     """Each epoch's indices as tensors.
 
     For a GPU many epochs are drawn ahead and sent in one copy. An epoch then only slices what is
     there, by sizes that the host knows, so that neither side waits for the other.
     """
     ahead: list[Sequence[Ints]] = []
-    room = limit = 0 if device.type == "cpu" else STAGED
+    limit = 0 if torch.device(device).type == "cpu" else STAGED
+    size = 0
     for arrays in epochs:
         ahead.append(arrays)
-        room -= sum(array.size for array in arrays)
-        if room <= 0:
+        size += sum(array.size for array in arrays)
+        if size >= limit:
             yield from _send(ahead, device)
-            ahead, room = [], limit
+            ahead = []
+            size = 0
     if ahead:
         yield from _send(ahead, device)
 
 
-def _send(epochs: list[Sequence[Ints]], device: torch.device) -> Iterator[list[Tensor]]:
+def _send(epochs: list[Sequence[Ints]], device: str) -> Iterator[list[Tensor]]:
     flat = [array.ravel() for arrays in epochs for array in arrays]
-    pieces = iter(torch.split(tensor(np.concatenate(flat), device), [len(a) for a in flat]))
+    sizes = [len(array) for array in flat]
+    pieces = iter(torch.split(tensor(np.concatenate(flat), device), sizes))
     for arrays in epochs:
         yield [next(pieces).view(array.shape) for array in arrays]

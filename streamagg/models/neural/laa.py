@@ -1,8 +1,14 @@
-"""Training the label-aware autoencoder: LAA-B, LAA-O and LAA-L (Yin et al., IJCAI 2017)."""
+"""Training the label-aware autoencoder: LAA-B, LAA-O and LAA-L (Yin et al., IJCAI 2017).
+
+laa_network.py has the classifier q and the reconstructor p. For a task's votes v, whose shares
+are r, training minimises
+
+    -E_q log p(v | y) + lambda_kl * KL(q(y | v) || r) + lambda_s * (|w_p| + |w_q|)    (eq. 4 to 7)
+"""
 
 import itertools
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
@@ -11,21 +17,26 @@ from torch import Tensor
 
 from streamagg.contract.errors import InputError
 from streamagg.models.classic.majority import majority
-from streamagg.models.compute.budget import UNLIMITED, Budget
 from streamagg.models.compute.graph import Graph, pin, require_room
-from streamagg.models.compute.loops import Floats, Ints, normalise
+from streamagg.models.compute.loops import Floats, normalise
+from streamagg.models.model import Problem, Trained
 from streamagg.models.neural.batches import batches, chunks
 from streamagg.models.neural.laa_network import AXES, Input, Network
 from streamagg.models.neural.training import MAX_PARAMETERS, adam, array, parameters, seeded, step
-from streamagg.models.votes import Weights
-from streamagg.models.warm import Memory, Start, Trained
+from streamagg.models.warm import Schedule, WarmStart
 
 PRETRAIN_EPOCHS = 50
-FORGET = 0.5  # a saturated classifier has no gradient left to unlearn an early mistake with
-RELEARN = 4  # more of the learning rate for each share forgotten, as few epochs must win it back
+MAX_RESET = 0.5  # a saturated classifier has no gradient left to unlearn an early mistake with
+RELEARN = 4  # more of the learning rate for each share reset, as few epochs must win it back
 BATCH_CELLS = 500_000  # votes x classes x classes in one epoch
 MIN_BATCH_VOTES = 500
 CHUNK_CELLS = 2_000_000  # votes x classes in one prediction
+
+# For the search.
+VALIDATION_SHARE = 0.2
+PATIENCE = 10  # epochs without a new low; the first epochs of Adam are not monotone
+LEARNING_RATES = (0.001, 0.01, 0.1)
+STRENGTHS = (0.0001, 0.003, 0.1)  # for both lambda_kl and lambda_s
 
 
 @dataclass(frozen=True)
@@ -69,48 +80,90 @@ class Laa(Trained):
         return result
 
 
-def train(
-    graph: Graph,
-    gold: Ints,
-    settings: Settings,
-    *,
-    seed: int,
-    weights: Weights | None,
-    device: torch.device,
-    budget: Budget = UNLIMITED,
-) -> Laa:
-    """Minimise eq. 7 on all tasks."""
-    network = build(graph, settings, seed)
-    memory = Memory(f"laa-1-{settings.aspects}", graph, gold, AXES, cold(settings).epochs)
-    start = memory.restore(parameters(network), weights, FORGET)
-    network.to(device)
-    stream = inputs(graph, gold, graph.degree > 0, start.epochs, seed, device)
-    done = sum(1 for _ in descend(network, graph, budget.limit(stream), settings, start))
+def fit(problem: Problem, variant: str) -> Laa:
+    """One of `VARIANTS`. Raises TooLargeError or DivergedError."""
+    settings = VARIANTS[variant]
+    if problem.search:
+        settings = search(problem, grid(settings))
+    return train(problem, settings)
 
-    belief, clarity = np.empty((graph.T, graph.K)), np.empty((graph.T, max(settings.aspects, 1)))
+
+def train(problem: Problem, settings: Settings) -> Laa:
+    """Minimise eq. 7 on all tasks."""
+    graph = problem.graph
+    network = build(graph, settings, problem.seed)
+    kind = f"laa-1-{settings.aspects}"
+    warm_start = WarmStart(kind, graph, problem.gold, AXES, cold(settings).epochs)
+    schedule = warm_start.restore(parameters(network), problem.weights, MAX_RESET)
+    network.to(problem.device)
+    stream = problem.budget.limit(inputs(problem, graph.degree > 0, schedule.epochs))
+    done = sum(1 for _ in descend(network, graph, stream, settings, schedule))
+
+    belief = np.empty((graph.T, graph.K))
+    clarity = np.empty((graph.T, max(settings.aspects, 1)))
     parts, again = itertools.tee(chunks(graph, max(CHUNK_CELLS // graph.K, MIN_BATCH_VOTES)))
-    for chunk, v in zip(parts, Input.each(graph, again, gold, device), strict=True):
+    for chunk, v in zip(parts, Input.each(problem, again), strict=True):
         with torch.no_grad():
             log_q, z = network.classify(v)
-        belief[chunk.tasks], clarity[chunk.tasks] = array(log_q.exp().T), array(z.T)
-    say = memory.maturity(done)
-    return Laa(
-        posterior=pin(say * normalise(belief) + (1 - say) * majority(graph, gold), gold),
-        weights=memory.save(parameters(network), done),
-        warm=start.warm,
-        epochs=done,
-        maturity=say,
-        clarity=clarity,
-        blocks=array(network.classifier.permute(2, 0, 3, 1)),
-    )
+        belief[chunk.tasks] = array(log_q.exp().T)
+        clarity[chunk.tasks] = array(z.T)
+    maturity = warm_start.maturity(done)
+    posterior = maturity * normalise(belief) + (1 - maturity) * majority(graph, problem.gold)
+    trained = warm_start.result(pin(posterior, problem.gold), parameters(network), done)
+    blocks = array(network.classifier.permute(2, 0, 3, 1))
+    return Laa(**vars(trained), clarity=clarity, blocks=blocks)
 
 
-def cold(settings: Settings) -> Start:
-    return Start(warm=False, epochs=PRETRAIN_EPOCHS + settings.epochs)
+def grid(base: Settings) -> list[Settings]:
+    """27 settings that span the paper's ranges."""
+    return [
+        replace(base, learning_rate=rate, kl=kl, sparsity=sparsity)
+        for rate, kl, sparsity in itertools.product(LEARNING_RATES, STRENGTHS, STRENGTHS)
+    ]
+
+
+def search(problem: Problem, candidates: Sequence[Settings]) -> Settings:
+    """The candidate that best reconstructs held-out tasks, with its best epoch (section 4).
+
+    Only the reconstruction term is compared: with the penalties in, the weakest would always win.
+    With fewer than two voted tasks nothing can be held out, and the first candidate is returned.
+    """
+    graph = problem.graph
+    voted = np.random.default_rng(problem.seed).permutation(np.flatnonzero(graph.degree))
+    if len(voted) < 2:
+        return candidates[0]
+    held = np.zeros(graph.T, dtype=np.bool_)
+    held[voted[: max(1, int(VALIDATION_SHARE * len(voted)))]] = True
+    validation = next(inputs(problem, held, 1))
+
+    def trial(settings: Settings) -> tuple[float, Settings]:
+        network = build(graph, settings, problem.seed).to(problem.device)
+        schedule = cold(settings)
+        stream = inputs(problem, ~held, schedule.epochs)
+        epochs = descend(network, graph, stream, settings, schedule)
+        lowest = np.inf
+        best = 0
+        for epoch, _ in enumerate(itertools.islice(epochs, PRETRAIN_EPOCHS, None), start=1):
+            with torch.no_grad():
+                loss = reconstruction_loss(network, validation).item()
+            if loss < lowest:
+                lowest = loss
+                best = epoch
+            elif epoch - best >= PATIENCE:
+                break
+        return lowest, replace(settings, epochs=best)
+
+    losses, tried = zip(*map(trial, candidates), strict=True)
+    winner: Settings = tried[np.argmin(losses)]
+    return winner
+
+
+def cold(settings: Settings) -> Schedule:
+    return Schedule(warm=False, epochs=PRETRAIN_EPOCHS + settings.epochs)
 
 
 def build(graph: Graph, settings: Settings, seed: int) -> Network:
-    """A fresh network, if there is room for one."""
+    """A fresh network. Raises TooLargeError if there is no room for one."""
     if settings.aspects < 0:
         raise InputError("the number of aspects cannot be negative")
     cells = max(settings.aspects, 1) * graph.K**2
@@ -120,34 +173,30 @@ def build(graph: Graph, settings: Settings, seed: int) -> Network:
         return Network(graph.W, graph.K, settings.aspects)
 
 
-def inputs(
-    graph: Graph,
-    gold: Ints,
-    chosen: NDArray[np.bool_],
-    epochs: int,
-    seed: int,
-    device: torch.device,
-) -> Iterator[Input]:
+def inputs(problem: Problem, chosen: NDArray[np.bool_], epochs: int) -> Iterator[Input]:
     """One input per epoch, over the [T] chosen tasks."""
+    graph = problem.graph
     size = max(BATCH_CELLS // graph.K**2, MIN_BATCH_VOTES)
-    stream = batches(graph, chosen, size, np.random.default_rng([seed, graph.E]))
+    stream = batches(graph, chosen, size, np.random.default_rng([problem.seed, graph.E]))
     if graph.degree[chosen].sum() <= size:
-        return itertools.repeat(next(Input.each(graph, [next(stream)], gold, device)), epochs)
-    return Input.each(graph, itertools.islice(stream, epochs), gold, device)
+        (whole,) = Input.each(problem, [next(stream)])
+        return itertools.repeat(whole, epochs)
+    return Input.each(problem, itertools.islice(stream, epochs))
 
 
 def descend(
-    network: Network, graph: Graph, stream: Iterator[Input], settings: Settings, start: Start
+    network: Network, graph: Graph, stream: Iterator[Input], settings: Settings, schedule: Schedule
 ) -> Iterator[None]:
     """Train for as long as the stream lasts, pausing after each epoch.
 
     A cold start first fits the classifier to the vote shares, which gives each output its class.
     """
-    rate = settings.learning_rate * start.pace * (1 + RELEARN * start.forgot)
+    rate = settings.learning_rate * schedule.pace * (1 + RELEARN * schedule.reset)
     optimiser = adam(network, rate)
-    for v in itertools.islice(stream, max(start.epochs - settings.epochs, 0)):
+    for v in itertools.islice(stream, max(schedule.epochs - settings.epochs, 0)):
         target = _with_gold(v.shares, v.gold)
-        step(optimiser, -(target * network.classify(v)[0]).sum(0).mean())
+        log_q, _ = network.classify(v)
+        step(optimiser, -(target * log_q).sum(0).mean())
         yield
     optimiser = adam(network, rate)
     # A fixed lambda_s would silence every worker of a crowd that gives a few answers each.
@@ -172,12 +221,12 @@ def _loss(network: Network, v: Input, settings: Settings, sparsity: float) -> Te
     blocks, K = network.classifier.shape[:2]
     log_q, z = network.classify(v)
     q = log_q.exp()
-    supervised = log_q * (v.gold >= 0)
-    fit = -(_with_gold(q, v.gold) * (network.reconstruct(v, z) + supervised)).sum(0).mean()
+    supervised = log_q.masked_fill(v.gold < 0, 0)
+    misfit = -(_with_gold(q, v.gold) * (network.reconstruct(v, z) + supervised)).sum(0).mean()
     kl = (q * (log_q - (v.shares + 1e-10).log())).sum(0).mean()  # eq. 5
     l1 = network.classifier.abs().sum() + network.reconstructor.abs().sum()  # eq. 6
     decay = K * network.aspect.square().sum() / (2 * blocks**2)  # or z grows without bound
-    return fit + settings.kl * kl + sparsity * l1 + settings.aspect_decay * decay
+    return misfit + settings.kl * kl + sparsity * l1 + settings.aspect_decay * decay
 
 
 def _with_gold(belief: Tensor, gold: Tensor) -> Tensor:

@@ -3,6 +3,12 @@
 Yin, Han, Zhang and Yu, "Aggregating Crowd Wisdoms with Label-aware Autoencoders" (IJCAI 2017).
 The paper's input vector v has one non-zero per vote, so each product with it is a sum over edges.
 Tasks and edges run along the last axis, where torch's kernels are fast for few classes.
+
+    z        = softplus(v w_l)                      the weights of I aspects (eq. 11, 14)
+    q(y | v) = softmax(sum over i of z[i] v w_q[i])                          (eq. 2, 9, 12)
+    p(v | y) = for each worker, softmax(sum over i of z[i] y w_p[i])         (eq. 3, 10, 13)
+
+LAA-O has I = 1. LAA-B also has z = 1.
 """
 
 from collections.abc import Iterable, Iterator
@@ -12,8 +18,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import softplus
 
-from streamagg.models.compute.graph import Graph
-from streamagg.models.compute.loops import Ints
+from streamagg.models.model import Problem
 from streamagg.models.neural.batches import Batch, staged
 from streamagg.models.neural.training import tensor
 from streamagg.models.warm import Axes
@@ -38,12 +43,11 @@ class Input:
     gold: Tensor  # [B]
 
     @classmethod
-    def each(
-        cls, graph: Graph, batches: Iterable[Batch], gold: Ints, device: torch.device
-    ) -> Iterator["Input"]:
-        shares, known = tensor(graph.shares.T.copy(), device), tensor(gold, device)
+    def each(cls, problem: Problem, batches: Iterable[Batch]) -> Iterator["Input"]:
+        shares = tensor(problem.graph.shares.T.copy(), problem.device)
+        known = tensor(problem.gold, problem.device)
         arrays = ((batch.tasks, batch.task, batch.worker, batch.label) for batch in batches)
-        for tasks, task, worker, label in staged(arrays, device):
+        for tasks, task, worker, label in staged(arrays, problem.device):
             yield cls(task, worker, label, _pick(shares, tasks), known[tasks])
 
 
@@ -52,7 +56,9 @@ class Network(nn.Module):
 
     def __init__(self, workers: int, classes: int, aspects: int) -> None:
         super().__init__()
-        W, K, blocks = workers, classes, max(aspects, 1)
+        W = workers
+        K = classes
+        blocks = max(aspects, 1)
         self.aspects = aspects
         # A slight diagonal keeps the outputs from swapping classes, and gives a worker who is new
         # to a warm start a say.

@@ -22,7 +22,7 @@ _SEEDING = threading.Lock()  # all threads share torch's generator
 
 
 def choose_device(name: str | None) -> torch.device:
-    """The named device, or else CUDA when present."""
+    """The named device, or else CUDA when present. Raises InputError if there is no such device."""
     try:
         device = torch.device(name or ("cuda" if torch.cuda.is_available() else "cpu"))
     except RuntimeError as error:
@@ -54,15 +54,14 @@ def seeded(seed: int) -> Iterator[None]:
         yield
 
 
-def tensor(array: NDArray[Any], device: torch.device) -> Tensor:
+def tensor(array: NDArray[Any], device: str) -> Tensor:
     """Floats as float32 and integers as int64."""
-    return torch.as_tensor(
-        array, dtype=torch.float32 if array.dtype.kind == "f" else torch.int64, device=device
-    )
+    dtype = torch.float32 if array.dtype.kind == "f" else torch.int64
+    return torch.as_tensor(array, dtype=dtype, device=device)
 
 
 def array(values: Tensor) -> Floats:
-    """A result as float64, checked for divergence."""
+    """A result as float64. Raises DivergedError unless it is all numbers."""
     return finite(values.detach().cpu().numpy().astype(np.float64))
 
 

@@ -1,16 +1,27 @@
 """The encoder and answer head of ATHENA, shared by the published and the adapted model.
 
 Liu et al., "Label Aggregation with Self-Supervision Enhanced Graph Transformer" (ECAI 2023).
+
+Tasks and workers are nodes, and an answer is an edge each way. In each head of a layer, node i
+attends to its neighbours j:
+
+    q[i], k[j], v[j] = linear maps of the nodes' representations h      (eq. 2)
+    e[i, j]     = a linear map of the one-hot answer                    (eq. 3)
+    alpha[i, j] = softmax over j of q[i] . (k[j] + e[i, j]) / sqrt(d)   (eq. 4, 5)
+    message[i]  = sum over j of alpha[i, j] * (v[j] + e[i, j])          (eq. 6)
+    h'[i]       = Norm(the heads' messages, joined, + W h[i] + b)       (eq. 7 to 9)
+
+    p(answer | w, t) = softmax(M2 ReLU(M1 [h[w], h[t]] + b1) + b2)      (eq. 12)
 """
 
 import torch
 from torch import Tensor, nn
 
-from streamagg.models.compute.loops import can_compile
+from streamagg.models.neural.attention import CHANNELS, HEADS, attend
 from streamagg.models.neural.geometric import LayerNorm, TransformerConv
 from streamagg.models.warm import Axes
 
-LAYERS, HEADS, CHANNELS = 2, 2, 16
+LAYERS = 2
 WIDTH = HEADS * CHANNELS
 COMPILED_FROM = 2_000  # directed edges; a smaller graph is not worth waiting for the compiler
 
@@ -25,8 +36,9 @@ class Layer(nn.Module):
 
     def forward(self, nodes: Tensor, edges: Tensor, label: Tensor) -> Tensor:
         """[N, WIDTH] nodes, [2, E] source and target, and [E] answers to [N, WIDTH]."""
-        compiled = nodes.is_cpu and len(label) >= COMPILED_FROM and can_compile()
-        result: Tensor = self.norm((self.compiled if compiled else self.stock)(nodes, edges, label))
+        compiled = nodes.is_cpu and len(label) >= COMPILED_FROM
+        convolve = self.compiled if compiled else self.stock
+        result: Tensor = self.norm(convolve(nodes, edges, label))
         return result
 
     def stock(self, nodes: Tensor, edges: Tensor, label: Tensor) -> Tensor:
@@ -37,13 +49,12 @@ class Layer(nn.Module):
 
     def compiled(self, nodes: Tensor, edges: Tensor, label: Tensor) -> Tensor:
         """The same function of the same parameters, for the CPU."""
-        from streamagg.models.neural.attention import attend
-
-        conv = self.conv
-        projected = conv.lin_query(nodes), conv.lin_key(nodes), conv.lin_value(nodes)
-        result: Tensor = conv.lin_skip(nodes) + attend(
-            *projected, conv.lin_edge.weight.T, edges, label
-        )
+        query = self.conv.lin_query(nodes)
+        key = self.conv.lin_key(nodes)
+        value = self.conv.lin_value(nodes)
+        residual = self.conv.lin_skip(nodes)
+        answer = self.conv.lin_edge.weight.T
+        result: Tensor = residual + attend(query, key, value, answer, edges, label)
         return result
 
 
@@ -60,7 +71,8 @@ class Encoder(nn.Module):
         """[T, WIDTH] and [W, WIDTH] inputs, joined by [E] answers, to outputs of those shapes."""
         worker = worker + len(tasks)
         edges = torch.stack([torch.cat([worker, task]), torch.cat([task, worker])])
-        nodes, label = torch.cat([tasks, workers]), label.repeat(2)
+        nodes = torch.cat([tasks, workers])
+        label = label.repeat(2)
         for depth, layer in enumerate(self.layers):
             nodes = layer(nodes.relu() if depth else nodes, edges, label)
         return nodes[: len(tasks)], nodes[len(tasks) :]
@@ -77,10 +89,9 @@ class AnswerHead(nn.Module):
 
     def forward(self, tasks: Tensor, workers: Tensor, task: Tensor, worker: Tensor) -> Tensor:
         """[E, K] logits of what each [E] worker would answer on each [E] task."""
-        hidden = self.task(tasks).index_select(0, task) + self.worker(workers).index_select(
-            0, worker
-        )
-        result: Tensor = self.out(hidden.relu())
+        of_task = self.task(tasks).index_select(0, task)
+        of_worker = self.worker(workers).index_select(0, worker)
+        result: Tensor = self.out((of_task + of_worker).relu())
         return result
 
     def mean_of(self, tasks: Tensor, workers: Tensor) -> Tensor:

@@ -1,0 +1,98 @@
+"""Every batch model. To add a `--method` or a committee member, add its record to `MODELS`.
+
+The command line imports this for its help, so a model's own module is imported only when it runs.
+"""
+
+from collections.abc import Callable
+from importlib import import_module
+
+from streamagg.models.model import GoldUse, Member, Model, Problem, Trained
+
+
+def _fit_in(module: str, **options: str) -> Callable[[Problem], Trained]:
+    """The `fit` function of a module under streamagg.models."""
+
+    def fit(problem: Problem) -> Trained:
+        trained: Trained = import_module(f"streamagg.models.{module}").fit(problem, **options)
+        return trained
+
+    return fit
+
+
+MODELS: tuple[Model, ...] = (
+    Member(
+        "one-coin",
+        _fit_in("classic.one_coin"),
+        weight=1.55,
+        gold=GoldUse.CROSS_FITTED,
+        runs_first=True,
+        cedes_to_ds=0.97,
+        is_method=False,
+    ),
+    Member(
+        "ds",
+        _fit_in("classic.dawid_skene"),
+        weight=0.5,
+        gold=GoldUse.CROSS_FITTED,
+        runs_first=True,
+    ),
+    Member("ebcc", _fit_in("classic.ebcc"), weight=1, cost=5, warm_starts=True),
+    Model("bwa", _fit_in("classic.bwa")),
+    Model("laa-b", _fit_in("neural.laa", variant="laa-b"), warm_starts=True, neural=True),
+    Member(
+        "laa-o",
+        _fit_in("neural.laa", variant="laa-o"),
+        weight=1,
+        cost=5,
+        warm_starts=True,
+        neural=True,
+    ),
+    Model("laa-l", _fit_in("neural.laa", variant="laa-l"), warm_starts=True, neural=True),
+    Member(
+        "athena",
+        _fit_in("neural.athena"),
+        weight=4,
+        cost=10,
+        needs_depth=True,
+        cedes_to_ds=0.5,
+        warm_starts=True,
+        neural=True,
+    ),
+    Model("athena-paper", _fit_in("neural.athena_paper"), warm_starts=True, neural=True),
+    Member(
+        "shared-confusion",
+        _fit_in("classic.shared_confusion"),
+        weight=0.5,
+        gold=GoldUse.CROSS_FITTED,
+        cost=2,
+        needs_depth=True,
+        cedes_to_ds=0.97,
+        warm_starts=True,
+        is_method=False,
+    ),
+    Member(
+        "decoy",
+        _fit_in("classic.decoy"),
+        weight=1,
+        cost=2,
+        needs_depth=True,
+        cedes_to_ds=0.97,
+        is_method=False,
+    ),
+)
+
+
+def method_names() -> tuple[str, ...]:
+    """The batch methods: the committee, the majority vote, and each model that can run alone."""
+    return ("auto", "mv", *(model.name for model in MODELS if model.is_method))
+
+
+def find(name: str) -> Model:
+    """Raises KeyError for an unknown name."""
+    return {model.name: model for model in MODELS}[name]
+
+
+def members() -> list[Member]:
+    """The committee, in the order in which it begins: those that run first, then the costliest."""
+    committee = [model for model in MODELS if isinstance(model, Member)]
+    return sorted(committee, key=lambda member: (not member.runs_first, -member.cost))
