@@ -4,8 +4,9 @@ A model's weights are these arrays. Their keys are a stored format. Any other ar
 
     kind             the hash of the model's name and version
     facts            the hashes of the votes and gold that it learned from
+    classes          the hashes of the class names
     parameter.NAME   each parameter
-    tasks, workers, classes, pairs   the hashes of the names along the parameters' axes
+    tasks, workers, pairs   the hashes of the other names along the parameters' axes
     unfinished       after a fit that was cut short: the epochs that it is owed, and their pace
 """
 
@@ -93,6 +94,7 @@ class WarmStart:
     def save(self, parameters: Parameters, done: int) -> Weights:
         """The weights of a model that has trained for `done` epochs."""
         weights: Weights = {"kind": self._kind, "facts": self._facts}
+        weights["classes"] = self._names["classes"]  # `restore` looks for new ones in any model
         if done < self._schedule.epochs:
             weights["unfinished"] = np.array([self._schedule.epochs - done, self._schedule.pace])
         for axes in self._axes.values():

@@ -8,7 +8,6 @@ import pytest
 import safetensors.numpy
 
 from streamagg.demo.simulate import simulate
-from streamagg.engine.publishing import views
 from streamagg.engine.revising import apply_fit
 from streamagg.engine.revising import votes_of as votes_in
 from streamagg.models import registry
@@ -181,4 +180,4 @@ def test_a_registered_toy_takes_part_in_revisions_and_starts_warm(monkeypatch):
     later = fit("auto", votes_in(engine), weights=stored(earlier.weights), device="cpu")
     apply_fit(engine, "auto", later)
     assert [trained.warm for trained in toy_fits] == [False, True]
-    assert views.summary(engine, 0)["revision"]["weights"]["toy"] > 0.1
+    assert engine.revision["weights"]["toy"] > 0.1

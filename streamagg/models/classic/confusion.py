@@ -90,7 +90,7 @@ class Round:
         counts = Counts(belief, self._checked, confusion, right, self._votes + WORKER_STRENGTH)
         log_likelihood = self._estimate(counts)
         sizes = graph.depth * sizes + self._sizes_by_shares + CLASS_STRENGTH
-        better = np.empty_like(belief)
+        better: Floats = np.empty_like(belief)
 
         def infer(block: Block) -> tuple[()]:
             log_prior = np.log(sizes - graph.depth * belief[block.rows])

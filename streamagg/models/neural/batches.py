@@ -30,7 +30,7 @@ class Batch:
         """In time that follows the batch's size, not the graph's. Votes keep their order."""
         tasks = np.sort(tasks)
         degree = graph.degree[tasks]
-        task = np.repeat(np.arange(len(tasks)), degree)
+        task: Ints = np.repeat(np.arange(len(tasks)), degree)
         skipped = graph.first_vote[tasks] - (np.cumsum(degree) - degree)
         votes, task = sort_together(graph.by_task[np.arange(len(task)) + skipped[task]], task)
         return cls(tasks, task, graph.worker[votes], graph.label[votes])
