@@ -9,7 +9,7 @@ import pytest
 from streamagg import journal
 from streamagg.log.protocol import Poll, Record
 from streamagg.roles.aggregator import role as aggregating
-from streamagg.roles.aggregator.ticks_and_jobs import Prompts
+from streamagg.roles.aggregator.ticks_and_jobs import TicksAndJobs
 from streamagg.roles.intake.role import Intake
 from streamagg.roles.runtime.metrics import Metrics
 from streamagg.roles.runtime.options import Options
@@ -34,14 +34,16 @@ def live_briefly(deployment, rng, end):
     with closing(log.join("aggregator", topics.journal)) as member:
         for _ in range(rng.randint(2, 25)):
             aggregator.step(member, member.poll(0.005, rng.randint(1, 15)))
-            if (committed := aggregator._shards[0].committed) == end:
+            if (committed := aggregator._owners[0].committed) == end:
                 break
     return committed
 
 
 @pytest.mark.parametrize("seed", range(20))
 def test_any_batching_and_any_deaths_give_the_same_outputs(deployment, seed, monkeypatch):
-    monkeypatch.setattr(Prompts, "records", lambda *_: [])  # ticks would make the journals differ
+    monkeypatch.setattr(
+        TicksAndJobs, "ticks", lambda *_: []
+    )  # ticks would make the journals differ
     monkeypatch.setattr(aggregating, "_SURVEY_SECONDS", 0)
     monkeypatch.setattr(aggregating, "_SURVEY_SHARE", 1)
     monkeypatch.setattr(aggregating, "_STEP_SECONDS", 0.2 * (seed % 2))

@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from streamagg import Answer, journal
-from streamagg.roles.aggregator import campaign_cache as keeper
+from streamagg.roles.aggregator import campaign_cache
 from streamagg.roles.aggregator import role as aggregator
 from tests.roles.running import LIVE, metric
 from tests.waiting import eventually
@@ -84,7 +84,7 @@ def test_a_restart_leaves_them_out_and_an_upgrade_publishes_them(deployment, mon
         return [record.campaigns for record in records if isinstance(record, journal.Republish)]
 
     monkeypatch.setattr(aggregator, "fingerprint", lambda: "another build")
-    monkeypatch.setattr(keeper, "_PORTION_CAMPAIGNS", 2)
+    monkeypatch.setattr(campaign_cache, "_PORTION_CAMPAIGNS", 2)
     with deployment.serve(*LIVE, **EAGER) as service:
         eventually(lambda: all(row != before[key] for key, row in deployment.published().items()))
         eventually(lambda: evicted(service) == len(NAMES))

@@ -17,7 +17,7 @@ from streamagg.journal.entries import (
     to_entry,
 )
 from streamagg.log.placement import murmur2
-from streamagg.roles.aggregator import gauges as figures
+from streamagg.roles.aggregator import gauges
 from tests.roles.running import LIVE, get, metric
 from tests.waiting import eventually
 
@@ -112,11 +112,11 @@ def test_campaigns_with_work_pending_make_room_too(deployment, campaigns, answer
 
 @embedded
 def test_only_so_many_campaigns_get_series_of_their_own(deployment, monkeypatch):
-    monkeypatch.setattr(figures, "NAMED_CAMPAIGNS", 3)
+    monkeypatch.setattr(gauges, "NAMED_CAMPAIGNS", 3)
     with deployment.serve(*LIVE) as service:
         deployment.send([Answer(campaign=f'"{n}\n\\', task="t", label="x") for n in range(8)])
         eventually(lambda: metric(service.url, "streamagg_tasks") == 8)
-        assert metric(service.url, "streamagg_tasks", campaign=figures.OTHERS) == 5
+        assert metric(service.url, "streamagg_tasks", campaign=gauges.OTHERS) == 5
 
 
 @pytest.mark.parametrize(

@@ -16,7 +16,7 @@ from streamagg.journal.entries import (
 )
 from streamagg.log.protocol import SetupError
 from streamagg.roles.aggregator import role as aggregator
-from streamagg.roles.runtime import topic_watch as watch
+from streamagg.roles.runtime import topic_watch
 from tests.roles.running import LIVE, get, metric
 from tests.waiting import eventually
 
@@ -131,7 +131,7 @@ def test_an_unknown_format_halts_its_partition_alone(deployment, caplog):
 
 @pytest.mark.parametrize("log", ["kafka"], indirect=True)
 def test_a_deleted_output_topic_is_filled_again(deployment, kafka, monkeypatch):
-    monkeypatch.setattr(watch, "_EVERY_SECONDS", 0.5)
+    monkeypatch.setattr(topic_watch, "_EVERY_SECONDS", 0.5)
     topic = deployment.topics.labels
     with deployment.serve(*LIVE):
         deployment.send(CROWD)
@@ -162,7 +162,7 @@ def test_a_journal_that_gains_partitions_keeps_its_campaigns_whole(deployment, k
 
 @pytest.mark.parametrize("log", ["kafka"], indirect=True)
 def test_a_journal_that_starts_to_expire_stops_the_roles(deployment, kafka, monkeypatch):
-    monkeypatch.setattr(watch, "_EVERY_SECONDS", 0.5)
+    monkeypatch.setattr(topic_watch, "_EVERY_SECONDS", 0.5)
     change = ConfigResource("topic", deployment.topics.journal, {"retention.ms": "86400000"})
 
     def alter_while_serving():

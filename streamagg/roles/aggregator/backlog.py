@@ -12,6 +12,7 @@ from streamagg.log.protocol import Member, Record
 _LOOK_AHEAD = 200
 _MOST_RECORDS = 2000
 _MOST_BYTES = 8 << 20
+_RESUME_BELOW = 0.5  # of full
 
 
 class Backlog:
@@ -47,7 +48,11 @@ class Backlog:
     def regulate(self, member: Member, wanted: bool) -> None:
         """Read on only if records are `wanted` and there is room for them."""
         fullness = max(len(self._records) / _MOST_RECORDS, self._bytes / _MOST_BYTES)
-        paused = not wanted or fullness >= (0.5 if self._paused else 1)
-        if paused != self._paused:
-            (member.pause if paused else member.resume)(self._partition)
-            self._paused = paused
+        paused = not wanted or fullness >= (_RESUME_BELOW if self._paused else 1)
+        if paused == self._paused:
+            return
+        if paused:
+            member.pause(self._partition)
+        else:
+            member.resume(self._partition)
+        self._paused = paused

@@ -4,7 +4,7 @@ import hashlib
 import logging
 import platform
 import threading
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from concurrent.futures import CancelledError
 from dataclasses import dataclass, field
 from functools import cache, partial
@@ -15,11 +15,12 @@ from streamagg.engine.partition import LiveCampaign, Partition
 from streamagg.engine.version import OUTPUT_VERSION
 from streamagg.journal.policy import Policy
 from streamagg.log.background import in_background
-from streamagg.roles.aggregator.gauges import Figures, figures_of
+from streamagg.roles.aggregator.gauges import CampaignGauges, gauges_of
 from streamagg.store.checkpoints import PartitionMeta, check_format, load_campaign, pack_campaign
 from streamagg.store.store import Manifest, Store, StoreError
 
 _MOST_AT_ONCE = 8
+_CAMPAIGNS_PER_THREAD = 10
 _logger = logging.getLogger(__name__)
 
 
@@ -36,14 +37,16 @@ class Restored:
     state: Partition
     manifest: Manifest | None = None
     build: str | None = None  # what published its outputs, if that is known
-    figures: dict[str, Figures] = field(default_factory=dict)
+    gauges: dict[str, CampaignGauges] = field(default_factory=dict)
 
 
 class Checkpoints:
     """The checkpoints of one partition. A manifest's offset is the next one to apply."""
 
     def __init__(self, store: Store, journal: str, partition: int) -> None:
-        self._store, self._journal, self._partition = store, journal, partition
+        self._store = store
+        self._journal = journal
+        self._partition = partition
         self.cancelled = threading.Event()
 
     def restore(self, committed: int, policy: Policy, room: int) -> Restored:
@@ -62,9 +65,9 @@ class Checkpoints:
             _logger.warning("replaying journal partition %d whole: %s", self._partition, error)
         return Restored(Partition(policy))
 
-    def load(self, manifest: Manifest, names: Iterable[str]) -> dict[str, LiveCampaign]:
+    def load(self, manifest: Manifest, names: list[str]) -> dict[str, LiveCampaign]:
         """Blocks, and raises what the store does."""
-        return dict(self._load(manifest, list(names)))
+        return dict(self._load(manifest, names))
 
     def prepare(
         self,
@@ -87,20 +90,23 @@ class Checkpoints:
         restored = Restored(Partition(policy), manifest, meta.fingerprint)
         # Evicted ones are read too: a damaged blob must rule out its checkpoint now.
         for name, campaign in self._load(manifest, list(manifest.blobs)):
-            restored.figures[name] = figures = figures_of(campaign)
+            gauges = gauges_of(campaign)
+            restored.gauges[name] = gauges
             restored.state.admit(name, campaign)
-            if name in evicted or figures.size > room:
+            if name in evicted or gauges.size > room:
                 restored.state.evict(name)
             else:
-                room -= figures.size
+                room -= gauges.size
         return restored
 
     def _load(self, manifest: Manifest, names: list[str]) -> Iterator[tuple[str, LiveCampaign]]:
         # Many campaigns are small ones, whose time goes on round trips. A few may be huge.
-        width = min(1 + len(names) // 10, _MOST_AT_ONCE)
+        width = min(1 + len(names) // _CAMPAIGNS_PER_THREAD, _MOST_AT_ONCE)
         load = partial(load_campaign, self._store, manifest)
         for start in range(0, len(names), width):
             if self.cancelled.is_set():
                 raise CancelledError
-            loading = {n: in_background(partial(load, n)) for n in names[start : start + width]}
-            yield from ((name, future.result()) for name, future in loading.items())
+            batch = names[start : start + width]
+            loading = {name: in_background(partial(load, name)) for name in batch}
+            for name, future in loading.items():
+                yield name, future.result()

@@ -1,6 +1,6 @@
 """What the gauges show of each campaign."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Mapping
 from heapq import nlargest
 from typing import NamedTuple
@@ -17,7 +17,7 @@ _STATUSES = ("needs_more", "done", "escalate")
 _OUTCOMES = ("votes", "skips", "outside_classes", "banned_votes", "superseded")
 
 
-class Figures(NamedTuple):
+class CampaignGauges(NamedTuple):
     """Small enough to stay in memory when the campaign does not."""
 
     counts: dict[str, int]
@@ -27,30 +27,36 @@ class Figures(NamedTuple):
     size: int
 
 
-def figures_of(campaign: LiveCampaign) -> Figures:
-    engine, schedule = campaign.engine, campaign.schedule
-    return Figures(
+def gauges_of(campaign: LiveCampaign) -> CampaignGauges:
+    engine = campaign.engine
+    return CampaignGauges(
         views.counts(engine, campaign.publisher.tasks),
         engine.gold_accuracy.get() if engine.gold_accuracy.window else None,
         engine.revision.get("finished") if engine.revision else None,
-        schedule.active_at,
+        campaign.schedule.active_at,
         footprint(engine),
     )
 
 
-def show(metrics: Metrics, campaigns: Mapping[str, Figures]) -> None:
+def show(metrics: Metrics, campaigns: Mapping[str, CampaignGauges]) -> None:
     """The campaigns that were active last have series of their own. The rest are summed."""
     latest = nlargest(NAMED_CAMPAIGNS, campaigns, key=lambda name: campaigns[name].active_at)
     labels = {name: name[:_NAME_LENGTH] for name in latest}
-    sums: dict[str, Counter[str]] = {}
-    for name, figures in campaigns.items():
-        sums.setdefault(labels.get(name, OTHERS), Counter()).update(figures.counts)
-    metrics.tasks.values = {(c, s): counts[s] for c, counts in sums.items() for s in _STATUSES}
-    metrics.answers.values = {(c, o): counts[o] for c, counts in sums.items() for o in _OUTCOMES}
-    metrics.workers.values = {(c,): counts["workers"] for c, counts in sums.items()}
-    metrics.after_done.values = {(c,): counts["after_done"] for c, counts in sums.items()}
+    sums: dict[str, Counter[str]] = defaultdict(Counter)
+    for name, gauges in campaigns.items():
+        sums[labels.get(name, OTHERS)].update(gauges.counts)
+    metrics.tasks.values = {
+        (label, status): sums[label][status] for label in sums for status in _STATUSES
+    }
+    metrics.answers.values = {
+        (label, outcome): sums[label][outcome] for label in sums for outcome in _OUTCOMES
+    }
+    metrics.workers.values = {(label,): sums[label]["workers"] for label in sums}
+    metrics.after_done.values = {(label,): sums[label]["after_done"] for label in sums}
     named = {(label,): campaigns[name] for name, label in labels.items()}
     metrics.gold_accuracy.values = {
-        label: own.gold_accuracy for label, own in named.items() if own.gold_accuracy is not None
+        key: own.gold_accuracy for key, own in named.items() if own.gold_accuracy is not None
     }
-    metrics.revised_at.values = {c: own.revised_at for c, own in named.items() if own.revised_at}
+    metrics.revised_at.values = {
+        key: own.revised_at for key, own in named.items() if own.revised_at
+    }

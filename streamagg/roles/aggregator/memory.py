@@ -16,7 +16,7 @@ def default_limit() -> int:
     return min(limits) // 2
 
 
-class Budget:
+class MemoryBudget:
     """One limit for all partitions. When it is reached, those over an equal share must wait."""
 
     def __init__(self, limit: int) -> None:

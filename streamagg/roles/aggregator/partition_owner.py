@@ -1,8 +1,10 @@
 """One journal partition in its owner's hands, from its restore on."""
 
 import logging
+import math
 import time
 from dataclasses import dataclass, field
+from enum import Enum
 
 from streamagg import journal
 from streamagg.contract.errors import FormatError
@@ -13,14 +15,22 @@ from streamagg.journal.policy import Policy
 from streamagg.log.background import in_background
 from streamagg.log.protocol import Member, Record
 from streamagg.roles.aggregator.backlog import Backlog
-from streamagg.roles.aggregator.campaign_cache import Keeper, StateLostError
+from streamagg.roles.aggregator.campaign_cache import CampaignCache, StateLostError
 from streamagg.roles.aggregator.checkpoints import Checkpoints
-from streamagg.roles.aggregator.memory import Budget
+from streamagg.roles.aggregator.memory import MemoryBudget
 from streamagg.roles.runtime.metrics import Metrics
 
 _WARN_SECONDS = 60.0
-_WATCH_SECONDS = 2.0
+_QUICK_RESTORE_SECONDS = 2.0
+_MIB = 1 << 20
 _logger = logging.getLogger(__name__)
+
+
+class Phase(Enum):
+    LIVE = "live"
+    RESTORING = "restoring"  # loading its checkpoint, or replaying up to the committed offset
+    HELD = "held"  # waiting for memory
+    HALTED = "halted"  # by a record or checkpoint that it cannot use, until a restart
 
 
 @dataclass
@@ -29,46 +39,52 @@ class Work:
 
     due: Due = field(default_factory=Due)
     refused: list[journal.Pack] = field(default_factory=list)
-    sent: list[int] = field(default_factory=list)
+    sent_ms: list[int] = field(default_factory=list)  # when each pack's oldest answer was sent
     events: int = 0
     flips: int = 0
 
 
-class Shard:
+class PartitionOwner:
     """No method waits for the store, so one partition's troubles hold up no other."""
 
     def __init__(
         self,
-        number: int,
+        partition: int,
         committed: int,
         checkpoints: Checkpoints,
         metrics: Metrics,
         policy: Policy,
         room: int,
     ) -> None:
-        self.number = number
+        self.partition = partition
         self.committed = committed  # records below it were published, and are replayed silently
-        self.next = 0  # the next offset to apply
-        self.keeper: Keeper | None = None  # until the checkpoint is loaded
-        self.backlog = Backlog(number)
+        self.next_offset = 0
+        self.cache: CampaignCache | None = None  # until the checkpoint is loaded
+        self.backlog = Backlog(partition)
         self.build: str | None = None  # what published the keys that are out, if known
         self.last_tick = 0.0
         self.last_pack = time.monotonic()
         self.burst = 0  # events since no campaign had work for a tick
         self.held: str | None = None  # the campaign that waits for memory
-        self.halted = self.lost = False
-        self.wanted = 0  # the bytes that it waits for
-        self._checkpoints, self._metrics = checkpoints, metrics
+        self.wanted_bytes = 0  # by that campaign
+        self.halted = False
+        self.lost = False  # it must be restored again
+        self._checkpoints = checkpoints
+        self._metrics = metrics
         self._taken_at: float | None = time.monotonic()  # until the restore ends
         self._warn_at = 0.0
-        self._source = "journal"
+        self._restored_from = "journal"
         self._restore = in_background(lambda: checkpoints.restore(committed, policy, room))
 
     @property
-    def phase(self) -> str:
-        if self.halted or self.held:
-            return "halted" if self.halted else "held"
-        return "restoring" if self.keeper is None or self.next < self.committed else "live"
+    def phase(self) -> Phase:
+        if self.halted:
+            return Phase.HALTED
+        if self.held:
+            return Phase.HELD
+        if self.cache is None or self.next_offset < self.committed:
+            return Phase.RESTORING
+        return Phase.LIVE
 
     @property
     def has_work(self) -> bool:
@@ -77,23 +93,26 @@ class Shard:
     @property
     def loading(self) -> bool:
         """Whether its checkpoint may arrive at any moment. A slow store is not watched closely."""
-        recent = self._taken_at is not None and time.monotonic() - self._taken_at < _WATCH_SECONDS
-        return recent and self.keeper is None and not self.halted
+        if self._taken_at is None or self.cache or self.halted:
+            return False
+        return time.monotonic() - self._taken_at < _QUICK_RESTORE_SECONDS
 
     def cancel(self) -> None:
         self._checkpoints.cancelled.set()
         if self._taken_at is not None:
             self._metrics.restores.labels("cancelled").inc()
-            _logger.info("journal partition %d: its restore is cancelled", self.number)
+            _logger.info("journal partition %d: its restore is cancelled", self.partition)
 
-    def advance(self, member: Member, budget: Budget, seconds: float) -> Work:
+    def advance(self, member: Member, budget: MemoryBudget, seconds: float) -> Work:
         """Apply records for about so long."""
-        work, deadline, start = Work(), time.monotonic() + seconds, self.next
-        if self.keeper is None and not self.halted and self._restore.done():
-            self._adopt(member)
-        while self.keeper and self.backlog and not self.halted:
+        work = Work()
+        deadline = time.monotonic() + seconds
+        start = self.next_offset
+        if self.cache is None and not self.halted and self._restore.done():
+            self._take_restored(member)
+        while self.cache and self.backlog and not self.halted:
             try:
-                if not self._apply(self.keeper, self.backlog.first(), budget, work):
+                if not self._apply(self.cache, self.backlog.first(), budget, work):
                     break
             except FormatError as error:
                 self._halt(error)
@@ -105,87 +124,109 @@ class Shard:
                 # The state is half changed. To exit would take every other partition down too,
                 # again after each restart.
                 self._halt(error)
-                work, self.next, self.keeper = Work(), start, None
+                work = Work()
+                self.next_offset = start
+                self.cache = None
                 break
             self.backlog.drop_first()
             if time.monotonic() >= deadline:
                 break
-        self.backlog.regulate(member, wanted=self.keeper is not None and not self.halted)
-        if self._taken_at is not None and self.phase == "live":
-            self._metrics.restores.labels(self._source).inc()
+        self.backlog.regulate(member, wanted=self.cache is not None and not self.halted)
+        if self._taken_at is not None and self.phase is Phase.LIVE:
+            self._metrics.restores.labels(self._restored_from).inc()
             self._metrics.restore_seconds.observe(time.monotonic() - self._taken_at)
             self._taken_at = None
         return work
 
     def lose(self, error: StateLostError) -> None:
-        _logger.warning("journal partition %d must be restored again: %s", self.number, error)
+        _logger.warning("journal partition %d must be restored again: %s", self.partition, error)
         self.lost = True
 
-    def _adopt(self, member: Member) -> None:
+    def _take_restored(self, member: Member) -> None:
         try:
             restored = self._restore.result()
         except Exception as error:
             self._halt(error)
             return
-        self.keeper = Keeper(self._checkpoints, restored, self._metrics)
-        self.next = self.keeper.offset
-        member.seek(self.number, self.next)
+        self.cache = CampaignCache(self._checkpoints, restored, self._metrics)
+        self.next_offset = self.cache.saved_offset
+        member.seek(self.partition, self.next_offset)
         if restored.manifest:
-            self.build, self._source = restored.build, "checkpoint"
+            self.build = restored.build
+            self._restored_from = "checkpoint"
         if self.committed:
             _logger.info(
                 "journal partition %d: checkpoint at %d, replaying to %d",
-                *(self.number, self.next, self.committed),
+                self.partition,
+                self.next_offset,
+                self.committed,
             )
 
-    def _apply(self, keeper: Keeper, record: Record, budget: Budget, work: Work) -> bool:
+    def _apply(
+        self, cache: CampaignCache, record: Record, budget: MemoryBudget, work: Work
+    ) -> bool:
         """False if the record has to wait."""
-        decoded, state = journal.decode(record.value), keeper.state
+        decoded = journal.decode(record.value)
+        state = cache.state
         needed = state.needs(decoded)
-        if needed and not keeper.fetch(needed, self.backlog.campaigns()):
+        if needed and not cache.fetch(needed, self.backlog.campaigns()):
             return False
-        if not self._fits(keeper, decoded, budget):
+        if not self._fits(cache, decoded, budget):
             return False
-        if replayed := record.offset < self.committed:
+        replayed = record.offset < self.committed
+        if replayed:
             work = Work()  # it is thrown away
         if isinstance(decoded, journal.Pack) and state.refuses(decoded):
             work.refused.append(decoded)
         elif isinstance(decoded, journal.Pack):
-            work.events += (events := count_events(decoded.entries))
-            self.last_pack, self.burst = time.monotonic(), self.burst + events
-            work.sent += [decoded.sent] if decoded.sent else []
+            events = count_events(decoded.entries)
+            work.events += events
+            self.burst += events
+            self.last_pack = time.monotonic()
+            if decoded.sent:
+                work.sent_ms.append(decoded.sent)
         elif isinstance(decoded, journal.Tick):
             self.last_tick = max(self.last_tick, decoded.now)
         elif isinstance(decoded, journal.Republish):
             self.build = None  # until the owner has republished them all
         changed = state.apply(decoded, record.offset, None if replayed else work.due)
-        keeper.note(changed)
-        for publisher in (state.campaigns[name].publisher for name in changed):
+        cache.mark_changed(changed)
+        for name in changed:
+            publisher = state.campaigns[name].publisher
             work.flips += publisher.flips
             publisher.flips = 0
-        self.next = record.offset + 1
+        self.next_offset = record.offset + 1
         return True
 
-    def _fits(self, keeper: Keeper, record: journal.JournalRecord, budget: Budget) -> bool:
-        if not isinstance(record, journal.Pack) or keeper.state.refuses(record):
+    def _fits(
+        self, cache: CampaignCache, record: journal.JournalRecord, budget: MemoryBudget
+    ) -> bool:
+        if not isinstance(record, journal.Pack) or cache.state.refuses(record):
             return True
-        known = keeper.state.campaigns.get(record.campaign)
+        known = cache.state.campaigns.get(record.campaign)
         engine = known.engine if known else None
-        more = footprint(engine, record.entries) - keeper.size_of(record.campaign)
-        budget.used[self.number] = keeper.size
-        held = None if budget.allows(self.number, more) else record.campaign
-        if held and time.monotonic() >= self._warn_at:
+        more = footprint(engine, record.entries) - cache.size_of(record.campaign)
+        budget.used[self.partition] = cache.size
+        if budget.allows(self.partition, more):
+            self.held = None
+            return True
+        self.held = record.campaign
+        self.wanted_bytes = more
+        if time.monotonic() >= self._warn_at:
             self._warn_at = time.monotonic() + _WARN_SECONDS
             _logger.warning(
                 "journal partition %d is held: campaign %.80r needs %d MiB more, and %d of "
                 "--max-memory's %d are in use. Its answers wait in the journal. Unless evicting "
                 "other campaigns makes room, raise --max-memory or add aggregators.",
-                *(self.number, held, -(-more >> 20), budget.total >> 20, budget.limit >> 20),
+                self.partition,
+                self.held,
+                math.ceil(more / _MIB),
+                budget.total // _MIB,
+                budget.limit // _MIB,
             )
-        self.held, self.wanted = held, more if held else 0
-        return not held
+        return False
 
     def _halt(self, error: Exception) -> None:
         trace = not isinstance(error, FormatError)
-        _logger.error("journal partition %d is halted: %s", self.number, error, exc_info=trace)
+        _logger.error("journal partition %d is halted: %s", self.partition, error, exc_info=trace)
         self.halted = True
