@@ -16,7 +16,7 @@ from streamagg.log.kafka.log import KafkaLog
 from streamagg.log.protocol import LogError, Message, SetupError, TopicSpec
 from streamagg.log.topics import Topics
 from streamagg.roles.runtime.preflight import Preflight
-from streamagg.roles.runtime.topic_watch import Watch
+from streamagg.roles.runtime.topic_watch import TopicWatch
 from tests.log.driving import write
 from tests.roles.running import LIVE, Deployment
 from tests.waiting import eventually
@@ -91,7 +91,7 @@ def test_a_check_looks_up_each_topic_once(tmp_path, topics, monkeypatch):
     topics.create_missing(log)
     describe = log.describe
     monkeypatch.setattr(log, "describe", lambda name: asked.append(name) or describe(name))
-    Watch(log, topics).check()
+    TopicWatch(log, topics).check()
     assert asked == [spec.name for spec in topics.specs()]
 
 

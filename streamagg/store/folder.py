@@ -33,7 +33,8 @@ class Folder:
         self._scheme = url.partition("://")[0] if "://" in url else "file"
         with self._reporting("open"):
             connect = s3.connect if self._scheme in s3.SCHEMES else fsspec.core.url_to_fs
-            self._fs, self._root = connect(url)
+            self._fs, root = connect(url)
+        self._root: str = root
 
     def read(self, path: str) -> bytes | None:
         """None if there is no such file."""

@@ -17,7 +17,7 @@ from streamagg.log.kafka.log import KafkaLog
 from streamagg.log.protocol import Message
 from streamagg.log.topics import Topics
 from streamagg.roles.runtime import hanging
-from streamagg.roles.runtime.topic_watch import Watch
+from streamagg.roles.runtime.topic_watch import TopicWatch
 from tests.log.driving import assignment, drain, poll_idly_until, values, write
 from tests.log.secured import PASSWORD, grant, secured_broker
 from tests.waiting import eventually
@@ -41,7 +41,7 @@ class Scene:
         self.admin = stack.enter_context(KafkaAdminClient(bootstrap_servers=self.bootstrap))
         self.topics, self.group = Topics(prefix), f"{prefix}.intake"
         self.topics.create_missing(self.log, 1)
-        self.watch = Watch(self.log, self.topics)
+        self.watch = TopicWatch(self.log, self.topics)
 
     def begin(self, name):
         producer = KafkaProducer(bootstrap_servers=self.bootstrap, transactional_id=name)
@@ -192,7 +192,7 @@ def test_missing_rights_leave_a_warning(scene, broker, prefix, monkeypatch):
     grant(broker, "app", prefix, {"TOPIC": ["DESCRIBE", "DESCRIBE_CONFIGS"]})
     grant(broker, "app", scene.topics.layout, {"TOPIC": ["READ"]})
     with closing(KafkaLog(broker.addresses["SASL"])) as log:
-        scene.watch = Watch(log, scene.topics)
+        scene.watch = TopicWatch(log, scene.topics)
         assert scene.reports() == []
         monkeypatch.setattr(kafka_hanging, "DOUBT_SECONDS", 0)
         ((level, text),) = scene.reports()

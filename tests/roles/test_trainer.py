@@ -87,7 +87,7 @@ def test_the_next_trainer_finishes_a_revision_that_was_left_half_written(deploym
     def stopping_early(role, member, poll):
         if not halfway.is_set():
             step(role, member, poll)
-        if role._lanes[0].written:
+        if role._slots[0].written:
             halfway.set()
 
     with deployment.serve(*LIVE, quiet=3600, checkpoint_every=0.1):

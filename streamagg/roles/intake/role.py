@@ -2,6 +2,7 @@
 
 import logging
 from collections import defaultdict
+from collections.abc import Sequence
 
 from pydantic import TypeAdapter, ValidationError
 
@@ -12,12 +13,7 @@ from streamagg.contract.events import MAX_CLASSES, Text
 from streamagg.contract.fields import within_calendar
 from streamagg.contract.outputs import output_key
 from streamagg.contract.topics import SPELLINGS_HEADER
-from streamagg.journal.entries import (
-    Entry,
-    Spellings,
-    origin_of,
-    read_entry,
-)
+from streamagg.journal.entries import Entry, Spellings, origin_of, read_entry
 from streamagg.log.placement import murmur2
 from streamagg.log.protocol import Log, Member, Message, Poll, Record
 from streamagg.log.topics import Topics
@@ -26,6 +22,7 @@ from streamagg.roles.runtime.loop import Role
 from streamagg.roles.runtime.metrics import Metrics
 
 _COMMIT_BYTES = 16 << 20
+_MOST_TIME_DIGITS = 19
 _SPELLINGS = TypeAdapter(list[Text])
 _logger = logging.getLogger(__name__)
 
@@ -36,25 +33,28 @@ class Intake(Role):
 
     def __init__(self, log: Log, topics: Topics, metrics: Metrics, max_campaigns: int) -> None:
         self.topic = topics.answers
-        self._topics, self._max_campaigns = topics, max_campaigns
+        self._topics = topics
+        self._max_campaigns = max_campaigns
         self._partitions = topics.journal_partitions(log)
         self._accepted = metrics.records.labels("accepted")
         self._refused = metrics.records.labels("dead_letter")
 
     def step(self, member: Member, poll: Poll) -> None:
         # Dead letters are copies, so a poll of huge records is committed a part at a time.
-        part, size = [], 0
-        for number, record in enumerate(poll.records, 1):
-            part.append(record)
+        start = 0
+        size = 0
+        for end, record in enumerate(poll.records, 1):
             size += len(record.key or b"") + len(record.value or b"")
-            if size >= _COMMIT_BYTES or number == len(poll.records):
-                self._commit(member, part)
-                part, size = [], 0
+            if size >= _COMMIT_BYTES or end == len(poll.records):
+                self._commit(member, poll.records[start:end])
+                start = end
+                size = 0
 
-    def _commit(self, member: Member, records: list[Record]) -> None:
+    def _commit(self, member: Member, records: Sequence[Record]) -> None:
         entries: dict[str, list[Entry]] = defaultdict(list)
         sent: dict[str, int] = {}
-        letters, reason = [], ""
+        dead_letters = []
+        reason = ""
         for record in records:
             time = _time(record)
             origin = origin_of(record.partition, record.offset)
@@ -62,33 +62,40 @@ class Intake(Role):
                 campaign, entry = read_entry(record.value, time * 1000, origin)
             except InputError as error:
                 reason = str(error)
-                letters.append(dead_letter(self._topics, record._replace(timestamp=time), reason))
+                refused = record._replace(timestamp=time)
+                dead_letters.append(dead_letter(self._topics, refused, reason))
                 continue
             if record.headers and (spellings := _spellings(record)):
                 entries[campaign].append(Spellings(spellings))
             entries[campaign].append(entry)
             if campaign not in sent:
                 sent[campaign] = max(record.timestamp, 0)
-        packs = [
-            Message(self._topics.journal, key, pack, murmur2(key) % self._partitions)
-            for campaign, own in entries.items()
-            for key in [output_key(campaign)]
-            for pack in journal.encode_packs(
-                campaign, own, sent=sent[campaign], max_campaigns=self._max_campaigns
-            )
-        ]
-        member.commit(packs + letters, {record.partition: record.offset + 1 for record in records})
-        self._accepted.inc(len(records) - len(letters))
-        self._refused.inc(len(letters))
-        if letters:
+        packs = [pack for name in entries for pack in self._packs(name, entries[name], sent[name])]
+        offsets = {record.partition: record.offset + 1 for record in records}
+        member.commit(packs + dead_letters, offsets)
+        self._accepted.inc(len(records) - len(dead_letters))
+        self._refused.inc(len(dead_letters))
+        if dead_letters:
             where = self._topics.dead_letters
-            _logger.warning("%d sent to %s, such as: %r", len(letters), where, reason)
+            _logger.warning("%d sent to %s, such as: %r", len(dead_letters), where, reason)
+
+    def _packs(self, campaign: str, entries: list[Entry], sent: int) -> list[Message]:
+        key = output_key(campaign)
+        partition = murmur2(key) % self._partitions
+        packs = journal.encode_packs(
+            campaign, entries, sent=sent, max_campaigns=self._max_campaigns
+        )
+        return [Message(self._topics.journal, key, pack, partition) for pack in packs]
 
 
 def _time(record: Record) -> int:
     """In epoch milliseconds. A dead letter that is sent again keeps its place in time."""
     first = dict(record.headers).get(TIME_HEADER) if record.headers else None
-    time = int(first) if first and first.isdigit() and len(first) < 20 else record.timestamp
+    time = (
+        int(first)
+        if first and first.isdigit() and len(first) <= _MOST_TIME_DIGITS
+        else record.timestamp
+    )
     return within_calendar(time)
 
 

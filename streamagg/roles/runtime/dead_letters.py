@@ -6,11 +6,7 @@ from collections.abc import Iterator
 from streamagg import journal
 from streamagg.contract.outputs import DeadLetter, output_key, to_json
 from streamagg.journal.columns import one_by_one
-from streamagg.journal.entries import (
-    Spellings,
-    as_produced,
-    partition_and_offset,
-)
+from streamagg.journal.entries import Spellings, as_produced, partition_and_offset
 from streamagg.log.protocol import MAX_MESSAGE_BYTES, Message, Record
 from streamagg.log.topics import Topics
 
@@ -18,18 +14,14 @@ _COPIED_BYTES = MAX_MESSAGE_BYTES // 3  # of a key and of a value: both must fit
 
 
 def dead_letter(topics: Topics, record: Record, reason: str) -> Message:
-    key, value = (
-        None if data is None else b64encode(data[:_COPIED_BYTES]).decode()
-        for data in (record.key, record.value)
-    )
     letter = DeadLetter(
         reason=reason.encode(errors="replace").decode(),
         topic=topics.answers,
         partition=record.partition,
         offset=record.offset,
         timestamp=record.timestamp,
-        key_base64=key,
-        value_base64=value,
+        key_base64=_copy(record.key),
+        value_base64=_copy(record.value),
         truncated=max(len(record.key or b""), len(record.value or b"")) > _COPIED_BYTES,
     )
     return Message(topics.dead_letters, None, letter.model_dump_json().encode(), partition=0)
@@ -47,3 +39,7 @@ def refusals(topics: Topics, pack: journal.Pack) -> Iterator[Message]:
             partition, offset = partition_and_offset(entry.origin)
             record = Record(partition, offset, pack.sent or 0, output_key(pack.campaign), value)
             yield dead_letter(topics, record, reason)
+
+
+def _copy(data: bytes | None) -> str | None:
+    return None if data is None else b64encode(data[:_COPIED_BYTES]).decode()

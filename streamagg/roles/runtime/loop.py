@@ -9,20 +9,22 @@ from contextlib import closing
 from streamagg.log.protocol import Log, LogError, Member, Poll, SetupError
 from streamagg.log.topics import Topics
 from streamagg.roles.runtime.metrics import Metrics
-from streamagg.roles.runtime.offset_backup import Remembering
-from streamagg.roles.runtime.topic_watch import Watch
+from streamagg.roles.runtime.offset_backup import OffsetBackup
+from streamagg.roles.runtime.topic_watch import TopicWatch
 
 _POLL_SECONDS = 0.1
 _BUSY_POLL_SECONDS = 0.002
 _STUCK_SECONDS = 120
+_SHORTEST_PAUSE = 0.1
 _LONGEST_PAUSE = 10.0
+_STEADY_SECONDS = 60.0  # after a membership this long, the pause before rejoining starts afresh
 _logger = logging.getLogger(__name__)
 
 
 class Role(ABC):
     name: str
-    topic: str
-    batch: int
+    topic: str  # that it reads
+    batch: int  # the most records in a poll
 
     @abstractmethod
     def step(self, member: Member, poll: Poll) -> None: ...
@@ -55,22 +57,25 @@ class Loop:
         role: Role,
         log: Log,
         topics: Topics,
-        watch: Watch,
+        watch: TopicWatch,
         metrics: Metrics,
         stopping: threading.Event,
     ) -> None:
         self.role = role
         self.failure: BaseException | None = None
         self.thread = threading.Thread(target=self._run, name=role.name, daemon=True)
-        self._log, self._topics, self._watch = log, topics, watch
-        self._lag, self._rejoins = metrics.lag.labels(role.name), metrics.rejoins.labels(role.name)
+        self._log = log
+        self._topics = topics
+        self._watch = watch
+        self._lag = metrics.lag.labels(role.name)
+        self._rejoins = metrics.rejoins.labels(role.name)
         self._stopping = stopping
-        self._beat: float | None = None
+        self._heartbeat: float | None = None
         self._joined = False
         metrics.joined.labels(role.name).set_function(lambda: self._joined)
 
     def alive(self) -> bool:
-        stuck = self._beat is not None and time.monotonic() - self._beat > _STUCK_SECONDS
+        stuck = self._heartbeat is not None and time.monotonic() - self._heartbeat > _STUCK_SECONDS
         return self.failure is None and not stuck
 
     def ready(self) -> bool:
@@ -85,13 +90,15 @@ class Loop:
             self._stopping.set()
 
     def _serve(self) -> None:
-        pause, rejoining = 0.1, False
+        pause = _SHORTEST_PAUSE
+        rejoining = False
         while not self._stopping.is_set():
-            self._beat = began = time.monotonic()
+            began = time.monotonic()
+            self._heartbeat = began
             try:
                 if rejoining:  # the service has checked before the first time
                     self._watch.check()
-                return self._session()
+                return self._poll_until_stopped()
             except SetupError:
                 raise  # no retry can cure it
             except LogError as error:
@@ -99,21 +106,23 @@ class Loop:
                 rejoining = True
                 self._rejoins.inc()
                 self.role.reset()
-                lasted = time.monotonic() - began > 6 * _LONGEST_PAUSE
-                pause = 0.1 if lasted else min(2 * pause, _LONGEST_PAUSE)
+                lasted = time.monotonic() - began > _STEADY_SECONDS
+                pause = _SHORTEST_PAUSE if lasted else min(2 * pause, _LONGEST_PAUSE)
                 self._stopping.wait(pause)
         self.role.stop()
 
-    def _session(self) -> None:
-        role, group = self.role, f"{self._topics.prefix}.{self.role.name}"
-        with closing(Remembering(self._log, self._topics, group, role.topic)) as member:
+    def _poll_until_stopped(self) -> None:
+        role = self.role
+        group = f"{self._topics.prefix}.{role.name}"
+        with closing(OffsetBackup(self._log, self._topics, group, role.topic)) as member:
             try:
                 while not self._stopping.is_set():
                     timeout = _BUSY_POLL_SECONDS if role.busy() else _POLL_SECONDS
                     role.step(member, member.poll(timeout, role.batch))
-                    self._beat, self._joined = time.monotonic(), member.joined()
+                    self._heartbeat = time.monotonic()
+                    self._joined = member.joined()
                     self._lag.set(sum(member.lag().values()) + role.backlog())
-                    self._watch.keep()
+                    self._watch.check_if_due()
             finally:
                 self._joined = False
             role.stop()  # before leaving, so that the next owner finds the last checkpoint

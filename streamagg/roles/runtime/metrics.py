@@ -40,7 +40,9 @@ class Metrics:
         self.registry = CollectorRegistry()
         self.catalogue: list[Spec] = []
         ProcessCollector(registry=self.registry)
-        counter, gauge, snapshot = self._counter, self._gauge, self._snapshot
+        counter = self._counter
+        gauge = self._gauge
+        snapshot = self._snapshot
 
         self.lag = gauge("lag_offsets", "Offsets that a role has yet to handle.", "role")
         self.joined = gauge("joined", "1 while a role is a member of its group.", "role")
@@ -108,7 +110,8 @@ class Metrics:
         self.gateway_streams = gauge("gateway_streams", "Open event streams.")
 
     def _list(self, spec: Spec) -> Spec:
-        self.catalogue.append(spec := spec._replace(name=f"streamagg_{spec.name}"))
+        spec = spec._replace(name=f"streamagg_{spec.name}")
+        self.catalogue.append(spec)
         return spec
 
     def _counter(self, name: str, meaning: str, *labels: str) -> Counter:
@@ -120,7 +123,8 @@ class Metrics:
         return Gauge(spec.name, meaning, labels, registry=self.registry)
 
     def _snapshot(self, name: str, meaning: str, *labels: str) -> Snapshot:
-        self.registry.register(gauge := Snapshot(self._list(Spec(name, "gauge", meaning, labels))))
+        gauge = Snapshot(self._list(Spec(name, "gauge", meaning, labels)))
+        self.registry.register(gauge)
         return gauge
 
     def _histogram(self, name: str, meaning: str, buckets: Sequence[float]) -> Histogram:

@@ -14,43 +14,58 @@ from streamagg.log.topics import Topics, require
 _logger = logging.getLogger(__name__)
 
 
-class Remembering:
+class OffsetBackup:
     """A `Member` that writes its offsets to the positions topic too, in the same transaction."""
 
     def __init__(self, log: Log, topics: Topics, group: str, topic: str) -> None:
-        info = require(log, topic)
-        self._log, self._source, self._topic = log, topic, topics.positions
-        self._group, self._identity = group, info.identity  # a recreated topic starts afresh
+        self._log = log
+        self._group = group
+        self._source = topic
+        self._source_identity = require(log, topic).identity  # a recreated topic starts afresh
+        self._backup = topics.positions
         self._member: Member = log.join(group, topic)
-        member = self._member
-        self.seek, self.pause, self.resume = member.seek, member.pause, member.resume
-        self.joined, self.lag, self.positions = member.joined, member.lag, member.positions
-        self.close = member.close
+        self.seek = self._member.seek
+        self.pause = self._member.pause
+        self.resume = self._member.resume
+        self.joined = self._member.joined
+        self.lag = self._member.lag
+        self.positions = self._member.positions
+        self.close = self._member.close
 
     def poll(self, timeout: float, limit: int) -> Poll:
         poll = self._member.poll(timeout, limit)
         if not poll.unplaced:
             return poll
-        bounds = self._log.bounds(self._source)
-        used = [partition for partition in poll.unplaced if bounds.get(partition, (0, 0))[1]]
-        if not used:  # the usual case, which must not wait for other roles' open transactions
-            return poll
-        with closing(self._log.reader(self._topic)) as reader:
-            copies = {record.key: record.value for record in reader.drain()}
-        found = {p: at for p in used if (at := int(copies.get(self._key(p)) or 0))}
+        found = self._read_backup(poll.unplaced)
         for partition, offset in found.items():
             _logger.warning(
                 "Kafka has forgotten where %s was in partition %d; resuming at %d, from %s",
-                *(self._group, partition, offset, self._topic),
+                self._group,
+                partition,
+                offset,
+                self._backup,
             )
             self._member.seek(partition, offset)
         if found:
             self._member.commit([], found)
-        return Poll(poll.revoked, {**poll.assigned, **found}, poll.records)
+        return poll._replace(assigned={**poll.assigned, **found})
 
     def commit(self, messages: Sequence[Message], offsets: Mapping[int, int]) -> None:
-        copies = [Message(self._topic, self._key(p), b"%d" % at, 0) for p, at in offsets.items()]
+        copies = [
+            Message(self._backup, self._key(partition), b"%d" % offset, partition=0)
+            for partition, offset in offsets.items()
+        ]
         self._member.commit([*messages, *copies], offsets)
 
+    def _read_backup(self, partitions: Sequence[int]) -> dict[int, int]:
+        bounds = self._log.bounds(self._source)
+        used = [number for number in partitions if number in bounds and bounds[number].end > 0]
+        if not used:  # the usual case, which must not wait for other roles' open transactions
+            return {}
+        with closing(self._log.reader(self._backup)) as reader:
+            copies = {record.key: record.value for record in reader.drain()}
+        offsets = {partition: int(copies.get(self._key(partition)) or 0) for partition in used}
+        return {partition: offset for partition, offset in offsets.items() if offset > 0}
+
     def _key(self, partition: int) -> bytes:
-        return output_key(self._group, self._identity, str(partition))
+        return output_key(self._group, self._source_identity, str(partition))

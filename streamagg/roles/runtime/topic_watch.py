@@ -14,7 +14,7 @@ from streamagg.roles.runtime.preflight import Preflight
 _EVERY_SECONDS = 30.0
 
 
-class Watch:
+class TopicWatch:
     """The roles of a process share one."""
 
     def __init__(self, log: Log, topics: Topics) -> None:
@@ -28,8 +28,8 @@ class Watch:
         self._checked_at = time.monotonic()
         self._checking: Future[None] | None = None
 
-    def outputs(self) -> str:
-        """The identity of the output topics, as of the last check."""
+    def outputs_identity(self) -> str:
+        """Of the output topics, as of the last check."""
         return self._outputs
 
     def hanging(self) -> int:
@@ -44,8 +44,8 @@ class Watch:
             self._outputs = self._preflight.check(present)
             self._hanging.look()
 
-    def keep(self) -> None:
-        """Check now and then without blocking. Raises a check's `SetupError` or `FormatError`."""
+    def check_if_due(self) -> None:
+        """Does not block. Raises an earlier check's `SetupError` or `FormatError`."""
         with self._schedule_lock:
             if self._checking and self._checking.done():
                 error = self._checking.exception()

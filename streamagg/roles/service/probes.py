@@ -14,6 +14,7 @@ from prometheus_client.exposition import choose_encoder
 
 from streamagg.contract.errors import InputError
 
+_STOP_CHECK_SECONDS = 0.1
 _logger = logging.getLogger(__name__)
 
 
@@ -65,8 +66,11 @@ class ProbeServer(ThreadingHTTPServer):
     def __init__(self, listener: socket.socket, probes: Probes) -> None:
         super().__init__(listener.getsockname()[:2], _Handler, bind_and_activate=False)
         self.socket.close()
-        self.socket, self.probes = listener, probes
-        threading.Thread(target=self.serve_forever, args=(0.1,), daemon=True).start()
+        self.socket = listener
+        self.probes = probes
+        threading.Thread(
+            target=self.serve_forever, args=(_STOP_CHECK_SECONDS,), daemon=True
+        ).start()
 
     def close(self) -> None:
         self.shutdown()
@@ -83,7 +87,8 @@ class _Handler(BaseHTTPRequestHandler):
     timeout = 10
 
     def do_GET(self) -> None:
-        path, accept = urlsplit(self.path).path, self.headers.get("Accept", "")
+        path = urlsplit(self.path).path
+        accept = self.headers.get("Accept", "")
         status, body, content_type = self.server.probes.answer(path, accept)
         self.send_response(status)
         self.send_header("Content-Type", content_type)

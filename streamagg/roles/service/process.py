@@ -11,7 +11,7 @@ from streamagg.roles.intake.role import Intake
 from streamagg.roles.runtime.loop import Loop, Role
 from streamagg.roles.runtime.metrics import Metrics
 from streamagg.roles.runtime.options import Options
-from streamagg.roles.runtime.topic_watch import Watch
+from streamagg.roles.runtime.topic_watch import TopicWatch
 from streamagg.roles.service.probes import Probes, ProbeServer, listen
 from streamagg.store.store import Store, StoreError
 
@@ -26,23 +26,22 @@ class Service:
 
     def __init__(self, log: Log, topics: Topics, options: Options) -> None:
         self.stopping = threading.Event()
-        self.metrics = metrics = Metrics()
+        metrics = Metrics()
+        self.metrics = metrics
         try:
             store = Store(options.store)
         except StoreError as error:
             raise InputError(str(error)) from None
-        watch = Watch(log, topics)
+        watch = TopicWatch(log, topics)
         watch.check()
         metrics.hanging.set_function(watch.hanging)
         roles: list[Role] = []
         if "intake" in options.roles:
             roles.append(Intake(log, topics, metrics, options.max_campaigns))
         if "aggregator" in options.roles:
-            from streamagg.roles.aggregator.role import (
-                Aggregator,  # numba and river are slow to import
-            )
+            from streamagg.roles.aggregator.role import Aggregator  # numba is slow to import
 
-            roles.append(Aggregator(log, topics, store, metrics, options, watch.outputs))
+            roles.append(Aggregator(log, topics, store, metrics, options, watch.outputs_identity))
         if "trainer" in options.roles:
             from streamagg.roles.trainer.role import Trainer
 

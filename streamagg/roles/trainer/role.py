@@ -30,13 +30,29 @@ class _Waiting(NamedTuple):
 
 
 @dataclass
-class _Lane:
-    """It outlasts a rebalance: a revision is good whoever owns its job by then."""
+class _Slot:
+    """A training process and its job. It outlasts a rebalance: any owner's revision is good."""
 
     process: TrainingProcess
     job: Job | None = None
     outcome: Trained | Failed | None = None
     written: int = 0  # of the outcome's records
+
+    def unwritten(self) -> list[bytes]:
+        return self.outcome.records[self.written :] if isinstance(self.outcome, Trained) else []
+
+    def next_parts(self) -> list[bytes]:
+        total = self.written + len(self.unwritten())
+        return self.unwritten()[: 1 + total // _MOST_POLLS]
+
+    def submit(self, job: Job) -> None:
+        self.job = job
+        self.process.submit(job)
+
+    def clear(self) -> None:
+        self.job = None
+        self.outcome = None
+        self.written = 0
 
 
 class Trainer(Role):
@@ -45,71 +61,67 @@ class Trainer(Role):
 
     def __init__(self, log: Log, topics: Topics, metrics: Metrics, options: Options) -> None:
         self.topic = topics.jobs
-        self._log, self._topics, self._metrics = log, topics, metrics
+        self._log = log
+        self._topics = topics
+        self._metrics = metrics
         self._options = options
-        self._journal = ""
+        self._journal_identity = ""
         self._waiting: dict[str, _Waiting] = {}  # by campaign, longest waiting first
         self._committed: dict[int, int] = {}
-        self._lanes: list[_Lane] = []
-        self._served: dict[str, int] = {}
+        self._slots: list[_Slot] = []  # the main one, and at times one for small jobs
+        self._served: dict[str, int] = {}  # by campaign, the offset up to which no job is needed
 
     def start(self) -> None:
-        self._lanes = [_Lane(TrainingProcess(self._options))]
+        self._slots = [_Slot(TrainingProcess(self._options))]
 
     def backlog(self) -> int:
         return len(self._waiting)
 
     def reset(self) -> None:
-        self._waiting, self._committed = {}, {}
+        self._waiting = {}
+        self._committed = {}
 
     def stop(self) -> None:
-        for lane in self._lanes:
-            lane.process.close()
+        for slot in self._slots:
+            slot.process.close()
 
     def step(self, member: Member, poll: Poll) -> None:
         self._receive(poll)
-        messages, writing, ended = [], [], []
-        for lane in self._lanes:
-            if job := lane.job:
-                lane.outcome = outcome = lane.outcome or lane.process.result()
-                records = outcome.records if isinstance(outcome, Trained) else []
-                parts = records[lane.written : lane.written + 1 + len(records) // _MOST_POLLS]
-                messages += [Message(self._topics.journal, None, p, job.partition) for p in parts]
-                writing.append((lane, len(parts)))
-                if outcome and lane.written + len(parts) == len(records):
-                    ended.append((lane, job, outcome))
-                    self._conclude(job, outcome)
+        busy = [(slot, slot.job) for slot in self._slots if slot.job]
+        messages = []
+        for slot, job in busy:
+            slot.outcome = slot.outcome or slot.process.result()
+            parts = slot.next_parts()
+            messages += [Message(self._topics.journal, None, part, job.partition) for part in parts]
+            if slot.outcome and len(parts) == len(slot.unwritten()):
+                self._mark_served(job, slot.outcome)
         self._waiting = {
             campaign: waiting
             for campaign, waiting in self._waiting.items()
             if waiting.job.offset > self._served.get(campaign, -1)
         }
-
-        # A job's offset commits with its last part, so the job of a dead trainer is read again.
-        # With none waiting it passes transaction markers too, or an autoscaler would see lag.
-        offsets = {p: at for p, at in member.positions().items() if p in self._committed}
-        for _, record, _ in self._waiting.values():
-            offsets[record.partition] = min(offsets.get(record.partition, 0), record.offset)
-        offsets = {p: offset for p, offset in offsets.items() if offset > self._committed[p]}
+        offsets = self._offsets_to_commit(member)
         if messages or offsets:
             member.commit(messages, offsets)
             self._committed.update(offsets)
-
-        for lane, count in writing:
-            lane.written += count
-        for lane, job, outcome in ended:
-            self._report(job, outcome)
-            lane.job, lane.outcome, lane.written = None, None, 0
+        # Only now, so that the parts of a commit that failed are written again.
+        for slot, job in busy:
+            slot.written += len(slot.next_parts())
+            if slot.outcome and not slot.unwritten():
+                self._report(job, slot.outcome)
+                slot.clear()
         self._dispatch()
 
     def _receive(self, poll: Poll) -> None:
         for partition in poll.revoked:
             del self._committed[partition]
-            self._waiting = {
-                c: w for c, w in self._waiting.items() if w.record.partition != partition
-            }
-        if poll.assigned and not self._journal:
-            self._journal = self._topics.journal_identity(self._log)
+        self._waiting = {
+            campaign: waiting
+            for campaign, waiting in self._waiting.items()
+            if waiting.record.partition not in poll.revoked
+        }
+        if poll.assigned and not self._journal_identity:
+            self._journal_identity = self._topics.journal_identity(self._log)
         self._committed.update(poll.assigned)
         for record in poll.records:
             try:
@@ -117,38 +129,47 @@ class Trainer(Role):
             except ValidationError:
                 _logger.warning("record %d of %s is not a job", record.offset, self.topic)
                 continue
-            if job.journal != self._journal:
+            if job.journal != self._journal_identity:
                 _logger.warning("skipping a job for %r from an earlier journal", job.campaign)
                 continue
             earlier = self._waiting.get(job.campaign)
             since = earlier.since if earlier else time.monotonic()
             self._waiting[job.campaign] = _Waiting(job, record, since)
 
-    def _conclude(self, job: Job, outcome: Trained | Failed) -> None:
+    def _mark_served(self, job: Job, outcome: Trained | Failed) -> None:
         if waiting := self._waiting.pop(job.campaign, None):  # its next job queues afresh
             self._waiting[job.campaign] = waiting._replace(since=time.monotonic())
         self._served[job.campaign] = job.offset if isinstance(outcome, Failed) else outcome.base
 
+    def _offsets_to_commit(self, member: Member) -> dict[int, int]:
+        # A job's offset commits with its last part, so the job of a dead trainer is read again.
+        # With none waiting it passes transaction markers too, or an autoscaler would see lag.
+        offsets = dict(member.positions())
+        for _, record, _ in self._waiting.values():
+            offsets[record.partition] = min(offsets.get(record.partition, 0), record.offset)
+        return {
+            partition: offsets[partition]
+            for partition, committed in self._committed.items()
+            if offsets.get(partition, 0) > committed
+        }
+
     def _dispatch(self) -> None:
-        running = {lane.job.campaign for lane in self._lanes if lane.job}
+        running = {slot.job.campaign for slot in self._slots if slot.job}
         queue = [waiting for name, waiting in self._waiting.items() if name not in running]
-        main, *side = self._lanes
+        main, *extra = self._slots
         if main.job is None:
             if queue:
-                self._submit(main, queue[0].job)
-            if side and side[0].job is None:
-                self._lanes.pop().process.close()
+                main.submit(queue[0].job)
+            if extra and extra[0].job is None:
+                self._slots.pop().process.close()
             return
-        before, size = time.monotonic() - _OVERTAKE_SECONDS, main.job.size / _OVERTAKE_RATIO
-        small = [job for job, _, since in queue if since <= before and job.size <= size]
-        if small and not side:
-            self._lanes.append(_Lane(TrainingProcess(self._options)))
-        if small and self._lanes[1].job is None:
-            self._submit(self._lanes[1], small[0])
-
-    def _submit(self, lane: _Lane, job: Job) -> None:
-        lane.job = job
-        lane.process.submit(job)
+        long_ago = time.monotonic() - _OVERTAKE_SECONDS
+        largest = main.job.size / _OVERTAKE_RATIO
+        small = [job for job, _, since in queue if since <= long_ago and job.size <= largest]
+        if small and not extra:
+            self._slots.append(_Slot(TrainingProcess(self._options)))
+        if small and self._slots[-1].job is None:
+            self._slots[-1].submit(small[0])
 
     def _report(self, job: Job, outcome: Trained | Failed) -> None:
         if isinstance(outcome, Failed):
@@ -159,7 +180,11 @@ class Trainer(Role):
             start = "warm" if report["warm"] else "cold"
             _logger.info(
                 "revised %r from %d answers: %s start, %.1f s on %s",
-                *(job.campaign, report["answers"], start, report["seconds"], report["device"]),
+                job.campaign,
+                report["answers"],
+                start,
+                report["seconds"],
+                report["device"],
             )
             self._metrics.revisions.labels(start, report["device"]).inc()
             self._metrics.training_seconds.observe(report["seconds"])

@@ -26,11 +26,13 @@ from streamagg.store.store import Store, StoreError
 
 _METHOD = "auto"
 _LEARNING_SHARE = 0.5  # of the deadline; the rest is for loading, predicting and saving
+_NICENESS = 5
+_EXIT_SECONDS = 5
 _logger = logging.getLogger(__name__)
 
 
 class Trained(NamedTuple):
-    base: int
+    base: int  # the last journal offset that the revision has seen
     records: list[bytes]  # empty if the campaign already has the revision that was asked for
     report: dict[str, Any]
 
@@ -43,7 +45,8 @@ def train(store: Store, job: Job, device: str | None, budget: float) -> Trained:
     offset, engine = _load(store, job)
     if engine.revised_through >= job.offset:
         return Trained(engine.revised_through, [], {})
-    started, base = time.monotonic(), offset - 1
+    started = time.monotonic()
+    base = offset - 1
     weights = store.load_weights(job.journal, job.campaign)
     result = fit(_METHOD, votes_of(engine), weights=weights, device=device, budget=budget)
     parts = revision_parts(engine, _METHOD, result, base, time.monotonic() - started, time.time())
@@ -94,7 +97,7 @@ class TrainingProcess:
                 outcome: Trained | Failed = self._pipe.recv()
                 return outcome
         except (EOFError, OSError):
-            self._process.join(5)
+            self._process.join(_EXIT_SECONDS)
             self.close()
             return Failed(f"the training process ended with status {self._process.exitcode}")
         if time.monotonic() - self._started > self._deadline:
@@ -127,7 +130,7 @@ def _work(
 ) -> None:
     logs.set_up(log_format)
     threading.Thread(target=_die_with_parent, daemon=True).start()
-    os.nice(5)  # live labels come first on a shared machine
+    os.nice(_NICENESS)  # live labels come first on a shared machine
     # torch's idle threads spin by default, which crawls when other roles share the cores.
     os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     import_module("streamagg.models.neural.geometric")  # slow: done while first answers arrive
