@@ -9,7 +9,7 @@ from typing import Any
 from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, TopicPartition
 
 from benchmarks.chaos.brokers import Brokers
-from benchmarks.chaos.records import Record
+from benchmarks.chaos.checks.records import Record
 from benchmarks.chaos.waiting import PATIENCE_SECONDS, StuckError
 
 

@@ -10,13 +10,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from signal import SIGTERM
 
-from benchmarks.chaos import oracle, stream
+from benchmarks.chaos import stream
 from benchmarks.chaos.brokers import Brokers
+from benchmarks.chaos.checks import oracle
+from benchmarks.chaos.checks.records import OUTPUTS, Evidence, Record, last_values
+from benchmarks.chaos.checks.replay import replay_matches
 from benchmarks.chaos.faults import FAULTS
 from benchmarks.chaos.follower import Follower, read
 from benchmarks.chaos.lanes import Lanes
-from benchmarks.chaos.records import OUTPUTS, Evidence, Record, last_values
-from benchmarks.chaos.replay import replay_matches
 from benchmarks.chaos.replicas import Fleet
 from benchmarks.chaos.stage import Stage
 from benchmarks.chaos.stores import FaultyStore

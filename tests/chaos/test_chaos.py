@@ -6,8 +6,8 @@ from dataclasses import replace
 
 import pytest
 
-from benchmarks.chaos import oracle
-from benchmarks.chaos.replay import replay, replay_matches
+from benchmarks.chaos.checks import oracle
+from benchmarks.chaos.checks.replay import replay, replay_matches
 from benchmarks.chaos.run import Plan, run
 from benchmarks.chaos.stores import FolderStore
 from streamagg.engine.warmup import compile_kernels

@@ -7,8 +7,8 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
-from benchmarks.chaos.records import Evidence, Key, Row, key_of, last_values
-from benchmarks.chaos.recount import Tally, recount, understand
+from benchmarks.chaos.checks.records import Evidence, Key, Row, key_of, last_values
+from benchmarks.chaos.checks.recount import Tally, recount, understand
 
 Problem = tuple[str, str]
 

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator
 
 import orjson
 
-from benchmarks.chaos.oracle import Problem
-from benchmarks.chaos.records import Evidence, Key, key_of, last_values
+from benchmarks.chaos.checks.oracle import Problem
+from benchmarks.chaos.checks.records import Evidence, Key, key_of, last_values
 from streamagg import journal
 from streamagg.engine.partition import Partition
 from streamagg.engine.publishing.due import Due

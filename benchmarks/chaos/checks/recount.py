@@ -8,7 +8,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from typing import Any
 
-from benchmarks.chaos.records import Record
+from benchmarks.chaos.checks.records import Record
 
 Event = dict[str, Any]
 
