@@ -22,7 +22,7 @@ from confluent_kafka import Producer
 from benchmarks.accuracy.protocol import Dataset, load
 from benchmarks.processes import PATIENCE_SECONDS, Server
 from services.kafka import LocalKafka
-from streamagg.client.events import current
+from streamagg.client.outputs import current
 from streamagg.log.kafka.log import KafkaLog
 from streamagg.log.topics import Topics
 

@@ -32,7 +32,7 @@ __all__ = [
 ]
 
 # A name is imported on first use, so that a command or a producer pays only for what it needs.
-_HOMES = {
+_NAMES_BY_MODULE = {
     "api.aggregation": ("aggregate",),
     "api.campaign": ("Campaign",),
     "client.subscriber": ("Subscriber", "subscribe"),
@@ -44,9 +44,10 @@ _HOMES = {
 if not TYPE_CHECKING:  # or a type checker would accept any misspelt name
 
     def __getattr__(name: str) -> object:
-        for home, names in _HOMES.items():
+        for module, names in _NAMES_BY_MODULE.items():
             if name in names:
-                globals()[name] = value = getattr(import_module(f"{__name__}.{home}"), name)
+                value = getattr(import_module(f"{__name__}.{module}"), name)
+                globals()[name] = value
                 return value
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 

@@ -22,10 +22,49 @@ def aggregate(
     seed: int = 0,
     workers: bool = False,
 ) -> pd.DataFrame:
-    """What `streamagg aggregate` prints, as a frame indexed by task, or by worker.
+    """Turn a frame of answers into one label for each task. Blocks while it trains.
 
-    `answers` has the columns `task`, `worker` and `label`, and may have `id` and `time`.
-    `gold` holds true labels by task. Blocks while it trains, and raises `InputError`.
+    The result is what the command `streamagg aggregate` prints.
+
+    Parameters
+    ----------
+    answers
+        One campaign's answers, in the columns `task`, `worker` and `label`, and optionally
+        `id` and `time`. A missing label is a skip, and a missing worker an anonymous vote.
+    gold
+        True labels: a mapping or a series by task, or a frame of `task` and `label`. A task or
+        a label that no answer has gives a warning.
+    method
+        "auto" trains the whole committee, and "online" trains nothing. Any other is one batch
+        method, as for `Campaign.revise`.
+    seed
+        For the methods that train.
+    workers
+        Whether to return the workers' reliabilities in place of the labels.
+
+    Returns
+    -------
+    The frame of `Campaign.labels`, or of `Campaign.workers`. Ids and labels come back as text.
+
+    Raises
+    ------
+    InputError
+        If a column, a row or an argument cannot be used. The message names it.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> import streamagg
+    >>> answers = pd.DataFrame(
+    ...     {
+    ...         "task": ["t1", "t1", "t1", "t2", "t2", "t2"],
+    ...         "worker": ["ann", "bo", "cy", "ann", "bo", "cy"],
+    ...         "label": ["wren", "wren", "wren", "finch", "finch", "wren"],
+    ...     }
+    ... )
+    >>> labels = streamagg.aggregate(answers, method="online")
+    >>> labels["label"].to_dict()
+    {'t1': 'wren', 't2': 'finch'}
     """
     check_method(method, seed, ("online", *METHODS))
     events = answers_in(answers)
@@ -35,11 +74,12 @@ def aggregate(
             f"answers: there are several campaigns, such as {names[0]!r:.60} and "
             f"{names[1]!r:.60}; aggregate the rows of one at a time"
         )
-    pins = [] if gold is None else gold_in(gold)
-    for stray in stray_gold(pins, events) if pins else ():
-        warnings.warn(f"gold: {stray}", stacklevel=2)
+    gold_events = [] if gold is None else gold_in(gold)
+    if gold_events:
+        for stray in stray_gold(gold_events, events):
+            warnings.warn(f"gold: {stray}", stacklevel=2)
     campaign = Campaign(names[0])
-    campaign.add([*pins, *events])
+    campaign.add([*gold_events, *events])
     if method != "online":
         campaign.revise(method, seed=seed)
     return campaign.workers() if workers else campaign.labels()

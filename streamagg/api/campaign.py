@@ -6,10 +6,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from streamagg.api.values import event_of, plain
+from streamagg.api.values import event_of, events_of, text_of
 from streamagg.contract.errors import InputError
 from streamagg.contract.events import DEFAULT_CAMPAIGN, Answer, Event
-from streamagg.contract.fields import required_text
 from streamagg.contract.outputs import CampaignSummary, TaskLabel, WorkerReliability
 from streamagg.engine.campaign import Engine
 from streamagg.engine.publishing import views
@@ -25,21 +24,39 @@ Text = str | int | float | np.generic
 """An id or a label. It is kept and given back as text."""
 Fields = Mapping[str, Any]
 
-_LARGE_SHARE = 0.1
+_LARGE_BATCH_SHARE = 0.1  # of the campaign's events
 
 
 class Campaign:
-    """One campaign in memory, with no broker and no files. Not safe to share between threads.
+    """One campaign in memory: the live engine, with no broker and no files.
 
     Bad input raises `InputError` and changes nothing. The first call in a new installation
-    compiles for a while.
+    blocks while the engine compiles. A campaign is not safe to share between threads.
+
+    Parameters
+    ----------
+    name
+        Appears in the outputs. An event that names another campaign is refused.
+
+    Examples
+    --------
+    Buy answers for a task only until its label is sure enough:
+
+    >>> from streamagg import Campaign
+    >>> campaign = Campaign("birds")
+    >>> for worker in ["ann", "bo", "cy", "di", "ed", "flo"]:
+    ...     campaign.answer("t1", worker, "wren")
+    ...     if campaign.label("t1").status == "done":
+    ...         break
+    >>> campaign
+    <Campaign 'birds': 3 answers>
     """
 
     def __init__(self, name: str = DEFAULT_CAMPAIGN) -> None:
-        self._engine = Engine(_text("campaign", name))
-        self._engine.apply([], 0)
+        self._engine = Engine(text_of("campaign", name))
+        self._engine.apply([], 0)  # sizes its arrays
         self._version = 0
-        self._latest = 0  # the latest time that an event has named
+        self._latest_time = 0  # that an event has named
         self._stale = False  # something has happened that reaches beyond one task
         self._sort_keys = SortKeys()
 
@@ -55,58 +72,182 @@ class Campaign:
         id: Text | None = None,
         time: datetime | str | float | None = None,
     ) -> None:
-        """Take one answer, in bounded time. A label of None is a skip."""
+        """Take one answer, in a time that does not grow with the campaign.
+
+        Parameters
+        ----------
+        task, worker, label, id, time
+            As for `Answer`. A worker of None is anonymous, and a label of None is a skip.
+
+        Examples
+        --------
+        >>> from streamagg import Campaign
+        >>> campaign = Campaign()
+        >>> campaign.answer("t1", "ann", "wren")
+        >>> campaign.answer("t1", "bo", None)
+        >>> campaign.label("t1").answers
+        1
+        """
         fields = {"task": task, "worker": worker, "label": label, "id": id, "time": time}
         self._apply([event_of(fields)])
 
     def add(self, events: "pd.DataFrame | Event | Fields | Iterable[Event | Fields]") -> None:
-        """Take a frame of `task`, `worker` and `label`, or any events, as models or as dicts."""
-        self._apply(given := _events_in(events))
+        """Take many answers, or any other events. If one raises `InputError`, none is taken.
+
+        Parameters
+        ----------
+        events
+            A frame as for `aggregate`, or one event or several, as models or as dicts.
+
+        Examples
+        --------
+        >>> from streamagg import Campaign, Configure
+        >>> campaign = Campaign()
+        >>> campaign.add(Configure(classes=["finch", "wren"]))
+        >>> campaign.add([{"task": "t1", "label": "wren"}, {"task": "t1", "label": "cat"}])
+        >>> campaign.label("t1").answers
+        1
+        """
+        given = _events_in(events)
+        self._apply(given)
         # Refining after every small batch would cost more than the answers themselves.
-        large = len(given) >= _LARGE_SHARE * self._engine.counts["events"]
-        self._stale |= large or not all(isinstance(event, Answer) for event in given)
+        is_large = len(given) >= _LARGE_BATCH_SHARE * self._engine.counts["events"]
+        if is_large or not all(isinstance(event, Answer) for event in given):
+            self._stale = True
 
     def gold(self, task: Text, label: Text | None) -> None:
-        """Pin a task's true label. None removes the pin."""
+        """Pin `task` to its true `label`, as a `Gold` event does. None removes the pin.
+
+        Examples
+        --------
+        >>> from streamagg import Campaign
+        >>> campaign = Campaign()
+        >>> campaign.answer("t1", "ann", "wren")
+        >>> campaign.gold("t1", "finch")
+        >>> campaign.label("t1").label
+        'finch'
+        """
         self.add({"type": "gold", "task": task, "label": label})
 
     def ban(self, worker: Text) -> None:
-        """Take all of a worker's votes out, the later ones too."""
+        """Take all of `worker`'s votes out, the later ones too, as a `Ban` event does.
+
+        Examples
+        --------
+        >>> from streamagg import Campaign
+        >>> campaign = Campaign()
+        >>> campaign.answer("t1", "bot", "finch")
+        >>> campaign.ban("bot")
+        >>> campaign.label("t1").answers, campaign.worker("bot").flags
+        (0, ['banned'])
+        """
         self.add({"type": "ban", "worker": worker})
 
     def unban(self, worker: Text) -> None:
-        """Put a banned worker's votes back."""
+        """Put a banned `worker`'s votes back, as an `Unban` event does.
+
+        Examples
+        --------
+        >>> from streamagg import Campaign
+        >>> campaign = Campaign()
+        >>> campaign.answer("t1", "ann", "wren")
+        >>> campaign.ban("ann")
+        >>> campaign.unban("ann")
+        >>> campaign.label("t1").answers
+        1
+        """
         self.add({"type": "unban", "worker": worker})
 
     def revise(self, method: str = "auto", *, seed: int = 0) -> None:
-        """Fit a batch method to all the votes, and revise the labels. Blocks while it trains."""
+        """Fit a batch method to all the votes, and revise the labels. Blocks while it trains.
+
+        Parameters
+        ----------
+        method
+            "auto" is the whole committee. Or one of the classic "mv", "ds", "ebcc" and "bwa",
+            or of the networks "laa-b", "laa-o", "laa-l", "athena" and "athena-paper".
+        seed
+            For the methods that train, from 0 to 2**32 - 1.
+
+        Examples
+        --------
+        >>> from streamagg import Campaign
+        >>> campaign = Campaign()
+        >>> campaign.answer("t1", "ann", "wren")
+        >>> campaign.answer("t2", "ann", "finch")
+        >>> campaign.revise("ds")
+        >>> campaign.label("t1").source
+        'revised'
+        """
         check_method(method, seed, METHODS)
         self._settle()
         self._version += 1
         batch.revise_once(self._engine, method, int(seed), base=self._version)
 
     def label(self, task: Text) -> TaskLabel:
-        """A task's label, cheap enough to ask for after every answer. Raises `KeyError`."""
+        """The current label of `task`. Raises `KeyError` if it has no answers and no gold.
+
+        It is cheap enough to ask for after every answer. After a large `add` or any other
+        kind of event, it first blocks to refine the whole campaign.
+
+        Examples
+        --------
+        >>> from streamagg import Campaign
+        >>> campaign = Campaign()
+        >>> campaign.answer(17, "ann", "wren")
+        >>> label = campaign.label(17)
+        >>> label.task, label.label, label.status
+        ('17', 'wren', 'needs_more')
+        """
         if self._stale:
             self._settle()
-        number = self._engine.graph.tasks.find(_text("task", task))
-        if number is None or not views.presence(self._engine, np.array([number]))[0][0]:
+        number = self._engine.graph.tasks.find(text_of("task", task))
+        if number is None:
             raise KeyError(task)
-        (row,) = views.label_rows(self._engine, np.array([number]), self._version)
+        numbers = np.array([number])
+        listed, _ = views.presence(self._engine, numbers)
+        if not listed.item():
+            raise KeyError(task)
+        (row,) = views.label_rows(self._engine, numbers, self._version)
         return TaskLabel(**row)
 
     def worker(self, worker: Text) -> WorkerReliability:
-        """A worker's reliability, cheap enough to ask for after every answer. Raises `KeyError`."""
+        """The current reliability of `worker`. Raises `KeyError` if they are unknown.
+
+        It costs what `label` does.
+
+        Examples
+        --------
+        >>> from streamagg import Campaign
+        >>> campaign = Campaign()
+        >>> campaign.answer("t1", "ann", "wren")
+        >>> campaign.gold("t1", "wren")
+        >>> campaign.worker("ann").gold_accuracy
+        1.0
+        """
         if self._stale:
             self._settle()
-        number = self._engine.graph.workers.find(_text("worker", worker))
+        number = self._engine.graph.workers.find(text_of("worker", worker))
         if number is None:
             raise KeyError(worker)
         (row,) = views.worker_rows(self._engine, np.array([number]), self._version)
         return WorkerReliability(**row)
 
     def labels(self) -> "pd.DataFrame":
-        """Every task's label, indexed by task, after refining the estimates to convergence."""
+        """Every task's label, indexed by task. Blocks to refine the estimates to convergence.
+
+        The columns are `label`, `confidence`, `answers`, `status`, `source`, `majority` and
+        `tie`, as in `TaskLabel`.
+
+        Examples
+        --------
+        >>> from streamagg import Campaign
+        >>> campaign = Campaign()
+        >>> campaign.answer("t10", "ann", "wren")
+        >>> campaign.answer("t2", "ann", "finch")
+        >>> campaign.labels()["label"].to_dict()
+        {'t2': 'finch', 't10': 'wren'}
+        """
         from streamagg.api.frames import label_frame
 
         self._settle()
@@ -114,28 +255,55 @@ class Campaign:
         return label_frame(labels.columns(), self._sort_keys)
 
     def workers(self) -> "pd.DataFrame":
-        """Every worker's reliability, indexed by worker, after refining likewise."""
+        """Every worker's reliability, indexed by worker. Blocks as `labels` does.
+
+        The columns are `accuracy`, `answers`, `low` and `high` (the interval), `gold_answers`,
+        `gold_accuracy` and `flags`, as in `WorkerReliability`.
+
+        Examples
+        --------
+        >>> from streamagg import Campaign
+        >>> campaign = Campaign()
+        >>> for worker, label in [("ann", "wren"), ("bo", "wren"), ("cy", "finch")]:
+        ...     campaign.answer("t1", worker, label)
+        >>> campaign.workers()["accuracy"].idxmin()
+        'cy'
+        """
         from streamagg.api.frames import worker_frame
 
         self._settle()
         return worker_frame(views.all_workers(self._engine, self._version), self._sort_keys)
 
     def summary(self) -> CampaignSummary:
-        """The counts, classes, settings and last revision, after refining likewise."""
+        """The counts, classes, settings and last revision. Blocks as `labels` does.
+
+        Examples
+        --------
+        >>> from streamagg import Campaign
+        >>> campaign = Campaign()
+        >>> campaign.answer("t1", "ann", "wren")
+        >>> campaign.answer("t1", "ann", "finch")
+        >>> counts = campaign.summary().counts
+        >>> counts["answers"], counts["votes"], counts["superseded"]
+        (2, 1, 1)
+        """
         self._settle()
-        row = views.summary_row(self._engine, len(views.listed_tasks(self._engine)), self._version)
-        return CampaignSummary(**{**row, "settled": True})  # nothing waits to be published
+        task_count = len(views.listed_tasks(self._engine))
+        row = views.summary_row(self._engine, task_count, self._version)
+        row["settled"] = True  # nothing waits to be published
+        return CampaignSummary(**row)
 
     def _apply(self, events: list[Event]) -> None:
         name = self._engine.name
-        if others := {event.campaign for event in events} - {name, DEFAULT_CAMPAIGN}:
+        others = {event.campaign for event in events} - {name, DEFAULT_CAMPAIGN}
+        if others:
             raise InputError(
                 f"this campaign is {name!r}, and an event is for {min(others)!r:.60}; "
                 "give each campaign its own events"
             )
-        self._latest = max(self._latest, latest_time(events))
+        self._latest_time = max(self._latest_time, latest_time(events))
         self._version += 1
-        batch.feed(self._engine, events, self._latest + 1, self._version)
+        batch.feed(self._engine, events, self._latest_time + 1, self._version)
 
     def _settle(self) -> None:
         self._engine.settle()
@@ -143,41 +311,16 @@ class Campaign:
 
 
 def check_method(method: str, seed: int, methods: tuple[str, ...]) -> None:
+    """Raises `InputError` for a method that is not in `methods`, or a seed out of range."""
     if method not in methods:
         raise InputError(f"method must be one of {', '.join(methods)}, not {method!r}")
     if not isinstance(seed, int | np.integer) or not 0 <= seed < 2**32:
         raise InputError(f"seed must be a whole number from 0 to 2**32 - 1, not {seed!r}")
 
 
-def _events_in(given: Any) -> list[Event]:
-    if hasattr(given, "columns"):
-        from streamagg.api.frames import answers_in, without_row_numbers
+def _events_in(given: object) -> list[Event]:
+    if not hasattr(given, "columns"):
+        return events_of(given)
+    from streamagg.api.frames import answers_in, without_row_numbers  # pandas is slow to import
 
-        return without_row_numbers(answers_in(given))
-    if isinstance(given, Event | Mapping):
-        return [_event(given)]
-    if isinstance(given, str | bytes) or not isinstance(given, Iterable):
-        raise InputError(f"expected a frame or events, not {type(given).__name__}")
-    events = []
-    for number, item in enumerate(given):
-        try:
-            events.append(_event(item))
-        except InputError as error:
-            raise InputError(f"event {number} (counted from 0): {error}") from None
-    return events
-
-
-def _event(item: object) -> Event:
-    if isinstance(item, Event):
-        return item
-    if isinstance(item, Mapping):
-        return event_of(item)
-    raise InputError(f"expected an event or a dict, not {type(item).__name__}")
-
-
-def _text(field: str, value: object) -> str:
-    value = plain(field, value)
-    try:
-        return required_text(value)
-    except ValueError as error:
-        raise InputError(f"{field}: {error}") from None
+    return without_row_numbers(answers_in(given))

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -18,7 +18,7 @@ from streamagg.files.order import SortKeys
 from streamagg.files.tables.ids import counts_rows, first_shared
 from streamagg.files.write import flat_worker
 
-_LABELS = {
+_LABEL_DTYPES = {
     "task": "str",
     "label": "object",
     "confidence": "float64",
@@ -28,7 +28,7 @@ _LABELS = {
     "majority": "object",
     "tie": "bool",
 }
-_WORKERS = {
+_WORKER_DTYPES = {
     "worker": "str",
     "accuracy": "float64",
     "answers": "int64",
@@ -44,8 +44,8 @@ def answers_in(frame: Any) -> list[Answer]:
     """A frame's rows as answers, in order. Raises `InputError`, naming the row at fault."""
     columns = _columns(frame, "answers", ("task", "worker", "label"), ("id", "time", "campaign"))
     with collector_paused():
-        answers = [e for e in _events("answer", "answers", columns) if isinstance(e, Answer)]
-    row = first_shared((a.campaign, a.task, a.id, a.worker) for a in answers)
+        answers = cast(list[Answer], list(_events("answer", "answers", columns)))
+    row = first_shared((each.campaign, each.task, each.id, each.worker) for each in answers)
     if row is not None:
         raise InputError(
             f"answers, row {row} (counted from 0): it has an earlier row's task and id, and would "
@@ -55,19 +55,20 @@ def answers_in(frame: Any) -> list[Answer]:
 
 
 def without_row_numbers(answers: list[Answer]) -> list[Event]:
-    """The next frame's rows may be numbered alike, and would then replace these."""
-    if not any(a.worker for a in answers) or not counts_rows([a.id for a in answers]):
+    """Drop ids that only number the rows: the next frame's would replace these answers."""
+    has_workers = any(answer.worker for answer in answers)
+    if not has_workers or not counts_rows([answer.id for answer in answers]):
         return [*answers]
     warnings.warn(
         "id only numbers the rows, so answers with a worker do not take it as their id; "
         'if it is one, add frame.to_dict("records")',
         stacklevel=4,
     )
-    return [a.model_copy(update={"id": None}) if a.worker else a for a in answers]
+    return [each.model_copy(update={"id": None}) if each.worker else each for each in answers]
 
 
-def gold_in(gold: Any) -> list[Event]:
-    """Gold from a mapping or a series by task, or from a frame of `task` and `label`."""
+def gold_in(gold: Any) -> list[Gold]:
+    """Gold from a mapping or a series by task, or a frame. Raises `InputError`."""
     if isinstance(gold, Mapping):
         columns: dict[str, Iterable[Any]] = {"task": gold.keys(), "label": gold.values()}
     elif isinstance(gold, pd.Series):
@@ -76,34 +77,35 @@ def gold_in(gold: Any) -> list[Event]:
         if isinstance(gold, pd.DataFrame) and "label" not in gold:
             gold = gold.rename(columns={"true_label": "label"})  # crowd-kit's name
         columns = _columns(gold, "gold", ("task", "label"), ("campaign",))
-    events = list(_events("gold", "gold", columns))
-    seen: dict[str, str] = {}
+    events = cast(list[Gold], list(_events("gold", "gold", columns)))
+    first_labels: dict[str, str] = {}
     for event in events:
-        assert isinstance(event, Gold)
         label = event.label or ""
-        if fold(seen.setdefault(event.task, label)) != fold(label):
+        first_label = first_labels.setdefault(event.task, label)
+        if fold(first_label) != fold(label):
             raise InputError(
-                f"gold: task {event.task!r:.60} has both {seen[event.task]!r:.60} and "
+                f"gold: task {event.task!r:.60} has both {first_label!r:.60} and "
                 f"{label!r:.60}; keep one of the two"
             )
     return events
 
 
 def label_frame(columns: Mapping[str, Array], keys: SortKeys) -> pd.DataFrame:
-    return _frame(_LABELS, columns, keys)
+    return _sorted_frame("task", _LABEL_DTYPES, columns, keys)
 
 
 def worker_frame(rows: Iterable[Row], keys: SortKeys) -> pd.DataFrame:
-    flat = list(map(flat_worker, rows))
-    columns = {name: np.fromiter((row[name] for row in flat), object) for name in _WORKERS}
-    return _frame(_WORKERS, columns, keys)
+    flat = [flat_worker(row) for row in rows]
+    columns = {name: np.fromiter((row[name] for row in flat), object) for name in _WORKER_DTYPES}
+    return _sorted_frame("worker", _WORKER_DTYPES, columns, keys)
 
 
-def _frame(types: dict[str, str], columns: Mapping[str, Array], keys: SortKeys) -> pd.DataFrame:
-    index = next(iter(types))
-    ranks = list(map(keys.__getitem__, columns[index].tolist()))
-    order = np.array(sorted(range(len(ranks)), key=ranks.__getitem__), np.int64)
-    series = {name: pd.Series(columns[name][order], dtype=types[name]) for name in types}
+def _sorted_frame(
+    index: str, dtypes: Mapping[str, str], columns: Mapping[str, Array], keys: SortKeys
+) -> pd.DataFrame:
+    row_keys = [keys[name] for name in columns[index].tolist()]
+    order = np.array(sorted(range(len(row_keys)), key=row_keys.__getitem__), np.int64)
+    series = {name: pd.Series(columns[name][order], dtype=dtypes[name]) for name in dtypes}
     return pd.DataFrame(series).set_index(index)
 
 
@@ -125,11 +127,10 @@ def _columns(
             columns[name] = frame.index.get_level_values(name)
         elif name in required:
             found = ", ".join(f"{column!r:.40}" for column in names[:20]) or "none"
-            anonymous = ', or set frame["worker"] = None if they are anonymous' * (name == "worker")
-            raise InputError(
-                f"{what}: there is no {name} column (the columns are {found}); "
-                f'rename one with frame.rename(columns={{...: "{name}"}}){anonymous}'
-            )
+            cure = f'rename one with frame.rename(columns={{...: "{name}"}})'
+            if name == "worker":
+                cure += ', or set frame["worker"] = None if they are anonymous'
+            raise InputError(f"{what}: there is no {name} column (the columns are {found}); {cure}")
     return columns
 
 

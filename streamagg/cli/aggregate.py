@@ -3,8 +3,15 @@
 from typing import Annotated, Any
 
 from streamagg.cli import options
-from streamagg.cli.common import campaign_name, choose_campaign, note, print_csv, read_files
-from streamagg.cli.options import File, GoldFile, Workers, option
+from streamagg.cli.common import (
+    campaign_name,
+    choose_campaign,
+    list_counts,
+    note,
+    print_csv,
+    read_files,
+)
+from streamagg.cli.options import option
 from streamagg.cli.progress import Bars
 from streamagg.contract.errors import InputError
 from streamagg.models.registry import method_names
@@ -20,12 +27,12 @@ _WITHOUT_A_VOTE = {
 
 
 def aggregate(
-    file: File,
-    gold: GoldFile = None,
+    file: options.File,
+    gold: options.GoldFile = None,
     method: Annotated[str, option("method", f"{_METHODS}.")] = "auto",
     seed: Annotated[int, option("seed", "For the methods that train.", min=0, max=2**32 - 1)] = 0,
     search: Annotated[bool, option("search", "Choose LAA's settings by validation loss.")] = False,
-    workers: Workers = False,
+    workers: options.Workers = False,
     campaign: Annotated[str | None, option("campaign", "Which, if the file has several.")] = None,
     question: options.Question = None,
     columns: options.Columns = None,
@@ -77,13 +84,14 @@ def _report(summary: dict[str, Any]) -> None:
         f"{counts['votes']:,} votes on {counts['tasks']:,} tasks, "
         f"from {counts['workers']:,} workers, in {len(summary['classes']):,} classes."
     )
-    if idle := [f"{counts[k]:,} {what}" for k, what in _WITHOUT_A_VOTE.items() if counts[k]]:
-        note(f"Answers without a vote: {', '.join(idle)}.")
+    if without_a_vote := list_counts(counts, _WITHOUT_A_VOTE):
+        note(f"Answers without a vote: {without_a_vote}.")
     if counts["gold_outside_classes"]:
         note(f"Gold labels outside the classes, and not used: {counts['gold_outside_classes']:,}.")
     if counts["unknown_fields"]:
         note(f"Unknown fields ignored: {counts['unknown_fields']:,}.")
     for spelling, name in summary["merged"].items():
         note(f"{spelling!r} counts as {name!r}.")
-    for member, reason in (summary["revision"] or {}).get("left_out", {}).items():
-        note(f"{member} was left out: {reason}")
+    if summary["revision"]:
+        for member, reason in summary["revision"]["left_out"].items():
+            note(f"{member} was left out: {reason}")

@@ -19,6 +19,11 @@ def note(text: str) -> None:
     print(text, file=sys.stderr)
 
 
+def list_counts(counts: Mapping[str, int], wording: Mapping[str, str]) -> str:
+    """The counts that are not 0, such as "3 skips, 1 from banned workers"."""
+    return ", ".join(f"{counts[name]:,} {words}" for name, words in wording.items() if counts[name])
+
+
 def open_existing_log(kafka: str | None, data_dir: Path) -> Log:
     if not kafka and not data_dir.is_dir():
         raise InputError(f"there is no embedded log in {data_dir}; give --data-dir or --kafka")
@@ -26,9 +31,9 @@ def open_existing_log(kafka: str | None, data_dir: Path) -> Log:
 
 
 def read_files(
-    file: Path, gold: Path | None, campaign: str | None, live: bool, **settled: str | None
+    file: Path, gold: Path | None, campaign: str | None, live: bool, **file_options: str | None
 ) -> "list[Event]":
-    """Gold, then answers. `settled` holds the options that settle how a file is read."""
+    """Gold, then answers. `file_options` are fields of `Reading`. Raises `InputError`."""
     from streamagg.files.bulk import collector_paused
     from streamagg.files.formats.source import STANDARD_INPUT
     from streamagg.files.read import read_events, read_gold
@@ -38,7 +43,7 @@ def read_files(
     if file == gold == STANDARD_INPUT:
         raise InputError("standard input can hold the answers or the gold; name a file for one")
     with Bars() as bars:
-        reading = Reading(**settled, live=live, note=note, track=bars.track)
+        reading = Reading(**file_options, live=live, note=note, track=bars.track)
         try:
             with collector_paused():
                 events = read_events(file, campaign, reading)
@@ -49,14 +54,16 @@ def read_files(
             return events
         names = {event.campaign for event in events}
         # Gold that names no campaign belongs with the answers that it came with.
-        pins = read_gold(gold, campaign or (names.pop() if len(names) == 1 else None), reading)
-    for stray in stray_gold(pins, events):
+        if not campaign and len(names) == 1:
+            campaign = names.pop()
+        gold_events = read_gold(gold, campaign, reading)
+    for stray in stray_gold(gold_events, events):
         note(f"{gold}: {stray}")
-    return [*pins, *events]
+    return [*gold_events, *events]
 
 
 def choose_campaign(wanted: str | None, known: Collection[str]) -> str:
-    """The campaign asked for, or the only one. With several there is no safe guess."""
+    """The campaign asked for, or the only one. Raises `InputError` if there is no safe guess."""
     from streamagg.contract.events import DEFAULT_CAMPAIGN
 
     if wanted in known:
@@ -67,10 +74,9 @@ def choose_campaign(wanted: str | None, known: Collection[str]) -> str:
         note(f"There are {len(known)} campaigns. This is {DEFAULT_CAMPAIGN!r}; see --campaign.")
         return DEFAULT_CAMPAIGN
     names = ", ".join(repr(name) for name in sorted(known)[:10]) or "none yet"
-    problem = (
-        "there are several campaigns" if wanted is None else f"no campaign is called {wanted!r}"
-    )
-    raise InputError(f"{problem}; choose one with --campaign: {names}")
+    if wanted is None:
+        raise InputError(f"there are several campaigns; choose one with --campaign: {names}")
+    raise InputError(f"no campaign is called {wanted!r}; choose one with --campaign: {names}")
 
 
 def campaign_name(text: str | None) -> str | None:
@@ -86,5 +92,6 @@ def campaign_name(text: str | None) -> str | None:
 def print_csv(rows: Iterable[Mapping[str, Any]], workers: bool) -> None:
     from streamagg.files.write import write_labels, write_workers
 
-    (write_workers if workers else write_labels)(rows, sys.stdout)
+    write = write_workers if workers else write_labels
+    write(rows, sys.stdout)
     sys.stdout.flush()  # a closed pipe or a full disk shows here, and not as the program exits

@@ -7,7 +7,7 @@ from contextlib import closing
 from typing import TYPE_CHECKING, Annotated
 
 from streamagg.cli import options
-from streamagg.cli.common import note, open_existing_log
+from streamagg.cli.common import list_counts, note, open_existing_log
 from streamagg.cli.options import option
 from streamagg.contract.errors import InputError
 from streamagg.contract.topics import DEFAULT_PREFIX
@@ -43,7 +43,7 @@ def dead_letters(
     data_dir: options.DataDir = options.DEFAULT_DATA_DIR,
 ) -> None:
     """List the records that were refused, as JSON Lines, or send them again."""
-    from streamagg.client import dead_letters as letters
+    from streamagg.client import dead_letters as client
 
     def wanted(number: int, fields: "DeadLetter") -> bool:
         within = from_letter <= number and (to_letter is None or number <= to_letter)
@@ -54,16 +54,18 @@ def dead_letters(
         raise InputError("--to-letter is below --from-letter")
     counts: Counter[str] = Counter()
     with closing(open_existing_log(kafka, data_dir)) as log:
-        for letter in (letters.resend if resend else letters.read)(log, topics, wanted):
+        go_through = client.resend if resend else client.read
+        for letter in go_through(log, topics, wanted):
             counts[letter.state] += 1
             if editable:
                 if letter.state == "invalid":  # a valid one might be both resent and sent
-                    print(_harmless(_as_event(letter)))
+                    print(_printable(_as_event(letter)))
             elif not resend or letter.state in ("invalid", "truncated"):
-                print(_harmless(_as_row(letter)))
-    words = _STATES | ({"ready": f"sent to {topics.answers}"} if resend else {})
-    parts = ", ".join(f"{counts[state]:,} {words[state]}" for state in words if counts[state])
-    note(f"Dead letters: {parts or 'none'}.")
+                print(_printable(_as_row(letter)))
+    wording = dict(_STATES)
+    if resend:
+        wording["ready"] = f"sent to {topics.answers}"
+    note(f"Dead letters: {list_counts(counts, wording) or 'none'}.")
 
 
 def _as_row(letter: "Letter") -> str:
@@ -82,7 +84,7 @@ def _as_row(letter: "Letter") -> str:
 
 
 def _as_event(letter: "Letter") -> str:
-    """On one line, and with its first time, or once corrected it would beat newer answers."""
+    """On one line, and with its original time, or once corrected it would beat newer answers."""
     from streamagg.contract.events import parse_json
 
     try:
@@ -91,8 +93,10 @@ def _as_event(letter: "Letter") -> str:
         # \xff is not a JSON escape, so `send` refuses the line until the byte has been replaced.
         text = (letter.value or b"null").decode("utf-8-sig", "backslashreplace").strip()
         text = re.sub(r"[\t\r\n]", " ", text)
+        if not text.startswith("{"):
+            return text or "null"
         # If it has a time of its own, that comes later in the line, and wins.
-        return f'{{"time": "{_time(letter)}", {text[1:]}' if text[:1] == "{" else text or "null"
+        return f'{{"time": "{_time(letter)}", {text[1:]}'
     if isinstance(fields, dict) and fields.get("time") in (None, ""):
         fields["time"] = _time(letter)
     return json.dumps(fields, ensure_ascii=False)
@@ -105,8 +109,8 @@ def _time(letter: "Letter") -> str:
     return time.isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 
-def _harmless(line: str) -> str:
+def _printable(line: str) -> str:
     """Spell what a terminal might act on, or hide, as JSON escapes."""
     if line.isprintable():
         return line
-    return "".join(c if c.isprintable() else json.dumps(c)[1:-1] for c in line)
+    return "".join(char if char.isprintable() else json.dumps(char).strip('"') for char in line)

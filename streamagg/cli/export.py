@@ -19,17 +19,19 @@ def export(
     data_dir: options.DataDir = options.DEFAULT_DATA_DIR,
 ) -> None:
     """Print the current labels, or workers, as CSV."""
-    from streamagg.client.events import current
+    from streamagg.client.outputs import current
 
     topics = Topics(prefix)
     with closing(open_existing_log(kafka, data_dir)) as log, Bars() as bars:
         summaries = {row["campaign"]: row for row in current(log, topics.campaigns).values()}
         name = choose_campaign(campaign_name(campaign), summaries)
-        rows = current(log, topics.workers if workers else topics.labels, bars.track).values()
+        topic = topics.workers if workers else topics.labels
+        rows = current(log, topic, bars.track).values()
     print_csv((row for row in rows if row["campaign"] == name), workers)
     if name not in summaries:
         note("Nothing is published yet. Is `streamagg serve` running?")
         return
-    answers, revision = summaries[name]["counts"]["answers"], summaries[name]["revision"]
+    answers = summaries[name]["counts"]["answers"]
+    revision = summaries[name]["revision"]
     revised = f"the last revision saw {revision['answers']:,}" if revision else "no revision yet"
     note(f"{name!r}: {answers:,} answers so far; {revised}.")

@@ -17,6 +17,9 @@ from streamagg.cli.send import send
 from streamagg.cli.serve import serve
 from streamagg.contract.errors import InputError, StreamaggError
 
+_EXIT_FAILURE = 1
+_EXIT_BAD_INPUT = 2
+
 app = typer.Typer(
     help="Live label aggregation: noisy crowd answers in, trusted labels out.",
     no_args_is_help=True,
@@ -51,4 +54,4 @@ def main() -> None:
         app(prog_name="streamagg")
     except (StreamaggError, OSError) as error:
         print(f"error: {error}", file=sys.stderr)
-        sys.exit(2 if isinstance(error, InputError) else 1)
+        sys.exit(_EXIT_BAD_INPUT if isinstance(error, InputError) else _EXIT_FAILURE)

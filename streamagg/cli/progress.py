@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any, Self
 
-_STEP = 500  # items between updates
+_ITEMS_PER_UPDATE = 500
 
 
 class Bars:
@@ -43,11 +43,12 @@ class Bars:
             self._progress.remove_task(bar)
 
     def track(self, items: Iterable[Any], name: str, total: int | None) -> Iterable[Any]:
+        """Pass the items through, and advance a bar as they are taken."""
         return self._counted(items, name, total) if self._shown else items
 
     def _counted(self, items: Iterable[Any], name: str, total: int | None) -> Iterator[Any]:
         with self.step(name, total) as advance:
             for count, item in enumerate(items, 1):
                 yield item
-                if count % _STEP == 0:
-                    advance(_STEP)
+                if count % _ITEMS_PER_UPDATE == 0:
+                    advance(_ITEMS_PER_UPDATE)

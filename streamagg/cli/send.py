@@ -51,5 +51,7 @@ def send(
             note("Interrupted: the first of the events may have been sent.")
             raise
     note(f"Sent {len(events):,} events to {topics.answers}.")
-    if bare := sum(isinstance(e, Answer) and not (e.worker or e.id) for e in events):
-        note(f"{bare:,} answers have no worker and no id, and would count twice if sent again.")
+    answers = (event for event in events if isinstance(event, Answer))
+    unnamed = sum(1 for answer in answers if not answer.worker and not answer.id)
+    if unnamed:
+        note(f"{unnamed:,} answers have no worker and no id, and would count twice if sent again.")

@@ -19,7 +19,9 @@ from streamagg.roles.runtime import logs
 from streamagg.roles.runtime.options import ROLES, Options
 
 _POLICY = Policy()
-_YOUNG_OBJECTS, _COLLECT_SECONDS = 50_000, 60
+_MIB = 1 << 20
+_GC_THRESHOLD = 50_000  # new objects between two collections
+_FULL_GC_SECONDS = 60
 _logger = logging.getLogger(__name__)
 
 
@@ -81,8 +83,9 @@ def serve(
 ) -> None:
     """Run the roles, and create the topics that are missing."""
     names = [name.strip() for name in roles.split(",")]
-    if unknown := [name for name in names if name not in ROLES]:
-        raise InputError(f"--roles takes {', '.join(ROLES)}, not {unknown[0]!r}")
+    for name in names:
+        if name not in ROLES:
+            raise InputError(f"--roles takes {', '.join(ROLES)}, not {name!r}")
     if not re.fullmatch(r"auto|cpu|cuda(:\d+)?", device):
         raise InputError(f"--device takes auto, cpu, cuda or cuda:N, not {device!r}")
     topics = Topics(prefix)
@@ -96,7 +99,7 @@ def serve(
         checkpoint_every=checkpoint_every,
         evict_after=evict_after,
         max_campaigns=max_campaigns,
-        max_memory=max_memory and max_memory << 20,
+        max_memory=max_memory * _MIB if max_memory else None,
         device=None if device == "auto" else device,
         train_deadline=train_deadline,
         log_format=log_format,
@@ -112,14 +115,15 @@ def serve(
             signal.signal(number, lambda *_: service.stopping.set())
         # A batch is thousands of short-lived objects, which the collector would keep looking over.
         gc.freeze()
-        gc.set_threshold(_YOUNG_OBJECTS)
+        gc.set_threshold(_GC_THRESHOLD)
         with service:
             where = kafka or f"the embedded log in {data_dir}"
             _logger.info("running %s on %s; metrics at %s/metrics", roles, where, service.url)
             collected_at = time.monotonic()
             while not service.stopping.is_set():
                 time.sleep(0.1)  # not Event.wait: the signal handler takes the event's lock
-                if time.monotonic() - collected_at > _COLLECT_SECONDS:  # it is now seldom due
+                # Under the raised threshold, a full collection would seldom start by itself.
+                if time.monotonic() - collected_at > _FULL_GC_SECONDS:
                     gc.collect()
                     collected_at = time.monotonic()
             _logger.info("stopping")

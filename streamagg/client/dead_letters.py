@@ -25,7 +25,11 @@ _BATCH_LETTERS = 2000
 _BATCH_BYTES = 8 << 20
 _BATCH_SECONDS = 2.0
 _PAGE = 4096  # letters to a record of the ledger
+_LEDGER_FORMAT = 1
+_PARTITION = 0  # the only one in use, of the dead letters and of the ledger
 _logger = logging.getLogger(__name__)
+
+State = Literal["invalid", "truncated", "ready", "resent"]
 
 
 @dataclass(frozen=True)
@@ -34,14 +38,14 @@ class Letter:
     fields: DeadLetter
     key: bytes | None
     value: bytes | None
-    state: Literal["invalid", "truncated", "ready", "resent"]
+    state: State
 
 
 Filter = Callable[[int, DeadLetter], bool]
 
 
 def read(log: Log, topics: Topics, wanted: Filter) -> Iterator[Letter]:
-    """The letters that are there now, oldest first."""
+    """The letters that are there now, oldest first. Raises `InputError` without the topic."""
     return _read(log, topics, wanted, _Ledger(log, topics))
 
 
@@ -50,25 +54,31 @@ def resend(log: Log, topics: Topics, wanted: Filter) -> Iterator[Letter]:
 
     Events commit together with the ledger's note of them, and a consumer group fences a second
     caller. So neither a crash nor a repeat counts an anonymous answer twice.
+
+    Blocks up to `JOIN_SECONDS` while another caller is at work, and then raises `LogError`.
     """
     require_named(log, topics.dead_letters)
     partitions = require_named(log, topics.answers).partitions
-    log.ensure([TopicSpec(topics.resent, 1, "compacted", True)])
+    log.ensure([TopicSpec(topics.resent, 1, "compacted", small=True)])
     with closing(log.join(f"{topics.prefix}.resend", topics.dead_letters)) as member:
-        _await_turn(member)
-        ledger = _Ledger(log, topics)  # only now: whoever had the turn may have added to it
+        _await_lock(member)
+        ledger = _Ledger(log, topics)  # only now: whoever held the lock may have added to it
         batch: list[Message] = []
-        size, began = 0, time.monotonic()
+        batch_bytes = 0
+        batch_began = time.monotonic()
         for letter in _read(log, topics, wanted, ledger):
             if letter.state == "ready":
-                batch.append(_message(topics, letter, partitions))
-                size += size_of(batch[-1])
+                message = _message(topics, letter, partitions)
+                batch.append(message)
+                batch_bytes += size_of(message)
                 ledger.add(letter.number)
             yield letter
-            late = time.monotonic() - began > _BATCH_SECONDS
-            if len(batch) >= _BATCH_LETTERS or size >= _BATCH_BYTES or late:
+            late = time.monotonic() - batch_began > _BATCH_SECONDS
+            if len(batch) >= _BATCH_LETTERS or batch_bytes >= _BATCH_BYTES or late:
                 _commit(member, batch + ledger.changes())
-                batch, size, began = [], 0, time.monotonic()
+                batch = []
+                batch_bytes = 0
+                batch_began = time.monotonic()
         _commit(member, batch + ledger.changes())
 
 
@@ -87,26 +97,28 @@ class _Ledger:
 
     def __contains__(self, number: int) -> bool:
         page, bit = divmod(number, _PAGE)
-        return bool(self._pages.get(page, 0) >> bit & 1)
+        return bool(self._pages.get(page, 0) & (1 << bit))
 
     def add(self, number: int) -> None:
         page, bit = divmod(number, _PAGE)
-        self._pages[page] = self._pages.get(page, 0) | 1 << bit
+        self._pages[page] = self._pages.get(page, 0) | (1 << bit)
         self._changed.add(page)
 
     def changes(self) -> list[Message]:
-        changed, self._changed = self._changed, set()
-        values = {page: {"format": 1, "bits": f"{self._pages[page]:x}"} for page in changed}
-        return [
-            Message(self._topic, output_key(self._identity, str(page)), orjson.dumps(value), 0)
-            for page, value in values.items()
-        ]
+        """The records of the pages that have changed since the last call."""
+        messages = []
+        for page in self._changed:
+            key = output_key(self._identity, str(page))
+            value = orjson.dumps({"format": _LEDGER_FORMAT, "bits": f"{self._pages[page]:x}"})
+            messages.append(Message(self._topic, key, value, _PARTITION))
+        self._changed.clear()
+        return messages
 
     def _load(self, record: Record) -> None:
         try:
             identity, page = orjson.loads(record.key or b"")
             value = orjson.loads(record.value or b"")
-            if value["format"] != 1:
+            if value["format"] != _LEDGER_FORMAT:
                 raise ValueError(f"it is in format {value['format']!r:.20}")
             if identity == self._identity:
                 self._pages[int(page)] = int(value["bits"], 16)
@@ -117,28 +129,28 @@ class _Ledger:
 
 
 def _read(log: Log, topics: Topics, wanted: Filter, ledger: _Ledger) -> Iterator[Letter]:
-    with closing(log.reader(topics.dead_letters, [0])) as reader:  # all are written to the first
+    with closing(log.reader(topics.dead_letters, [_PARTITION])) as reader:
         for record in reader.drain():
             try:
                 fields = DeadLetter.model_validate_json(record.value or b"")
-                key, value = (
-                    None if text is None else b64decode(text, validate=True)
-                    for text in (fields.key_base64, fields.value_base64)
-                )
+                key = _from_base64(fields.key_base64)
+                value = _from_base64(fields.value_base64)
             except ValueError:
                 _logger.warning("offset %d is not a dead letter, and is skipped", record.offset)
                 continue
-            if not wanted(record.offset, fields):
-                continue
-            if record.offset in ledger:
-                yield Letter(record.offset, fields, key, value, "resent")
-            elif fields.truncated:
-                yield Letter(record.offset, fields, key, value, "truncated")
-            else:
-                yield Letter(record.offset, fields, key, value, _judge(value))
+            if wanted(record.offset, fields):
+                state = "resent" if record.offset in ledger else _state(fields, value)
+                yield Letter(record.offset, fields, key, value, state)
 
 
-def _judge(value: bytes | None) -> Literal["invalid", "ready"]:
+def _from_base64(text: str | None) -> bytes | None:
+    return None if text is None else b64decode(text, validate=True)
+
+
+def _state(fields: DeadLetter, value: bytes | None) -> State:
+    """Of a letter that has not been sent again."""
+    if fields.truncated:
+        return "truncated"
     try:
         parse_event(value)
     except InputError:
@@ -147,26 +159,28 @@ def _judge(value: bytes | None) -> Literal["invalid", "ready"]:
 
 
 def _message(topics: Topics, letter: Letter, partitions: int) -> Message:
-    # Its first time and partition keep its place among the events that it conflicts with.
-    first = letter.fields
-    partition = first.partition if 0 <= first.partition < partitions else None
-    headers = [(TIME_HEADER, b"%d" % max(first.timestamp, 0))]
+    # Its original time and partition keep its place among the events that it conflicts with.
+    original = letter.fields
+    partition = original.partition if 0 <= original.partition < partitions else None
+    headers = [(TIME_HEADER, b"%d" % max(original.timestamp, 0))]
     return Message(topics.answers, letter.key, letter.value, partition, headers)
 
 
-def _await_turn(member: Member) -> None:
+def _await_lock(member: Member) -> None:
+    """The lock is to own the partition in the consumer group."""
     deadline = time.monotonic() + JOIN_SECONDS
-    while 0 not in member.poll(0.1, 1).assigned:
+    while _PARTITION not in member.poll(timeout=0.1, limit=1).assigned:
         if time.monotonic() > deadline:
             raise LogError("another `streamagg dead-letters --resend` is running; let it finish")
-    member.pause(0)  # the seat is only a lock
+    member.pause(_PARTITION)  # the letters are read by another reader
 
 
 def _commit(member: Member, messages: list[Message]) -> None:
-    news = member.poll(0, 1)  # keeps the seat
-    if 0 in news.revoked or 0 in news.assigned:  # even if it came back, our ledger may be old
+    poll = member.poll(timeout=0, limit=1)  # a member that stops polling loses its partition
+    # Even if the partition came back, another caller may have added to the ledger meanwhile.
+    if _PARTITION in poll.revoked or _PARTITION in poll.assigned:
         raise LogError(
             "another `streamagg dead-letters --resend` took over; it is safe to run this one again"
         )
     if messages:
-        member.commit(messages, {0: 0})
+        member.commit(messages, {_PARTITION: 0})

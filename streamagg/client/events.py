@@ -1,9 +1,10 @@
-"""Sending events to a deployment, and reading its current outputs."""
+"""Sends events to a deployment."""
 
 import json
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
@@ -12,15 +13,14 @@ import orjson
 from streamagg.contract.events import Answer, Ban, Event, Gold, Retract, Unban
 from streamagg.contract.outputs import output_key
 from streamagg.contract.topics import SPELLINGS_HEADER
-from streamagg.files.reading import Track
 from streamagg.files.whole import usual_spellings
-from streamagg.log.protocol import Headers, Log, Message, Record
-from streamagg.log.topics import Topics, require_named
+from streamagg.log.protocol import Headers, Log, Message
+from streamagg.log.topics import Topics
 
-Table = dict[tuple[str, ...], dict[str, Any]]
+_ConflictKey = tuple[str, str, str | None]
 
-_TICK = timedelta(milliseconds=1)  # of a record's timestamp
-_LAST = datetime.max.replace(tzinfo=UTC) - _TICK
+_TIMESTAMP_STEP = timedelta(milliseconds=1)  # a record's timestamp is no finer
+_LATEST_TIME = datetime.max.replace(tzinfo=UTC) - _TIMESTAMP_STEP
 
 
 def send(
@@ -30,43 +30,56 @@ def send(
     rate: float | None = None,
     advance: Callable[[], None] = lambda: None,
 ) -> None:
-    """Produce events in order, `rate` a second at most, and block until all are durable."""
-    writer, started = log.writer(), time.monotonic()
-    try:
+    """Produce events in order, `rate` a second at most, and call `advance` after each.
+
+    Blocks until all are durable. Raises `LogError` if any was not written.
+    """
+    with closing(log.writer()) as writer:
+        started = time.monotonic()
         for sent, message in enumerate(_messages(topics, events)):
-            if rate and (early := started + sent / rate - time.monotonic()) > 0:
-                time.sleep(early)
+            if rate:
+                seconds_early = started + sent / rate - time.monotonic()
+                if seconds_early > 0:
+                    time.sleep(seconds_early)
             writer.send(message)
             advance()
         writer.flush()
-    finally:
-        writer.close()
 
 
 def _messages(topics: Topics, events: Sequence[Event]) -> Iterator[Message]:
-    campaigns = defaultdict(list)
+    by_campaign = defaultdict(list)
     for event in events:
-        campaigns[event.campaign].append(event)
-    spellings = {name: usual_spellings(own) for name, own in campaigns.items()}
-    # Untimed events follow timed ones. Their record's timestamp sees to that, unless a rival's
-    # time is still to come. No other is dated ahead, for it would outrank later corrections.
-    now, after = datetime.now(UTC), dict[object, datetime]()
-    for event in events:
-        if event.time and event.time > now - _TICK:
-            rivals, later = _rivals(event), min(event.time, _LAST) + _TICK
-            after[rivals] = max(after.get(rivals, later), later)
+        by_campaign[event.campaign].append(event)
+    spellings = {name: usual_spellings(own) for name, own in by_campaign.items()}
+    future_times = _future_times(events)
     for event in events:
         fields = fields_of(event)
-        if after and not event.time and (untimed := after.get(_rivals(event))):
-            fields["time"] = untimed.isoformat()
+        if future_times and not event.time and _conflict_key(event) in future_times:
+            fields["time"] = future_times[_conflict_key(event)].isoformat()
         headers: Headers = ()
-        if usual := spellings.pop(event.campaign, None):
+        if usual := spellings.pop(event.campaign, None):  # on a campaign's first record only
             headers = [(SPELLINGS_HEADER, orjson.dumps(usual))]
         yield event_message(topics, event.campaign, encode(fields), headers)
 
 
+def _future_times(events: Sequence[Event]) -> dict[_ConflictKey, datetime]:
+    """The times to give untimed events that conflict with one whose time is still to come.
+
+    In a file, untimed events follow timed ones, and their record's timestamp usually sees to
+    that. No others are dated ahead, because they would outrank later corrections.
+    """
+    future_from = datetime.now(UTC) - _TIMESTAMP_STEP
+    times: dict[_ConflictKey, datetime] = {}
+    for event in events:
+        if event.time and event.time > future_from:
+            key = _conflict_key(event)
+            just_after = min(event.time, _LATEST_TIME) + _TIMESTAMP_STEP
+            times[key] = max(times.get(key, just_after), just_after)
+    return times
+
+
 def fields_of(event: Event) -> dict[str, Any]:
-    """Only those that it names, since a null would reset a setting."""
+    """The fields that the event names and no others, since a null would reset a setting."""
     return {**event.model_dump(mode="json", exclude_unset=True), "type": event.type}
 
 
@@ -80,7 +93,7 @@ def event_message(topics: Topics, campaign: str, value: bytes, headers: Headers 
     return Message(topics.answers, output_key(campaign), value, headers=headers)
 
 
-def _rivals(event: Event) -> tuple[str, str, str | None]:
+def _conflict_key(event: Event) -> _ConflictKey:
     """The same for events that can overrule one another."""
     match event:
         case Answer() | Retract():
@@ -90,30 +103,3 @@ def _rivals(event: Event) -> tuple[str, str, str | None]:
         case Ban() | Unban():
             return event.campaign, "ban", event.worker
     return event.campaign, event.type, None
-
-
-def update(table: Table, records: Iterable[Record]) -> None:
-    """Fold records of an output topic into the latest value of each key."""
-    for record in records:
-        key = tuple(orjson.loads(record.key or b"[]"))
-        if record.value is None:
-            table.pop(key, None)
-        else:
-            table[key] = orjson.loads(record.value)
-
-
-def current(log: Log, topic: str, track: Track | None = None) -> Table:
-    """The latest committed value of each key of an output topic."""
-    require_named(log, topic)
-    table: Table = {}
-    reader = log.reader(topic)
-    try:
-        records: Iterable[Record] = reader.drain()
-        if track:
-            # Compaction and transactions leave gaps, so the bar may end early.
-            most = sum(end - start for start, end in log.bounds(topic).values())
-            records = track(records, f"Reading {topic}", most)
-        update(table, records)
-    finally:
-        reader.close()
-    return table

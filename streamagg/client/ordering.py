@@ -11,6 +11,7 @@ from streamagg.log.protocol import Record
 
 Output = TypeVar("Output", TaskLabel, WorkerReliability, CampaignSummary)
 Key = tuple[str, ...]
+Change = tuple[Key, Output | None]  # None: the key is gone
 
 _KEY = TypeAdapter(Key)
 _logger = logging.getLogger(__name__)
@@ -26,46 +27,56 @@ class Ordering(Generic[Output]):
         self._offsets: dict[int, int] = {}
         self._versions: dict[Key, int] = {}  # kept past a tombstone, which has none of its own
         self._removed: set[Key] = set()
-        self._unmet: set[Key] = set()
+        self._not_reread: set[Key] = set()  # live keys that have not shown up since a restart
 
-    def restart(self, identity: str) -> list[tuple[Key, Output | None]]:
+    def restart(self, identity: str) -> list[Change[Output]]:
         """Prepare to read the topic from its start."""
-        self._unmet = self._versions.keys() - self._removed
+        self._not_reread = self._versions.keys() - self._removed
         if identity == self._identity:
             return []
         # A topic that was created again counts offsets and versions from 0: the old keys go first.
-        gone = self.reached_end()
-        self._identity, self._offsets, self._versions, self._removed = identity, {}, {}, set()
-        return gone
+        removals = self.reached_end()
+        self._identity = identity
+        self._offsets.clear()
+        self._versions.clear()
+        self._removed.clear()
+        return removals
 
-    def reached_end(self) -> list[tuple[Key, Output | None]]:
+    def reached_end(self) -> list[Change[Output]]:
         """Remove the keys whose tombstones were compacted away while nobody was reading."""
-        gone, self._unmet = sorted(self._unmet), set()
+        gone = sorted(self._not_reread)
+        self._not_reread.clear()
         self._removed.update(gone)
         return [(key, None) for key in gone]
 
-    def news(self, records: Iterable[Record]) -> list[tuple[Key, Output | None]]:
+    def news(self, records: Iterable[Record]) -> list[Change[Output]]:
+        """The changes that the subscriber has not had. A foreign record is logged and skipped."""
         changes = []
         for record in records:
-            fresh = record.offset > self._offsets.get(record.partition, -1)
-            if fresh:
+            is_new = record.offset > self._offsets.get(record.partition, -1)
+            if is_new:
                 self._offsets[record.partition] = record.offset
             try:
                 key = _KEY.validate_json(record.key or b"")
-                self._unmet.discard(key)
-                if fresh and (self._campaign is None or key[:1] == (self._campaign,)):
-                    changes += self._change(key, record.value)
+                self._not_reread.discard(key)
+                if is_new and (self._campaign is None or key[:1] == (self._campaign,)):
+                    changes += self._changes(key, record.value)
             except ValueError as error:
-                if fresh:
-                    where = record.partition, record.offset
-                    _logger.warning("skipped partition %d, offset %d: %s", *where, error)
+                if is_new:
+                    _logger.warning(
+                        "skipped partition %d, offset %d: %s",
+                        record.partition,
+                        record.offset,
+                        error,
+                    )
         return changes
 
-    def _change(self, key: Key, value: bytes | None) -> list[tuple[Key, Output | None]]:
+    def _changes(self, key: Key, value: bytes | None) -> list[Change[Output]]:
         if value is None:
-            known = key in self._removed
+            if key in self._removed:
+                return []
             self._removed.add(key)
-            return [] if known else [(key, None)]
+            return [(key, None)]
         output = self._model.model_validate_json(value)
         newest = self._versions.get(key, -1)
         if output.version < newest:

@@ -10,7 +10,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, Generic, Self, overload
 
-from streamagg.client.ordering import Key, Ordering, Output
+from streamagg.client.ordering import Change, Ordering, Output
 from streamagg.contract.errors import InputError
 from streamagg.contract.fields import optional_text
 from streamagg.contract.outputs import CampaignSummary, TaskLabel, WorkerReliability
@@ -27,45 +27,97 @@ _logger = logging.getLogger(__name__)
 
 
 class Subscriber(Generic[Output]):
-    """Yields `(key, value)` for every committed change, from the topic's start. See `subscribe`.
+    """Yields `(key, value)` for every committed change, from the topic's start.
 
+    `subscribe` makes one. The key is `(campaign, task)`, `(campaign, worker)` or `(campaign,)`.
     A value of None means that the key is gone. A key's versions only rise. One thread iterates,
-    and may stop and go on later without losing a change.
+    and may stop and go on later without losing a change. Leaving a `with` block closes it.
+
+    Examples
+    --------
+    These examples read a deployment in ./streamagg-data, whose campaign "birds" has one answer.
+    The example of `subscribe` shows how to make one.
+
+    >>> import streamagg
+    >>> with streamagg.subscribe(streamagg.WorkerReliability) as subscriber:
+    ...     workers = dict(subscriber.catch_up())
+    >>> workers["birds", "ann"].answers
+    1
     """
 
     def __init__(self, log: Log, topic: str, ordering: Ordering[Output]) -> None:
-        self._log, self._topic = log, topic
+        self._log = log
+        self._topic = topic
         self._ordering: Ordering[Output] = ordering
-        self._pending: deque[tuple[Key, Output | None]] = deque()
+        self._pending: deque[Change[Output]] = deque()
         self._reader: Reader | None = None
         self._backlog: Iterator[Record] | None = None
-        self._identity, self._checked_at = "", 0.0
+        self._identity = ""
+        self._checked_at = 0.0
         self._caught_up = False
-        self._closed, self._reading = threading.Event(), threading.Lock()
+        self._closed = threading.Event()
+        self._reading = threading.Lock()
 
     @property
     def caught_up(self) -> bool:
-        """Whether the backlog has been yielded. False again from when the log is found away."""
+        """Whether the backlog has been yielded. False again from when the log is found away.
+
+        Examples
+        --------
+        >>> import streamagg
+        >>> subscriber = streamagg.subscribe()
+        >>> subscriber.caught_up
+        False
+        >>> labels = dict(subscriber.catch_up())
+        >>> subscriber.caught_up
+        True
+        >>> subscriber.close()
+        """
         return self._caught_up
 
-    def catch_up(self) -> Iterator[tuple[Key, Output | None]]:
-        """Yield all that is committed by now, and end.
+    def catch_up(self) -> Iterator[Change[Output]]:
+        """Yield all that is committed by now, and end. Blocks only while it reads.
 
-        Raises `StreamaggError` if the log is away. Calling it again goes on from there.
+        Raises
+        ------
+        StreamaggError
+            If the log is away. Calling it again goes on from there.
+
+        Examples
+        --------
+        Each call yields only what is new:
+
+        >>> import streamagg
+        >>> with streamagg.subscribe(campaign="birds") as subscriber:
+        ...     print(dict(subscriber.catch_up())["birds", "t1"].label)
+        ...     print(list(subscriber.catch_up()))
+        wren
+        []
         """
-        self._step(to_end=True)
+        self._fetch(to_end=True)
         yield from self._deliver()
         while self._backlog is not None and not self._closed.is_set():
-            self._step()
+            self._fetch()
             yield from self._deliver()
 
-    def __iter__(self) -> Iterator[tuple[Key, Output | None]]:
-        """Yield changes until `close`. Blocks while there are none, and while the log is away."""
+    def __iter__(self) -> Iterator[Change[Output]]:
+        """Yield changes until `close`. Blocks while there are none, and while the log is away.
+
+        Examples
+        --------
+        >>> import streamagg
+        >>> with streamagg.subscribe() as subscriber:
+        ...     for (campaign, task), label in subscriber:
+        ...         if label and label.status == "needs_more":
+        ...             print("buy another answer for", task)
+        ...             break
+        buy another answer for t1
+        """
         away = False
         while not self._closed.is_set():
             yield from self._deliver()
             try:
-                self._step()
+                self._fetch()
                 away = False
             except LogError as error:
                 if not away:
@@ -74,7 +126,19 @@ class Subscriber(Generic[Output]):
                 self._closed.wait(RETRY_SECONDS)
 
     def close(self) -> None:
-        """End the iteration and disconnect. Any thread may call it."""
+        """End the iteration and disconnect. Any thread may call it, and more than once.
+
+        Examples
+        --------
+        A timer ends a loop that would otherwise wait for ever:
+
+        >>> import threading
+        >>> import streamagg
+        >>> subscriber = streamagg.subscribe(campaign="fish")
+        >>> threading.Timer(0.1, subscriber.close).start()
+        >>> list(subscriber)
+        []
+        """
         self._closed.set()
         if self._reading.acquire(blocking=False):  # or else the reading thread does it next
             try:
@@ -89,15 +153,17 @@ class Subscriber(Generic[Output]):
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _deliver(self) -> Iterator[tuple[Key, Output | None]]:
+    def _deliver(self) -> Iterator[Change[Output]]:
         while not self._closed.is_set():
-            if len(self._pending) <= 1 and self._reader is not None and self._backlog is None:
+            backlog_read = self._reader is not None and self._backlog is None
+            # Before the last change is yielded, since the caller may never ask for another.
+            if backlog_read and len(self._pending) <= 1:
                 self._caught_up = True
             if not self._pending:
                 return
             yield self._pending.popleft()
 
-    def _step(self, to_end: bool = False) -> None:
+    def _fetch(self, to_end: bool = False) -> None:
         try:
             with self._reading:
                 if not self._closed.is_set():
@@ -127,11 +193,13 @@ class Subscriber(Generic[Output]):
         if check:
             self._backlog = None  # an unfinished one ends at an earlier moment
         # A reader alone cannot tell a quiet topic from a lost broker, or from a new topic.
-        if check or self._reader is None or time.monotonic() > self._checked_at + CHECK_SECONDS:
+        check_due = time.monotonic() > self._checked_at + CHECK_SECONDS
+        if check or check_due or self._reader is None:
             info = require(self._log, self._topic)
             if info.identity != self._identity:
                 self._disconnect()
-            self._identity, self._checked_at = info.identity, time.monotonic()
+            self._identity = info.identity
+            self._checked_at = time.monotonic()
         if self._reader is None:
             self._reader = self._log.reader(self._topic)
             self._pending += self._ordering.restart(self._identity)
@@ -139,7 +207,10 @@ class Subscriber(Generic[Output]):
         return self._reader
 
     def _disconnect(self) -> None:
-        reader, self._reader, self._backlog, self._caught_up = self._reader, None, None, False
+        reader = self._reader
+        self._reader = None
+        self._backlog = None
+        self._caught_up = False
         if reader is not None:
             reader.close()
 
@@ -169,17 +240,54 @@ def subscribe(
     prefix: str = DEFAULT_PREFIX,
     campaign: str | None = None,
 ) -> Subscriber[Any]:
-    """Follow the published `TaskLabel`, `WorkerReliability` or `CampaignSummary` records.
+    r"""Follow the labels, workers or summaries that a deployment publishes.
 
-    They are read from the brokers in `kafka`, or else from the embedded log in `data_dir`.
-    Raises `StreamaggError` if the topic cannot be found now, since that is most often a typo.
+    It joins no consumer group and stores no offsets, so each subscriber sees every key.
+
+    Parameters
+    ----------
+    model
+        What to follow: `TaskLabel`, `WorkerReliability` or `CampaignSummary`.
+    kafka
+        The brokers, as "HOST:PORT". Without them, the embedded log is read.
+    data_dir
+        The embedded log's folder, as given to `streamagg serve`.
+    prefix
+        What the topics' names start with.
+    campaign
+        Follow only this one. By default, all.
+
+    Returns
+    -------
+    A `Subscriber`, to iterate over and then close.
+
+    Raises
+    ------
+    StreamaggError
+        If the topic cannot be found now, since that is most often a typo. It blocks to look.
+
+    Examples
+    --------
+    In a terminal, send one answer and start a deployment. Both use ./streamagg-data::
+
+        printf 'task,worker,label\nt1,ann,wren\n' | streamagg send - --campaign birds
+        streamagg serve
+
+    Then, in the same folder, wait for its first label:
+
+    >>> import streamagg
+    >>> with streamagg.subscribe(campaign="birds") as subscriber:
+    ...     key, label = next(iter(subscriber))
+    >>> key, label.label
+    (('birds', 't1'), 'wren')
     """
     topics = Topics(prefix)
-    topic = {
+    topic_by_model = {
         TaskLabel: topics.labels,
         WorkerReliability: topics.workers,
         CampaignSummary: topics.campaigns,
-    }.get(model)
+    }
+    topic = topic_by_model.get(model)
     if topic is None:
         raise InputError(
             f"subscribe takes TaskLabel, WorkerReliability or CampaignSummary, not {model!r}"

@@ -12,12 +12,12 @@ MAX_TEXT = 2048
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MILLISECONDS_FROM = 1e11
 _LAST_TIMESTAMP = 253_402_300_799_999  # the year 9999
-_BASIC_DATE = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d", re.ASCII)
+_BASIC_DATE = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d", re.ASCII)  # 20260301
 _NUMBER = re.compile(r"-?\d+(\.\d*)?([eE][+-]?\d+)?", re.ASCII)
 
 
 def optional_text(value: object) -> str | None:
-    """Spell a scalar as trimmed NFC text. Null and blank are None."""
+    """Spell a scalar as trimmed NFC text. Null and blank are None. Raises `ValueError`."""
     if isinstance(value, str):
         text = value.strip()
     elif value is None:
@@ -43,6 +43,7 @@ def optional_text(value: object) -> str | None:
 
 
 def required_text(value: object) -> str:
+    """As `optional_text`, but null and blank raise `ValueError` too."""
     text = optional_text(value)
     if text is None:
         raise ValueError("must not be null or empty")
@@ -50,15 +51,18 @@ def required_text(value: object) -> str:
 
 
 def optional_time(value: object) -> datetime | None:
-    """Read ISO 8601 (UTC without a zone), or epoch seconds (milliseconds from 1e11)."""
+    """Read ISO 8601 (UTC without a zone), or epoch seconds (milliseconds from 1e11).
+
+    Null and blank are None. Anything else raises `ValueError`.
+    """
     if isinstance(value, str):
         value = value.strip() or None
     if value is None:
         return None
     try:
         if isinstance(value, str):
-            epoch = _NUMBER.fullmatch(value) and not _BASIC_DATE.fullmatch(value)
-            value = float(value) if epoch else datetime.fromisoformat(value)
+            is_epoch = _NUMBER.fullmatch(value) and not _BASIC_DATE.fullmatch(value)
+            value = float(value) if is_epoch else datetime.fromisoformat(value)
         if isinstance(value, datetime):
             return value.astimezone(UTC) if value.tzinfo else value.replace(tzinfo=UTC)
         if isinstance(value, Real) and not isinstance(value, bool):

@@ -1,7 +1,9 @@
 """What streamagg publishes. Readers tolerate new fields and new values."""
 
 import orjson
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import ConfigDict, Field
+
+from streamagg.contract.model import ContractModel
 
 
 def to_json(value: object) -> bytes:
@@ -14,12 +16,46 @@ def output_key(*parts: str) -> bytes:
     return to_json(parts)
 
 
-class _Output(BaseModel):
-    model_config = ConfigDict(extra="allow", frozen=True)
+class _Output(ContractModel):
+    model_config = ConfigDict(extra="allow")
 
 
 class TaskLabel(_Output):
-    """A task's current label, keyed by campaign and task."""
+    """A task's current label, keyed by campaign and task.
+
+    Attributes
+    ----------
+    campaign, task
+        Which task this is.
+    label
+        The likeliest class, or None when the task has no votes and no gold.
+    confidence
+        The probability that `label` is right. Only gold has exactly 1.
+    probabilities
+        Those of the ten likeliest classes.
+    majority
+        The class with most votes, to compare with.
+    answers
+        The votes that count now.
+    tie
+        Whether another class is as likely. The first by name was taken.
+    status
+        "needs_more", "done", or "escalate" for a task still unsure at `max_answers`.
+    source
+        "online", "revised" or "gold".
+    version
+        Of two records of one task, the newer has the higher version.
+
+    Examples
+    --------
+    >>> from streamagg import Campaign
+    >>> campaign = Campaign()
+    >>> for worker, choice in [("ann", "wren"), ("bo", "wren"), ("cy", "finch")]:
+    ...     campaign.answer("t1", worker, choice)
+    >>> label = campaign.label("t1")
+    >>> label.label, round(label.confidence, 2), label.status
+    ('wren', 0.67, 'needs_more')
+    """
 
     campaign: str
     task: str
@@ -35,7 +71,36 @@ class TaskLabel(_Output):
 
 
 class WorkerReliability(_Output):
-    """A worker's current reliability, keyed by campaign and worker."""
+    """A worker's current reliability, keyed by campaign and worker.
+
+    Attributes
+    ----------
+    campaign, worker
+        Which worker this is.
+    accuracy, interval
+        The estimated share of their answers that are right, and a 95% interval for it.
+    answers
+        Their current answers, without skips. A ban does not lower it.
+    gold_answers, gold_accuracy
+        How many of those are on gold tasks, and the share that is right, or None.
+    per_class
+        Their accuracy by true class, for the classes that they have met.
+    flags
+        Any of "spammer", "adversarial", "drifting" and "banned".
+    version
+        Of two records of one worker, the newer has the higher version.
+
+    Examples
+    --------
+    >>> from streamagg import Campaign
+    >>> campaign = Campaign()
+    >>> for task, truth in [("t1", "wren"), ("t2", "finch")]:
+    ...     campaign.gold(task, truth)
+    ...     campaign.answer(task, "ann", "wren")
+    >>> ann = campaign.worker("ann")
+    >>> ann.gold_answers, ann.gold_accuracy, ann.flags
+    (2, 0.5, [])
+    """
 
     campaign: str
     worker: str
@@ -64,7 +129,38 @@ class RevisionSummary(_Output):
 
 
 class CampaignSummary(_Output):
-    """A campaign's counts, classes, settings and last revision, keyed by campaign."""
+    """A campaign's counts, classes, settings and last revision, keyed by campaign.
+
+    Attributes
+    ----------
+    campaign
+        Its name.
+    counts
+        Events, tasks by status, workers and revisions. Each of the `answers` received is now
+        one of `votes`, `skips`, `outside_classes`, `banned_votes` or `superseded`.
+    classes, settings
+        Those in force now. See `Configure`.
+    merged
+        Up to 100 spellings that count as another class.
+    gold_accuracy
+        How often a label was right just before its gold came, over the last 100 times.
+    revision
+        The last revision's `method`, committee `weights`, labels `changed` and more, or None.
+    settled
+        Whether the estimates have converged, and every label is published.
+    version
+        Of two summaries of one campaign, the newer has the higher version.
+
+    Examples
+    --------
+    >>> from streamagg import Campaign
+    >>> campaign = Campaign()
+    >>> campaign.answer("t1", "ann", "wren")
+    >>> campaign.answer("t1", "bo", "Wren")
+    >>> summary = campaign.summary()
+    >>> summary.classes, summary.merged, summary.revision
+    (['wren'], {'Wren': 'wren'}, None)
+    """
 
     campaign: str
     counts: dict[str, int]
@@ -80,7 +176,33 @@ class CampaignSummary(_Output):
 
 
 class DeadLetter(_Output):
-    """A record of the answers topic that is not a valid event."""
+    """A record of the answers topic that is not a valid event.
+
+    These are the values of the dead-letter topic. `streamagg dead-letters` lists them.
+
+    Attributes
+    ----------
+    reason
+        Why the record was refused.
+    topic, partition, offset, timestamp
+        Where it was, and its time in epoch milliseconds.
+    key_base64, value_base64
+        Its bytes, or None where it had none.
+    truncated
+        Whether it was too large to be copied whole.
+
+    Examples
+    --------
+    >>> from base64 import b64decode
+    >>> from streamagg import DeadLetter
+    >>> letter = DeadLetter.model_validate_json(
+    ...     '{"reason": "label: is missing", "topic": "streamagg.answers", "partition": 2,'
+    ...     ' "offset": 41, "timestamp": 1772357400007, "key_base64": null,'
+    ...     ' "value_base64": "eyJ0YXNrIjogInQ3In0=", "truncated": false}'
+    ... )
+    >>> letter.reason, b64decode(letter.value_base64)
+    ('label: is missing', b'{"task": "t7"}')
+    """
 
     reason: str
     topic: str

@@ -4,7 +4,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from streamagg.contract.events import EVENT_TYPES
+from streamagg.contract.events import EVENT_TYPES, RETRACT_FORMS, TEXT_FIELDS
 from streamagg.contract.fields import MAX_TEXT
 from streamagg.contract.outputs import CampaignSummary, DeadLetter, TaskLabel, WorkerReliability
 
@@ -15,20 +15,22 @@ _OUTPUTS: dict[str, type[BaseModel]] = {
     "campaign": CampaignSummary,
     "dead-letter": DeadLetter,
 }
-_TEXT_FIELDS = ("campaign", "task", "label", "worker", "id")
 _NOT_BLANK = {"pattern": r"\S"}
 
 
 def schemas() -> dict[str, dict[str, Any]]:
     """One schema for any input event, and one for each kind of output."""
     event = {
+        "$schema": _DIALECT,
         "title": "Event",
         "description": "A record of the answers topic, or a line of a .jsonl file.",
         "oneOf": [{"$ref": f"#/$defs/{kind}"} for kind in EVENT_TYPES],
         "$defs": {kind: _event_schema(kind) for kind in EVENT_TYPES},
     }
-    outputs = {name: model.model_json_schema() for name, model in _OUTPUTS.items()}
-    return {name: {"$schema": _DIALECT, **s} for name, s in {"event": event, **outputs}.items()}
+    by_name = {"event": event}
+    for name, model in _OUTPUTS.items():
+        by_name[name] = {"$schema": _DIALECT, **model.model_json_schema()}
+    return by_name
 
 
 def _event_schema(kind: str) -> dict[str, Any]:
@@ -40,13 +42,13 @@ def _event_schema(kind: str) -> dict[str, Any]:
     else:
         fields["type"] = {"const": kind}
         schema["required"] = ["type", *schema.get("required", [])]
-    for name in _TEXT_FIELDS:
+    for name in TEXT_FIELDS:
         if name in fields:
             fields[name]["maxLength"] = MAX_TEXT
             if {"type": "null"} not in fields[name]["anyOf"]:
                 fields[name] |= _NOT_BLANK
     if kind == "retract":
-        schema["oneOf"] = [_only("id"), _only("task", "worker"), _only("task", "all")]
+        schema["oneOf"] = [_retract_form(*form) for form in RETRACT_FORMS]
     if kind == "configure":
         text = {**_NOT_BLANK, "maxLength": MAX_TEXT}
         fields["classes"] |= {"items": text, "uniqueItems": True}
@@ -54,10 +56,11 @@ def _event_schema(kind: str) -> dict[str, Any]:
     return schema
 
 
-def _only(*given: str) -> dict[str, Any]:
+def _retract_form(*given: str) -> dict[str, Any]:
     """One form of a retract, where a null or blank field counts as absent."""
     present = {"type": ["string", "number", "boolean"], **_NOT_BLANK}
-    fields: dict[str, Any] = {
-        name: present if name in given else {"not": present} for name in ("id", "task", "worker")
-    }
-    return {"required": list(given), "properties": {**fields, "all": {"const": "all" in given}}}
+    fields: dict[str, Any] = {}
+    for name in ("id", "task", "worker"):
+        fields[name] = present if name in given else {"not": present}
+    fields["all"] = {"const": "all" in given}
+    return {"required": list(given), "properties": fields}

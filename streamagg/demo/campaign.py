@@ -14,7 +14,8 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from streamagg.client import events as client
+from streamagg.client import outputs
+from streamagg.client.events import send
 from streamagg.contract.errors import StreamaggError
 from streamagg.contract.events import Answer, Configure
 from streamagg.demo.simulate import Simulation, simulate
@@ -28,35 +29,40 @@ from streamagg.roles.service import Service
 _CROWD = {"expert": 3, "ordinary": 8, "spammer": 5, "bot": 2, "adversary": 1, "drifter": 1}
 _CLASSES = ("finch", "robin", "sparrow", "wren")
 _CAMPAIGN = "birds"
-_FIRST_ANSWERS, _BUDGET = 3, 7
+_FIRST_ANSWERS = 3  # bought for every task
+_BUDGET = 7  # the most answers to one task
 _STEPS = 10
 _STEP_SECONDS = 1.2
-_PATIENCE_SECONDS = 900
+_TIMEOUT_SECONDS = 900
+_POLL_SECONDS = 0.05
+_REFRESH_SECONDS = 0.1  # while answers are being sent
 
 
 def run(tasks: int, seed: int, port: int, stay: bool) -> None:
-    """With `stay`, it goes on serving the dashboard until Ctrl-C."""
-    simulation, topics = simulate(_CROWD, tasks, _BUDGET, _CLASSES, seed, _CAMPAIGN), Topics()
+    """Block until the campaign ends, or with `stay` until Ctrl-C. Raises `StreamaggError`."""
+    simulation = simulate(_CROWD, tasks, _BUDGET, _CLASSES, seed, _CAMPAIGN)
+    topics = Topics()
     crowd = ", ".join(f"{count} {kind}" for kind, count in _CROWD.items())
     _say(f"{tasks:,} bird photos, each answered until it is done, {_BUDGET} times at most.")
     _say(f"The crowd: {crowd}.")
     with tempfile.TemporaryDirectory() as folder, closing(EmbeddedLog(Path(folder))) as log:
         topics.create_missing(log, partitions=1)
-        options = Options(store=f"{folder}/store", port=_usable(port), policy=Policy(quiet=2))
+        options = Options(store=f"{folder}/store", port=_free(port), policy=Policy(quiet=2))
         with Service(log, topics, options) as service:
             _say(f"Watch it live on the dashboard: {service.url}/")
             _say("Starting; the first run compiles for a while.")
             with closing(_Watcher(log, topics, service, simulation)) as watcher:
-                watcher.until(service.ready)
+                watcher.wait_until(service.ready)
                 _stream(log, topics, simulation, watcher)
-                watcher.show(Console())
+                watcher.print_results()
             if stay:
                 _say(f"\nTry gold or a ban on the dashboard, at {service.url}/. Ctrl-C ends it.")
                 with suppress(KeyboardInterrupt):
                     service.stopping.wait()
 
 
-def _usable(port: int) -> int:
+def _free(port: int) -> int:
+    """The port, or 0 for any free one if it cannot be used."""
     try:
         socket.create_server((Options.host, port)).close()
     except OSError as error:
@@ -66,35 +72,41 @@ def _usable(port: int) -> int:
 
 
 def _stream(log: Log, topics: Topics, simulation: Simulation, watcher: "_Watcher") -> None:
-    client.send(log, topics, [Configure(campaign=_CAMPAIGN, max_answers=_BUDGET)])
+    send(log, topics, [Configure(campaign=_CAMPAIGN, max_answers=_BUDGET)])
     rate = len(simulation.truth) * (_FIRST_ANSWERS + 1) / (_STEPS * _STEP_SECONDS)
     sent = 0
-    for step, answers in enumerate(_orders(simulation, watcher.needs_more), 1):
-        client.send(log, topics, answers, rate, watcher.glance)
+
+    def all_counted() -> bool:
+        return watcher.count("answers") >= sent
+
+    def all_revised() -> bool:
+        return bool(watcher.summary["revision"]["answers"] >= sent and watcher.summary["settled"])
+
+    for step, answers in enumerate(_purchases(simulation, watcher.needs_more), 1):
+        send(log, topics, answers, rate, watcher.refresh_if_due)
         sent += len(answers)
-        watcher.until(lambda: watcher.summary["counts"]["answers"] >= sent)  # noqa: B023
+        watcher.wait_until(all_counted)
         if step <= _STEPS:
-            done = watcher.summary["counts"]["done"]
-            _say(f"{sent:>7,} answers, {done:>6,} tasks done   {watcher.scores()}")
+            _say(f"{sent:>7,} answers, {watcher.count('done'):>6,} tasks done   {watcher.scores()}")
         if step == _STEPS // 2 and not watcher.summary["revision"]:
             _say("The crowd takes a break while the first models train.")
-            watcher.until(lambda: watcher.summary["revision"] is not None)
+            watcher.wait_until(lambda: watcher.summary["revision"] is not None)
     _say("All answers are in. One more revision follows.")
-    watcher.until(
-        lambda: watcher.summary["revision"]["answers"] >= sent and watcher.summary["settled"]
-    )
+    watcher.wait_until(all_revised)
 
 
-def _orders(simulation: Simulation, needs_more: Callable[[str], bool]) -> Iterator[list[Answer]]:
+def _purchases(simulation: Simulation, needs_more: Callable[[str], bool]) -> Iterator[list[Answer]]:
     """Each step opens more tasks, and buys one more answer for each open one that needs it."""
     unsold: dict[str, list[Answer]] = {}
     for answer in simulation.answers:
         unsold.setdefault(answer.task, []).append(answer)
-    names = list(unsold)
+    tasks = list(unsold)
     for step in range(_STEPS + _BUDGET - _FIRST_ANSWERS):
-        start, end = (len(names) * n // _STEPS for n in (step, step + 1))
-        wanted = [task for task in names[:start] if unsold[task] and needs_more(task)]
-        wanted += [task for task in names[start:end] for _ in range(_FIRST_ANSWERS)]
+        start = len(tasks) * step // _STEPS
+        end = len(tasks) * (step + 1) // _STEPS
+        wanted = [task for task in tasks[:start] if unsold[task] and needs_more(task)]
+        for task in tasks[start:end]:
+            wanted += [task] * _FIRST_ANSWERS
         yield [unsold[task].pop(0) for task in wanted]
 
 
@@ -102,81 +114,85 @@ class _Watcher:
     """Follows the output topics, as any consumer would."""
 
     def __init__(self, log: Log, topics: Topics, service: Service, simulation: Simulation) -> None:
-        self._service, self._truth = service, simulation.truth
-        # The summary is read first, so that the labels are never older than it.
-        self._readers = [log.reader(t) for t in (topics.campaigns, topics.labels, topics.workers)]
-        self._campaigns: client.Table = {}
-        self._labels: client.Table = {}
-        self._workers: client.Table = {}
+        self._service = service
+        self._truth = simulation.truth
+        self._campaigns: outputs.Table = {}
+        self._labels: outputs.Table = {}
+        self._workers: outputs.Table = {}
+        self._sources = [
+            (self._campaigns, log.reader(topics.campaigns)),  # first, so no label is older than it
+            (self._labels, log.reader(topics.labels)),
+            (self._workers, log.reader(topics.workers)),
+        ]
         self._revisions = 0
-        self._looked_at = 0.0
+        self._refreshed_at = 0.0
 
     @property
     def summary(self) -> dict[str, Any]:
-        nothing = {"counts": {"answers": 0, "revisions": 0}, "revision": None}
-        return self._campaigns.get((_CAMPAIGN,), nothing)
+        return self._campaigns.get((_CAMPAIGN,), {"counts": {}, "revision": None})
+
+    def count(self, name: str) -> int:
+        return int(self.summary["counts"].get(name, 0))
 
     def needs_more(self, task: str) -> bool:
         return self._labels.get((_CAMPAIGN, task), {}).get("status") == "needs_more"
 
-    def until(self, reached: Callable[[], bool]) -> None:
-        deadline = time.monotonic() + _PATIENCE_SECONDS
+    def wait_until(self, reached: Callable[[], bool]) -> None:
+        """Raises `StreamaggError` if a role or the training fails, or it takes too long."""
+        deadline = time.monotonic() + _TIMEOUT_SECONDS
+        registry = self._service.metrics.registry
         while not reached():
-            failures = self._service.metrics.registry.get_sample_value(
-                "streamagg_training_failures_total"
-            )
-            if failures or self._service.stopping.wait(0.05) or time.monotonic() > deadline:
+            failed = registry.get_sample_value("streamagg_training_failures_total")
+            if failed or self._service.stopping.wait(_POLL_SECONDS) or time.monotonic() > deadline:
                 raise StreamaggError("the demo could not go on; the messages above say why")
-            self.look()
+            self._refresh()
 
-    def glance(self) -> None:
-        """Look, unless it has just been done."""
-        if time.monotonic() - self._looked_at > 0.1:
-            self.look()
+    def refresh_if_due(self) -> None:
+        if time.monotonic() - self._refreshed_at > _REFRESH_SECONDS:
+            self._refresh()
 
-    def look(self) -> None:
-        self._looked_at = time.monotonic()
-        tables = self._campaigns, self._labels, self._workers
-        for table, reader in zip(tables, self._readers, strict=True):
-            client.update(table, reader.drain())
-        if self.summary["counts"]["revisions"] > self._revisions:
-            self._revisions, last = (
-                self.summary["counts"]["revisions"],
-                self.summary["revision"],
-            )
+    def scores(self) -> str:
+        ours = self._accuracy("label")
+        majority = self._accuracy("majority")
+        return f"accuracy: streamagg {ours:.3f}, majority vote {majority:.3f}"
+
+    def print_results(self) -> None:
+        table = Table("worker", "answers", "accuracy", "95% interval", "flags", box=None)
+        for row in sorted(self._workers.values(), key=lambda row: -row["accuracy"]):
+            low, high = row["interval"]
+            numbers = [str(row["answers"]), f"{row['accuracy']:.2f}", f"{low:.2f} to {high:.2f}"]
+            table.add_row(Text(row["worker"]), *numbers, " ".join(row["flags"]))
+        Console().print(table)
+        budget = _BUDGET * len(self._truth)
+        print(
+            f"\n{self.count('done'):,} of {self.count('tasks'):,} tasks are done. Stopping early, "
+            f"it bought {self.count('answers'):,} of {budget:,} answers."
+        )
+        print(f"After {self._revisions} revisions, {self.scores()}")
+
+    def close(self) -> None:
+        for _, reader in self._sources:
+            reader.close()
+
+    def _refresh(self) -> None:
+        """Read what is new, and announce a new revision."""
+        self._refreshed_at = time.monotonic()
+        for table, reader in self._sources:
+            outputs.update(table, reader.drain())
+        if self.count("revisions") > self._revisions:
+            self._revisions = self.count("revisions")
+            last = self.summary["revision"]
             _say(
                 f"Revision {self._revisions}: {'warm' if last['warm'] else 'cold'} start on "
                 f"{last['answers']:,} answers, {last['seconds']:.1f} s on {last['device']}, "
                 f"{last['changed']:,} labels changed"
             )
 
-    def scores(self) -> str:
-        ours, vote = self._accuracy("label"), self._accuracy("majority")
-        return f"accuracy: streamagg {ours:.3f}, majority vote {vote:.3f}"
-
-    def show(self, console: Console) -> None:
-        table = Table("worker", "answers", "accuracy", "95% interval", "flags", box=None)
-        for row in sorted(self._workers.values(), key=lambda row: -row["accuracy"]):
-            low, high = row["interval"]
-            numbers = str(row["answers"]), f"{row['accuracy']:.2f}", f"{low:.2f} to {high:.2f}"
-            table.add_row(Text(row["worker"]), *numbers, " ".join(row["flags"]))
-        console.print(table)
-        counts = self.summary["counts"]
-        budget = _BUDGET * len(self._truth)
-        print(
-            f"\n{counts['done']:,} of {counts['tasks']:,} tasks are done. Stopping early, it "
-            f"bought {counts['answers']:,} of {budget:,} answers."
-        )
-        print(f"After {self._revisions} revisions, {self.scores()}")
-
-    def close(self) -> None:
-        for reader in self._readers:
-            reader.close()
-
     def _accuracy(self, field: str) -> float:
-        rows = ((self._labels.get((_CAMPAIGN, task)), truth) for task, truth in self._truth.items())
-        right = [row[field] == truth for row, truth in rows if row]
-        return sum(right) / len(right)
+        rows = [self._labels.get((_CAMPAIGN, task)) for task in self._truth]
+        published = [row for row in rows if row]
+        right = [row for row in published if row[field] == self._truth[row["task"]]]
+        return len(right) / len(published)
 
 
 def _say(text: str) -> None:

@@ -2,12 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from streamagg.contract.events import DEFAULT_CAMPAIGN, Answer
 
-_ACCURACY = {"expert": (0.88, 0.96), "ordinary": (0.62, 0.8), "drifter": (0.88, 0.92)}
+_ACCURACY_RANGES = {"expert": (0.88, 0.96), "ordinary": (0.62, 0.8), "drifter": (0.88, 0.92)}
+_DRIFTED_ACCURACY = 0.5
 _OPEN_TASKS = 30
 
 
@@ -16,6 +18,17 @@ class Simulation:
     answers: list[Answer]
     truth: dict[str, str]
     drifted_at: int  # drifters are careless from this answer on
+
+
+class _Worker(NamedTuple):
+    name: str
+    kind: str
+    accuracy: float
+
+
+class _Assignment(NamedTuple):
+    task: int
+    worker: _Worker
 
 
 def simulate(
@@ -31,18 +44,32 @@ def simulate(
     Workers are named for their kind: expert, ordinary, spammer (guesses), bot (one label only),
     adversary (wrong on purpose) and drifter (good, then wrong half of the time).
     """
-    rng, size = np.random.default_rng(seed), len(classes)
-    kinds = [kind for kind, count in crowd.items() for _ in range(count)]
-    names = [f"{kind}-{n + 1}" for kind, count in crowd.items() for n in range(count)]
-    fixed = {"spammer": 1 / size, "bot": 0.0, "adversary": 0.2 / size}
-    skill = [fixed[kind] if kind in fixed else rng.uniform(*_ACCURACY[kind]) for kind in kinds]
-    truth = rng.integers(size, size=tasks)
-    seats = [(t, w) for t in range(tasks) for w in rng.choice(len(kinds), per_task, replace=False)]
-    seats.sort(key=lambda seat: seat[0] + rng.uniform(0, _OPEN_TASKS))
-    answers, drifted_at = [], len(seats) // 2
-    for turn, (t, w) in enumerate(seats):
-        accuracy = 0.5 if kinds[w] == "drifter" and turn >= drifted_at else skill[w]
-        label = truth[t] if rng.random() < accuracy else (truth[t] + rng.integers(1, size)) % size
-        name = classes[0 if kinds[w] == "bot" else label]
-        answers.append(Answer(campaign=campaign, task=f"t{t}", worker=names[w], label=name))
-    return Simulation(answers, {f"t{t}": classes[k] for t, k in enumerate(truth)}, drifted_at)
+    rng = np.random.default_rng(seed)
+    workers = []
+    for kind, count in crowd.items():
+        for number in range(1, count + 1):
+            workers.append(_Worker(f"{kind}-{number}", kind, _accuracy(kind, len(classes), rng)))
+    true_classes = rng.integers(len(classes), size=tasks)
+    assignments = []
+    for task in range(tasks):
+        for chosen in rng.choice(len(workers), per_task, replace=False):
+            assignments.append(_Assignment(task, workers[chosen]))
+    assignments.sort(key=lambda assignment: assignment.task + rng.uniform(0, _OPEN_TASKS))
+
+    drifted_at = len(assignments) // 2
+    answers = []
+    for turn, (task, worker) in enumerate(assignments):
+        has_drifted = worker.kind == "drifter" and turn >= drifted_at
+        accuracy = _DRIFTED_ACCURACY if has_drifted else worker.accuracy
+        choice = true_classes[task]
+        if rng.random() >= accuracy:
+            choice = (choice + rng.integers(1, len(classes))) % len(classes)  # any other class
+        label = classes[0] if worker.kind == "bot" else classes[choice]
+        answers.append(Answer(campaign=campaign, task=f"t{task}", worker=worker.name, label=label))
+    truth = {f"t{task}": classes[true_classes[task]] for task in range(tasks)}
+    return Simulation(answers, truth, drifted_at)
+
+
+def _accuracy(kind: str, class_count: int, rng: np.random.Generator) -> float:
+    fixed = {"spammer": 1 / class_count, "bot": 0.0, "adversary": 0.2 / class_count}
+    return fixed[kind] if kind in fixed else rng.uniform(*_ACCURACY_RANGES[kind])

@@ -13,7 +13,7 @@ from contextlib import closing, suppress
 import pytest
 
 from services.kafka import missing_tools
-from streamagg.client import events as client
+from streamagg.client.outputs import current
 from streamagg.log.kafka import client as kafka_client
 from streamagg.log.kafka.log import KafkaLog
 from streamagg.log.protocol import LogError, Message, SetupError, TopicSpec
@@ -182,7 +182,7 @@ def test_a_campaign_runs_over_tls_and_scram_with_only_the_listed_rights(
 
     def answers_counted():
         assert serve.poll() is None, output.read_text()
-        labels = client.current(watcher, f"{prefix}.labels")
+        labels = current(watcher, f"{prefix}.labels")
         return sum(row["answers"] for row in labels.values())
 
     try:

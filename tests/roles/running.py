@@ -10,6 +10,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from streamagg import journal
 from streamagg.client import events as client
+from streamagg.client.outputs import current
 from streamagg.engine.partition import Partition
 from streamagg.engine.publishing.due import Due
 from streamagg.journal.policy import Policy
@@ -65,7 +66,7 @@ class Deployment:
             return list(reader.drain())
 
     def rows(self, topic, campaign="default"):
-        table = client.current(self.log, getattr(self.topics, topic))
+        table = current(self.log, getattr(self.topics, topic))
         return {key[-1]: row for key, row in table.items() if key[0] == campaign}
 
     def summary(self, campaign="default"):
@@ -77,8 +78,8 @@ class Deployment:
         def is_settled(summary):
             if not summary or summary["counts"]["answers"] < answers or not summary["settled"]:
                 return False
-            current = summary["revision"] and summary["revision"]["answers"] == answers
-            return current or not revised
+            up_to_date = summary["revision"] and summary["revision"]["answers"] == answers
+            return up_to_date or not revised
 
         return eventually(lambda: self.summary(campaign), is_settled)
 
@@ -86,7 +87,7 @@ class Deployment:
         return {
             (topic, *key): row
             for topic in ("labels", "workers", "campaigns")
-            for key, row in client.current(self.log, getattr(self.topics, topic)).items()
+            for key, row in current(self.log, getattr(self.topics, topic)).items()
         }
 
     def replayed(self):
