@@ -7,8 +7,8 @@ import pytest
 
 from benchmarks.processes import RunError
 from benchmarks.speed.answers import Answers, as_they_come, in_rounds
-from benchmarks.speed.recount import Recount
-from benchmarks.speed.traffic import copied_at, labelled_at
+from benchmarks.speed.kafka.recount import Recount
+from benchmarks.speed.kafka.traffic import copied_at, labelled_at
 
 
 def answers(*rows):

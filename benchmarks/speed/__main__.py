@@ -70,31 +70,40 @@ def _quix_version(python: Path) -> str | None:
     return None
 
 
+def _run(part: str, options: argparse.Namespace, report: Report) -> None:
+    """Imports only that part, so that the others' peers need not be installed."""
+    if part not in _THROUGH_KAFKA:
+        import_module(f"{__package__}.{part}").run(report, options.datasets, options.repeats)
+        return
+    from benchmarks.speed.kafka import backlog, latency, scale
+    from benchmarks.speed.kafka.broker import warm_broker
+
+    with warm_broker() as broker:
+        if part == "backlog":
+            backlog.run(report, broker, options.datasets, options.repeats, options.quix_python)
+        elif part == "latency":
+            latency.run(report, broker, options.repeats, options.scale)
+        else:
+            scale.run(report, broker, options.repeats, options.scale)
+
+
 def main() -> int:
-    options, report, began = _options(), Report(), time.monotonic()
+    options = _options()
+    report = Report()
+    began = time.monotonic()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     print(f"{hardware()}\n\n{', '.join(options.versions)}", flush=True)
-    arguments = {
-        "backlog": (options.datasets, options.repeats, options.quix_python),
-        "latency": (options.repeats, options.scale),
-        "scale": (options.repeats, options.scale),
-    }
-    for part in [part for part in _PARTS if part in options.only]:
-        run = import_module(f"{__package__}.{part}").run
+    for part in _PARTS:
+        if part not in options.only:
+            continue
         try:
-            if part in _THROUGH_KAFKA:
-                from benchmarks.speed.broker import warm_broker
-
-                with warm_broker() as broker:
-                    run(report, broker, *arguments[part])
-            else:
-                run(report, options.datasets, options.repeats)
+            _run(part, options, report)
         except RunError as error:
             print(f"\nThe {part} part failed: {error}", flush=True)
             report.missed.append(f"all of {part}")
     verdict = f"Missed: {'; '.join(report.missed)}" if report.missed else "Every aim was met"
     print(f"\n{verdict}. The run took {(time.monotonic() - began) / 60:.1f} minutes.")
-    return bool(report.missed)
+    return 1 if report.missed else 0
 
 
 if __name__ == "__main__":

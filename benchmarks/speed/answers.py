@@ -51,8 +51,10 @@ def shuffled(datasets: Path, name: str) -> Answers:
 
 def in_rounds(campaign: str, tasks: int, rounds: int, workers: int, classes: int) -> Answers:
     """Each round answers every task once, in order. Nobody answers a task twice."""
-    rng, shape = np.random.default_rng(0), (rounds, tasks)
-    first, stride = rng.integers(workers, size=tasks), rng.integers(workers // rounds, size=tasks)
+    rng = np.random.default_rng(0)
+    shape = (rounds, tasks)
+    first = rng.integers(workers, size=tasks)
+    stride = rng.integers(workers // rounds, size=tasks)
     worker = (first + np.arange(rounds)[:, None] * (stride + 1)) % workers
     knows = rng.random(shape) < rng.uniform(0.4, 0.95, workers)[worker]  # or else guesses
     label = np.where(knows, rng.integers(classes, size=tasks), rng.integers(classes, size=shape))

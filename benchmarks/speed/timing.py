@@ -5,8 +5,9 @@ from collections.abc import Callable
 from typing import TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
-from benchmarks.speed.answers import Answers
+from benchmarks.speed.answers import Answers, Codes
 from streamagg.models.votes import Votes
 
 _Result = TypeVar("_Result")
@@ -20,15 +21,21 @@ def timed(work: Callable[[], _Result]) -> tuple[float, _Result]:
 
 def latest(answers: Answers) -> Answers:
     """Only the last of a worker's answers to a task."""
-    seats = answers.task.astype(np.int64) << 32 | answers.worker
-    from_end = np.unique(seats[::-1], return_index=True)[1]
+    pairs = answers.task.astype(np.int64) << 32 | answers.worker
+    from_end = np.unique(pairs[::-1], return_index=True)[1]
     return answers[np.sort(len(answers) - 1 - from_end)]
 
 
 def votes_of(answers: Answers) -> Votes:
     """With only the tasks, workers and classes that the answers name."""
-    columns = answers.task, answers.worker, answers.label
-    names, codes = zip(*(np.unique(c, return_inverse=True) for c in columns), strict=True)
-    task, worker, label = (column.astype(np.int32) for column in codes)
-    tasks, workers, classes = (list(map(str, column.tolist())) for column in names)
-    return Votes(task, worker, label, np.full(len(tasks), -1, np.int32), tasks, workers, classes)
+    task, tasks = _renumber(answers.task)
+    worker, workers = _renumber(answers.worker)
+    label, classes = _renumber(answers.label)
+    no_gold = np.full(len(tasks), -1, np.int32)
+    return Votes(task, worker, label, no_gold, tasks, workers, classes)
+
+
+def _renumber(column: Codes) -> tuple[NDArray[np.int32], list[str]]:
+    """The column numbered from 0 without gaps, and the name of each number."""
+    names, codes = np.unique(column, return_inverse=True)
+    return codes.astype(np.int32), [str(name) for name in names.tolist()]

@@ -13,18 +13,22 @@ import orjson
 
 from benchmarks.processes import PATIENCE_SECONDS, Process, RunError, Server
 from benchmarks.speed.answers import Answers, in_rounds
-from benchmarks.speed.broker import Broker, Reader
-from benchmarks.speed.recount import Arrival
+from benchmarks.speed.kafka.broker import Broker, Reader
+from benchmarks.speed.kafka.recount import Arrival
 
 _WARM_UP = in_rounds("warm-up", tasks=100, rounds=3, workers=10, classes=4)
-_WARM_UP_SECONDS, _STEP_SECONDS = 90, 0.02
+_WARM_UP_SECONDS = 90
+_STEP_SECONDS = 0.02
 
 
 class System:
     """Processes that read PREFIX.answers and write one record to PREFIX.labels for each."""
 
     def __init__(self, broker: Broker, prefix: str, folder: Path, cleanup: ExitStack) -> None:
-        self.broker, self.prefix, self.folder, self._cleanup = broker, prefix, folder, cleanup
+        self.broker = broker
+        self.prefix = prefix
+        self.folder = folder
+        self._cleanup = cleanup
         self.processes: dict[str, Process] = {}
         self.labels: list[Arrival] = []  # not parsed until the clock has stopped
         self.patience = _WARM_UP_SECONDS
@@ -96,13 +100,15 @@ class Streamagg(System):
         self._flags = ["--kafka", broker.bootstrap, "--prefix", prefix, *flags]
         self._flags += ["--data-dir", str(folder)]
         self.summaries: dict[str, dict[str, Any]] = {}
-        self.intake, self.aggregator = self.serve("intake"), self.serve("aggregator")
+        self.intake = self.serve("intake")
+        self.aggregator = self.serve("aggregator")
         self.intake.wait_until_ready()
         self.aggregator.wait_until_ready()
         self._summaries = self.reader("campaigns")
 
     def serve(self, role: str) -> Server:
-        self.start(role, server := Server(role, self._flags, self.folder / f"{role}.log"))
+        server = Server(role, self._flags, self.folder / f"{role}.log")
+        self.start(role, server)
         return server
 
     def counted(self, campaign: str) -> int:
@@ -112,7 +118,8 @@ class Streamagg(System):
     def drain(self, answers: Answers) -> tuple[float, float]:
         self.labels.clear()
         campaign = answers.campaign
-        total, released = self.counted(campaign) + len(answers), self.load(answers)
+        total = self.counted(campaign) + len(answers)
+        released = self.load(answers)
         self.until("a summary that counts every answer", lambda: self.counted(campaign) >= total)
         if self.counted(campaign) > total:
             raise RunError(f"streamagg counted {self.counted(campaign):,} answers of {total:,}")

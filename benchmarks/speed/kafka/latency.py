@@ -7,17 +7,22 @@ import numpy as np
 import orjson
 
 from benchmarks.processes import RunError
-from benchmarks.speed import systems
 from benchmarks.speed.answers import Answers, in_rounds
-from benchmarks.speed.broker import Broker
-from benchmarks.speed.recount import Recount
+from benchmarks.speed.kafka import systems
+from benchmarks.speed.kafka.broker import Broker
+from benchmarks.speed.kafka.recount import Recount
+from benchmarks.speed.kafka.traffic import RATE, Times, Traffic, copied_at, labelled_at
 from benchmarks.speed.report import Report
-from benchmarks.speed.traffic import RATE, Times, Traffic, copied_at, labelled_at
 
 Window = tuple[float, float]
 
-_TASKS, _EARLIER, _WORKERS, _CLASSES = 100_000, 3, 1000, 4
-_LEAD_SECONDS, _WINDOW_SECONDS, _LONGEST_SECONDS = 2, 10, 1800
+_TASKS = 100_000
+_EARLIER = 3  # answers that each task has before the measuring starts
+_WORKERS = 1000
+_CLASSES = 4
+_LEAD_SECONDS = 2
+_WINDOW_SECONDS = 10
+_LONGEST_SECONDS = 1800
 _ON_REQUEST = [f"--retrain-{option}=1e9" for option in ("every", "growth", "quiet", "retry")]
 _TRAINING = ["--device=cpu", "--train-deadline=180"]  # so learning stops after 90 s at most
 _REVISED_SHARE = 0.99  # a revision leaves exact ties alone
@@ -51,7 +56,8 @@ def _relay(report: Report, broker: Broker, live: Answers, repeats: int) -> float
 def _streamagg(
     report: Report, broker: Broker, answers: Answers, tasks: int, repeats: int
 ) -> tuple[float, float]:
-    earlier, campaign = tasks * _EARLIER, answers.campaign
+    earlier = tasks * _EARLIER
+    campaign = answers.campaign
     with systems.streamagg(broker, *_ON_REQUEST, *_TRAINING) as system:
         system.follow_labels()
         system.drain(answers[:earlier])
@@ -88,7 +94,8 @@ def _revise(
 ) -> tuple[Window, int]:
     """The time from the end of training until the last task turned revised, and how many did."""
     revised: set[str] = set()
-    read, latest = len(system.labels), 0.0
+    read = len(system.labels)
+    latest = 0.0
 
     def all_out() -> bool:
         nonlocal read, latest

@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 
 from benchmarks.processes import RunError
 from benchmarks.speed.answers import Answers
-from benchmarks.speed.broker import Broker
-from benchmarks.speed.recount import Arrival
+from benchmarks.speed.kafka.broker import Broker
+from benchmarks.speed.kafka.recount import Arrival
 
 RATE = 1000
 Times = NDArray[np.float64]
@@ -27,7 +27,8 @@ class Traffic:
         self.sent: list[float] = []  # in epoch seconds
         self._producer = Producer(broker.settings | {"linger.ms": 0, "enable.idempotence": True})
         self._producer.list_topics(topic)
-        self._topic, self._answers = topic, answers
+        self._topic = topic
+        self._answers = answers
         self._stopping = threading.Event()
         self._thread = threading.Thread(target=self._send)
 

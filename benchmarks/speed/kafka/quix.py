@@ -1,6 +1,6 @@
 """A peer: Quix Streams keeps a majority vote per task, exactly once. Needs only quixstreams.
 
-python -m benchmarks.speed.quix HOST:PORT PREFIX STATE_FOLDER
+python -m benchmarks.speed.kafka.quix HOST:PORT PREFIX STATE_FOLDER
 """
 
 import sys

@@ -7,6 +7,7 @@ import orjson
 
 from benchmarks.processes import RunError
 from benchmarks.speed.answers import Answers
+from benchmarks.speed.timing import latest
 
 Arrival = tuple[float, bytes]
 """A record's value, and when it came in epoch seconds."""
@@ -16,9 +17,7 @@ class Recount:
     """A label is right if it counts the task's votes, and its majority has the most of them."""
 
     def __init__(self, answers: Answers) -> None:
-        # A worker's last answer to a task is their vote.
-        pairs = answers.task.astype(np.int64) * (int(answers.worker.max()) + 1) + answers.worker
-        votes = answers[len(answers) - 1 - np.unique(pairs[::-1], return_index=True)[1]]
+        votes = latest(answers)
         table = np.zeros((votes.task.max() + 1, votes.label.max() + 1), np.int32)
         np.add.at(table, (votes.task, votes.label), 1)
         self._campaign = answers.campaign

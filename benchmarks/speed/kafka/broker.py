@@ -10,7 +10,7 @@ from confluent_kafka import OFFSET_BEGINNING, Consumer, Producer, TopicPartition
 from confluent_kafka.admin import AdminClient, NewTopic  # type: ignore[attr-defined]
 
 from benchmarks.processes import RunError
-from benchmarks.speed.recount import Arrival
+from benchmarks.speed.kafka.recount import Arrival
 from services.kafka import LocalKafka
 
 PARTITIONS = 6

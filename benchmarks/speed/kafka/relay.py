@@ -1,6 +1,6 @@
 """A peer: the least that a transactional kafka-python program can do. It copies each record.
 
-python -m benchmarks.speed.relay HOST:PORT PREFIX
+python -m benchmarks.speed.kafka.relay HOST:PORT PREFIX
 """
 
 import sys

@@ -5,20 +5,22 @@ from collections import defaultdict
 from pathlib import Path
 
 from benchmarks.processes import RunError
-from benchmarks.speed import systems
 from benchmarks.speed.answers import Answers, shuffled
-from benchmarks.speed.broker import Broker
-from benchmarks.speed.recount import Recount
+from benchmarks.speed.kafka import systems
+from benchmarks.speed.kafka.broker import Broker
+from benchmarks.speed.kafka.recount import Recount
 from benchmarks.speed.report import Report, number
 
 Figures = dict[str, float]
 
-_RATE, _CPU = "answers/s", "CPU µs per answer"
+_RATE = "answers/s"
+_CPU = "CPU µs per answer"
 _LAST_LABELS_SECONDS = 1.0
 
 
 def run(report: Report, broker: Broker, datasets: Path, repeats: int, quix_python: Path) -> None:
-    fact, mill = shuffled(datasets, "fact"), shuffled(datasets, "mill")
+    fact = shuffled(datasets, "fact")
+    mill = shuffled(datasets, "mill")
     report.section(f"Backlog: fact, {len(fact):,} answers; mill, {len(mill):,}")
     samples: dict[tuple[str, str], list[float]] = defaultdict(list)
     runs = {
@@ -74,6 +76,6 @@ def _right_from(system: systems.System, answers: Answers) -> float:
 def _figures(system: systems.System, answers: Answers, start: float, end: float) -> Figures:
     cpu = {name: 1e6 * used / len(answers) for name, used in system.cpu_seconds(start, end).items()}
     parts = {f"of which {name}": used for name, used in cpu.items() if len(cpu) > 1}
-    written = sum(at <= end for at, _ in system.labels) / len(answers)
+    written = sum(1 for at, _ in system.labels if at <= end) / len(answers)
     totals = {_RATE: len(answers) / (end - start), _CPU: sum(cpu.values())}
     return totals | parts | {"records out per answer": written}

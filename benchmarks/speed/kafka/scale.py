@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from statistics import median
 
 from benchmarks.processes import RunError
-from benchmarks.speed import systems
 from benchmarks.speed.answers import Answers, as_they_come, in_rounds
-from benchmarks.speed.broker import Broker
-from benchmarks.speed.recount import Recount
+from benchmarks.speed.kafka import systems
+from benchmarks.speed.kafka.broker import Broker
+from benchmarks.speed.kafka.recount import Recount
 from benchmarks.speed.report import Report
 
 _PER_TASK = 5
@@ -44,7 +44,8 @@ def _ingest(
     report: Report, broker: Broker, tasks: int, workers: int, classes: int, restarts: int
 ) -> _Ingest:
     answers = as_they_come(in_rounds("simulated", tasks, _PER_TASK, workers, classes))
-    size, recount = len(answers), Recount(answers)
+    size = len(answers)
+    recount = Recount(answers)
 
     def show(name: str, *samples: float) -> None:
         report.measure(f"{size:,} answers, {workers:,} workers, {classes} classes: {name}", samples)
@@ -55,7 +56,8 @@ def _ingest(
         released, counted = system.drain(answers)
         finished = max(counted, _right_from(system, recount))
         cpu = system.cpu_seconds(released, finished)["aggregator"]
-        resident, peak = _resident(system), system.aggregator.stop()
+        resident = _resident(system)
+        peak = system.aggregator.stop()
         show("answers/s", size / (finished - released))
         show("aggregator CPU µs per answer", 1e6 * cpu / size)
         show("resident MB when idle", idle / _MB)
@@ -80,7 +82,8 @@ def _resident(system: systems.Streamagg) -> int:
 
 def _right_from(system: systems.System, recount: Recount) -> float:
     """The labels are read only now, so that reading them takes no time from the ingest."""
-    reader, heard = system.reader("labels"), time.monotonic()
+    reader = system.reader("labels")
+    heard = time.monotonic()
 
     def all_right() -> bool:
         nonlocal heard
@@ -95,7 +98,8 @@ def _right_from(system: systems.System, recount: Recount) -> float:
 
 def _restart(system: systems.Streamagg, answers: Answers) -> tuple[float, float]:
     """Start a stopped aggregator and stop it again. The seconds to restore, and to be ready."""
-    began, aggregator = time.monotonic(), system.serve("aggregator")
+    began = time.monotonic()
+    aggregator = system.serve("aggregator")
     aggregator.wait_until_ready()
     aggregator.wait_for("a restore", lambda: aggregator.metric("restore_duration_seconds_count"))
     ready = time.monotonic() - began

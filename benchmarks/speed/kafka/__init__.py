@@ -1,0 +1,1 @@
+"""The parts that run through a real broker, with the peers and what drives them."""
