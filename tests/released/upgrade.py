@@ -1,4 +1,4 @@
-"""Upgrades a deployment on a real broker from an earlier release to this checkout, and rolls back.
+"""Upgrades from an earlier release to this checkout and rolls back, on a data folder and on Kafka.
 
     python -m tests.released.upgrade e873fc7 [--kafka HOST:PORT]
 
@@ -9,13 +9,14 @@ The release is a commit or a checkout's folder, and runs on the packages install
 import argparse
 import tempfile
 import uuid
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from dataclasses import replace
 from pathlib import Path
 
-from confluent_kafka import Producer
-
 from services.kafka import LocalKafka
+from streamagg.log.embedded.log import EmbeddedLog
+from streamagg.log.kafka.log import KafkaLog
+from streamagg.log.topics import Topics
 from tests.formats import scenario
 from tests.formats.write import output_version
 from tests.released.installation import (
@@ -25,18 +26,25 @@ from tests.released.installation import (
     without_estimates,
     without_versions,
 )
+from tests.roles.running import Deployment
 from tests.waiting import eventually
 
 CAMPAIGNS = ("default", "dormant")
+
+
+def ask_to_republish(installation):
+    folder = installation.data_dir
+    log = KafkaLog(installation.kafka) if installation.kafka else EmbeddedLog(folder)
+    topics = Topics(installation.prefix)
+    with closing(log):
+        Deployment(log, topics, folder / "store").produce(topics.journal, [scenario.REPUBLISH])
 
 
 def take_over(installation, before, comparable, worker):
     """Serve what other code left, check it against its outputs, and return the outputs after."""
     summaries = {name: before["campaigns", name] for name in CAMPAIGNS}
     # Without this the topics could keep their rows, whatever state had been restored.
-    producer = Producer({"bootstrap.servers": installation.kafka})
-    producer.produce(f"{installation.prefix}.journal", scenario.REPUBLISH, partition=0)
-    assert producer.flush(60) == 0
+    ask_to_republish(installation)
     with installation.serve(trainer=True) as server:
         for name, summary in summaries.items():
             server.settled(name, version=summary["version"] + 1)
@@ -66,7 +74,7 @@ def take_over(installation, before, comparable, worker):
 
 
 def upgrade_and_roll_back(old):
-    print("The release fills a deployment.")
+    print(f"The release fills a deployment on {'Kafka' if old.kafka else 'a data folder'}.")
     scenario.play(old)
     print("This checkout takes over:")
     same = output_version(old.checkout) == output_version(TODAY)
@@ -86,9 +94,10 @@ def main():
     with ExitStack() as stack:
         checkout = stack.enter_context(checked_out(options.release))
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        upgrade_and_roll_back(Installation(checkout, folder / "embedded"))
         kafka = options.kafka or stack.enter_context(LocalKafka()).bootstrap
         prefix = f"upgrade-{uuid.uuid4().hex[:12]}"
-        upgrade_and_roll_back(Installation(checkout, folder, kafka, prefix))
+        upgrade_and_roll_back(Installation(checkout, folder / "kafka", kafka, prefix))
 
 
 if __name__ == "__main__":
