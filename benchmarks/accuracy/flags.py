@@ -7,9 +7,7 @@ import numpy as np
 from streamagg.demo.simulate import simulate
 from streamagg.engine.campaign import Engine
 from streamagg.engine.publishing import views
-from streamagg.journal.entries import (
-    to_entry,
-)
+from streamagg.journal.entries import to_entry
 
 CROWD = {"expert": 6, "ordinary": 14, "spammer": 2, "bot": 1, "adversary": 2, "drifter": 2}
 EXPECTED = {
@@ -19,8 +17,11 @@ EXPECTED = {
     "drifter": "drifting",
 }
 WITHIN = 100
-CLASSES, CAMPAIGNS = (2, 3, 5, 10), 50
-_TASKS, _PER_TASK, _STEP = 1600, 5, 25
+CLASSES = (2, 3, 5, 10)
+CAMPAIGNS = 50
+_TASKS = 1600
+_PER_TASK = 5
+_STEP = 25
 
 
 def _flagged(classes: int, seed: int) -> dict[str, list[set[str]]]:
@@ -39,7 +40,8 @@ def _flagged(classes: int, seed: int) -> dict[str, list[set[str]]]:
             if answer.worker and (row >= crowd.drifted_at or _kind(answer.worker) != "drifter"):
                 affected[answer.worker] += 1
         for rated in views.worker_rows(engine, np.arange(1, len(engine.graph.workers)), 0):
-            name, flags = rated["worker"], rated["flags"]
+            name = rated["worker"]
+            flags = rated["flags"]
             wanted = EXPECTED.get(_kind(name))
             if not wanted or 0 < affected[name] <= WITHIN:
                 raised[name].update(flags)

@@ -35,7 +35,8 @@ class Dataset:
 
     def gold(self, seed: int) -> list[Gold]:
         """Nine random tasks of each class, and at most half of it."""
-        rng, by_class = np.random.default_rng(seed), defaultdict(list)
+        rng = np.random.default_rng(seed)
+        by_class = defaultdict(list)
         for task, label in self.truth.items():
             by_class[label].append(task)
         return [

@@ -55,7 +55,8 @@ def spending(results: Results, folder: Path) -> None:
     def at(target: float) -> Any:
         return np.array([run["target"][str(target)] for run in results.values()])
 
-    stopped, whole = at(Settings().target_confidence), at(1.0)
+    stopped = at(Settings().target_confidence)
+    whole = at(1.0)
     rows = {
         "answers paid for": stopped[:, 0],
         "accuracy": stopped[:, 1],

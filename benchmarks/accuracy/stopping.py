@@ -9,9 +9,7 @@ from streamagg.contract.events import Configure
 from streamagg.engine.campaign import Engine
 from streamagg.engine.kernels.state import NEEDS_MORE
 from streamagg.engine.settings import Settings
-from streamagg.journal.entries import (
-    to_entry,
-)
+from streamagg.journal.entries import to_entry
 
 DATASETS = ("bluebirds", "dog", "zc_all", "cf", "flowers")
 TARGETS = (0.7, 0.8, Settings().target_confidence, 0.9, 0.95, 1.0)  # 1 stops nothing
@@ -25,7 +23,8 @@ class Spending(NamedTuple):
 
 def stop_early(data: Dataset, seed: int, settings: Configure) -> Spending:
     """Stream the shuffled answers, and drop each one whose task wants no more at that moment."""
-    engine, paid = Engine(data.name), 0
+    engine = Engine(data.name)
+    paid = 0
     engine.apply([to_entry(settings, 0, 0)], 0)
     for row, answer in enumerate(data.shuffled(seed), 1):
         task = engine.graph.tasks.find(answer.task)

@@ -6,9 +6,7 @@ from benchmarks.accuracy.methods import run
 from benchmarks.accuracy.protocol import Dataset
 from streamagg.engine.campaign import Engine
 from streamagg.engine.revising import apply_fit, votes_of
-from streamagg.journal.entries import (
-    to_entry,
-)
+from streamagg.journal.entries import to_entry
 from streamagg.models.methods import fit
 from streamagg.models.votes import Fit, Weights
 
@@ -23,8 +21,10 @@ def _revise(engine: Engine, weights: Weights | None, offset: int) -> Fit:
 
 
 def chain(data: Dataset) -> dict[str, Any]:
-    answers, start = data.shuffled(0), 0
-    online, revised = Engine(data.name), Engine(data.name)
+    answers = data.shuffled(0)
+    start = 0
+    online = Engine(data.name)
+    revised = Engine(data.name)
     curves: dict[str, list[float]] = {"majority vote": [], "online": [], "revised": []}
     fits: list[Fit] = []
     for offset, share in enumerate(SHARES):

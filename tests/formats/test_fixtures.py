@@ -14,11 +14,12 @@ from streamagg.engine.revising import votes_of
 from streamagg.journal.policy import Policy
 from streamagg.log.embedded.log import EmbeddedLog
 from streamagg.log.topics import Topics
-from streamagg.models.committee.members import NEURAL
-from streamagg.models.methods import fit
+from streamagg.models import registry
+from streamagg.models.committee.members import fit_member, without_prefix
 from streamagg.roles.aggregator.checkpoints import Checkpoints
 from streamagg.store.store import Store
 from tests.formats.write import CURRENT, FIXTURES, labels
+from tests.models.crowds import problem_of
 from tests.roles.running import Deployment, metric
 from tests.waiting import eventually
 
@@ -79,12 +80,12 @@ def test_the_roles_carry_on_from_it(old, expected):
     assert labels(old.rows("labels")) == expected | {"new": ["wren", 1, "online"]}
 
 
-@pytest.mark.parametrize("network", NEURAL)
-def test_each_network_starts_warm_from_the_weights(old, network):
+@pytest.mark.parametrize("member", ["athena", "laa-o", "ebcc", "shared-confusion"])
+def test_each_member_starts_warm_from_the_weights(old, member):
     weights = Store(str(old.store)).load_weights(identity(old), "default")
-    own = {k.partition("/")[2]: v for k, v in weights.items() if k.startswith(f"{network}/")}
+    own = without_prefix(f"{member}/", weights)
     votes = votes_of(restore(old).state.campaigns["default"].engine)
-    assert fit(network, votes, weights=own, device="cpu").warm
+    assert fit_member(registry.find(member), problem_of(votes, weights=own)).warm
 
 
 def test_a_later_log_is_refused(old, folder):

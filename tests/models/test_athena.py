@@ -19,9 +19,12 @@ AGREES = np.array([True, True, True, False, False, True])
 
 def test_compiled_attention_equals_transformer_conv_in_outputs_and_gradients():
     torch.manual_seed(0)
-    layer, nodes = Layer(classes=4), (3 * torch.randn(50, WIDTH)).requires_grad_()
-    edges, label = torch.randint(45, (2, 400)), torch.randint(4, (400,))  # five nodes are alone
-    direction, inputs = torch.randn(50, WIDTH), [nodes, *layer.conv.parameters()]
+    layer = Layer(classes=4)
+    nodes = (3 * torch.randn(50, WIDTH)).requires_grad_()
+    edges = torch.randint(45, (2, 400))  # five nodes are alone
+    label = torch.randint(4, (400,))
+    direction = torch.randn(50, WIDTH)
+    inputs = [nodes, *layer.conv.parameters()]
     stock, compiled = (f(nodes, edges, label) for f in (layer.stock, layer.compiled))
     torch.testing.assert_close(compiled, stock, atol=1e-4, rtol=1e-4)
     expected, found = (torch.autograd.grad(out, inputs, direction) for out in (stock, compiled))

@@ -31,7 +31,8 @@ def test_confidence_matches_accuracy_on_independent_workers():
     result = fit("auto", votes, device="cpu")
     assert sum(result.members.values()) == pytest.approx(1)
     assert result.left_out == {}
-    confidence, right = result.posterior.max(axis=1), result.posterior.argmax(axis=1) == truth
+    confidence = result.posterior.max(axis=1)
+    right = result.posterior.argmax(axis=1) == truth
     gaps = np.bincount((confidence * 10).astype(int), confidence - right)
     assert np.abs(gaps).sum() / len(truth) < 0.04
 
@@ -80,9 +81,12 @@ def test_cross_fitting_hides_each_gold_task_from_its_own_prediction():
 
 def test_balanced_gold_does_not_favour_a_member_that_overcalls_a_rare_class():
     truth = np.repeat([0, 1], 10)
-    misses_rare, misses_common = truth.copy(), truth.copy()
-    misses_rare[10:14], misses_common[:3] = 0, 1
-    held_out, even = np.eye(2)[np.stack([misses_rare, misses_common])], np.array([0.5, 0.5])
+    misses_rare = truth.copy()
+    misses_common = truth.copy()
+    misses_rare[10:14] = 0
+    misses_common[:3] = 1
+    held_out = np.eye(2)[np.stack([misses_rare, misses_common])]
+    even = np.array([0.5, 0.5])
     assert reweigh(even, held_out, truth, importance(truth, np.array([[0.9, 0.1]]))).argmax() == 0
     assert reweigh(even, held_out, truth, importance(truth, np.array([[0.5, 0.5]]))).argmax() == 1
 

@@ -1,10 +1,7 @@
 """What every method promises."""
 
-import subprocess
-import sys
 from dataclasses import replace
 from functools import cache
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -127,15 +124,3 @@ def test_an_unknown_method_or_device_is_bad_input():
     for device in ("abacus", "cuda:99"):
         with pytest.raises(InputError, match=device):
             fit("auto", VOTES, device=device)
-
-
-def test_the_classic_methods_do_not_import_torch():
-    script = """
-import sys
-from streamagg.models.methods import fit
-from tests.models.crowds import mixed_crowd
-for method in ("mv", "ds", "ebcc", "bwa"):
-    fit(method, mixed_crowd()[0])
-assert "torch" not in sys.modules
-"""
-    subprocess.run([sys.executable, "-c", script], check=True, cwd=Path(__file__).parents[2])

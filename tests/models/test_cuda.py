@@ -15,7 +15,8 @@ def agreement(one, other):
 
 @pytest.mark.parametrize("method", ["auto", "laa-b", "laa-o", "laa-l", "athena", "athena-paper"])
 def test_the_gpu_is_the_default_and_agrees_with_the_cpu(method):
-    cpu, gpu = fit(method, VOTES, device="cpu"), fit(method, VOTES)
+    cpu = fit(method, VOTES, device="cpu")
+    gpu = fit(method, VOTES)
     assert (gpu.device, gpu.left_out) == ("cuda", {})
     assert agreement(cpu, gpu) > 0.95  # rounding differs, and training magnifies it
 

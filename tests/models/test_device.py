@@ -22,7 +22,8 @@ class Watch(TorchDispatchMode):
 
     def __init__(self):
         super().__init__()
-        self.steps, self.uploads = 0, Counter()
+        self.steps = 0
+        self.uploads = Counter()
 
     def __torch_dispatch__(self, operation, types, args=(), kwargs=None):
         if operation is torch.ops.aten._to_copy.default and args[0].is_cpu:

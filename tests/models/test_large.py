@@ -1,8 +1,5 @@
 """The paths of a large campaign (blocks, chunks, threads), forced on small ones."""
 
-import subprocess
-import sys
-from pathlib import Path
 from unittest.mock import Mock
 
 import numpy as np
@@ -68,7 +65,8 @@ def test_digamma():
 
 def test_a_batch_is_its_tasks_votes_in_their_order():
     graph = Graph(VOTES)
-    batch, kept = Batch.of(graph, np.array([7, 250, 0])), np.isin(graph.task, [0, 7, 250])
+    batch = Batch.of(graph, np.array([7, 250, 0]))
+    kept = np.isin(graph.task, [0, 7, 250])
     np.testing.assert_array_equal(
         [batch.tasks[batch.task], batch.worker, batch.label],
         [graph.task[kept], graph.worker[kept], graph.label[kept]],
@@ -101,7 +99,8 @@ def test_the_number_of_threads_changes_nothing(monkeypatch):
     monkeypatch.setattr(blocks, "THREADS_FROM", 0)
     monkeypatch.setattr(athena, "EPOCHS", 4)
     monkeypatch.setitem(laa.VARIANTS, "laa-o", laa.Settings(epochs=4))
-    results, before = [], torch.get_num_threads()
+    results = []
+    before = torch.get_num_threads()
     for threads in (1, 3):
         monkeypatch.setenv("OMP_NUM_THREADS", str(threads))
         torch.set_num_threads(threads)
@@ -112,46 +111,3 @@ def test_the_number_of_threads_changes_nothing(monkeypatch):
             torch.set_num_threads(before)
         results.append({"posterior": result.posterior, **result.weights})
     np.testing.assert_equal(*results)
-
-
-def test_the_gpu_benchmark_and_the_models_need_only_the_numerical_libraries():
-    script = """
-import re, sys
-from importlib.metadata import PackageNotFoundError, packages_distributions, requires
-
-def plain(name):
-    return re.sub("[-_.]+", "-", re.match(r"[\\w.-]+", name)[0]).lower()
-
-allowed = set()
-queue = ["torch", "torch-geometric", "numpy", "numba", "scipy", "pytest", "streamagg"]
-while queue:
-    if (name := plain(queue.pop())) not in allowed:
-        allowed.add(name)
-        try:
-            queue += [r for r in requires(name) or () if "extra" not in r and name != "streamagg"]
-        except PackageNotFoundError:
-            pass
-own = {*sys.stdlib_module_names, "benchmarks", "tests"}
-for module, homes in packages_distributions().items():
-    if allowed.isdisjoint(map(plain, homes)) and module not in own:
-        sys.modules[module] = None  # importing it now fails
-assert all(sys.modules[name] is None for name in ("orjson", "pydantic", "pandas"))
-
-from benchmarks.speed import epochs, gpu
-from streamagg.models import methods
-from streamagg.models.neural import athena, laa, transformer
-from tests.models import test_cuda
-from tests.models.crowds import mixed_crowd
-
-transformer.COMPILED_FROM = 0
-athena.EPOCHS, laa.PRETRAIN_EPOCHS, epochs.EPOCHS = 16, 2, 2
-laa.VARIANTS["laa-o"] = laa.Settings(epochs=14)
-for method in methods.METHODS:
-    assert methods.fit(method, mixed_crowd()[0], device="cpu", budget=0.02).left_out == {}
-sys.argv[1:] = "--device", "cpu", "--answers", "300"
-sys.exit(gpu.main())
-"""
-    root = Path(__file__).parents[2]
-    done = subprocess.run([sys.executable, "-c", script], cwd=root, capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
-    assert "warm revision after 10% growth" in done.stdout

@@ -29,7 +29,8 @@ def test_a_small_change_is_a_small_step_whatever_the_seed(cold):
     votes = first(VOTES, 2999)
     result = fit("auto", votes, weights=cold.weights, seed=7, device="cpu")
     assert 0 < result.epochs <= 5
-    before, after = labels(VOTES, cold.posterior), labels(votes, result.posterior)
+    before = labels(VOTES, cold.posterior)
+    after = labels(votes, result.posterior)
     assert {task for task in before if before[task] != after[task]} <= {f"t{VOTES.task[-1]}"}
 
 

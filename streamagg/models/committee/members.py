@@ -21,7 +21,6 @@ from streamagg.models.votes import Weights
 FOLDS = 3
 NEURAL_FROM = 30  # checked votes; with no more than this, the networks are left out
 THREADS_FROM = 5_000  # votes; on fewer, threads only wait for the interpreter
-NEURAL = tuple(member.name for member in registry.members() if member.neural)
 
 
 @dataclass
@@ -84,7 +83,7 @@ def cross_fit(fit: Callable[[Problem], Trained], problem: Problem) -> Trained:
         gold = problem.gold.copy()
         gold[hidden] = -1
         budget = problem.budget.part(1 / (len(folds) - done))
-        earlier = _without_prefix(f"{fold}/", problem.weights)
+        earlier = without_prefix(f"{fold}/", problem.weights)
         trained = fit(replace(problem, gold=gold, budget=budget, weights=earlier))
         posterior += trained.posterior / len(folds)
         held_out[fold_of == fold] = trained.posterior[hidden]
@@ -101,7 +100,7 @@ def _fit_together(members: list[Member], problem: Problem, results: Results) -> 
 
     def fit_or_reason(member: Member) -> Trained | str:
         budget = problem.budget.part(_time_share(member, threads))
-        weights = _without_prefix(f"{member.name}/", problem.weights)
+        weights = without_prefix(f"{member.name}/", problem.weights)
         try:
             trained = fit_member(member, replace(problem, budget=budget, weights=weights))
             finite(trained.posterior)
@@ -135,6 +134,6 @@ def with_prefix(prefix: str, weights: Weights) -> Weights:
     return {prefix + key: array for key, array in weights.items()}
 
 
-def _without_prefix(prefix: str, weights: Weights) -> Weights:
+def without_prefix(prefix: str, weights: Weights) -> Weights:
     """Only the arrays that have the prefix."""
     return {key.removeprefix(prefix): weights[key] for key in weights if key.startswith(prefix)}
