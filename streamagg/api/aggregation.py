@@ -11,7 +11,7 @@ from streamagg.api.frames import answers_in, gold_in
 from streamagg.contract.errors import InputError
 from streamagg.contract.events import DEFAULT_CAMPAIGN
 from streamagg.files.whole import stray_gold
-from streamagg.models.methods import METHODS
+from streamagg.models.registry import method_names
 
 
 def aggregate(
@@ -66,7 +66,7 @@ def aggregate(
     >>> labels["label"].to_dict()
     {'t1': 'wren', 't2': 'finch'}
     """
-    check_method(method, seed, ("online", *METHODS))
+    check_method(method, seed, ("online", *method_names()))
     events = answers_in(answers)
     names = sorted({event.campaign for event in events}) or [DEFAULT_CAMPAIGN]
     if len(names) > 1:

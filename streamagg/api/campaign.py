@@ -14,7 +14,7 @@ from streamagg.engine.campaign import Engine
 from streamagg.engine.publishing import views
 from streamagg.files.order import SortKeys
 from streamagg.files.whole import latest_time
-from streamagg.models.methods import METHODS
+from streamagg.models.registry import method_names
 from streamagg.offline import batch
 
 if TYPE_CHECKING:
@@ -179,7 +179,7 @@ class Campaign:
         >>> campaign.label("t1").source
         'revised'
         """
-        check_method(method, seed, METHODS)
+        check_method(method, seed, method_names())
         self._settle()
         self._version += 1
         batch.revise_once(self._engine, method, int(seed), base=self._version)

@@ -41,9 +41,7 @@ def aggregate(
     timezone: options.Timezone = None,
 ) -> None:
     """Aggregate a file with no services, and print the labels as CSV."""
-    from streamagg.models.methods import METHODS
-
-    if method not in ("online", *METHODS):
+    if method not in ("online", *method_names()):
         raise InputError(f"--method must be {_METHODS}, not {method!r}")
     if search and not method.startswith("laa-"):
         raise InputError("--search goes with --method laa-b, laa-o or laa-l")

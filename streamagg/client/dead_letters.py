@@ -13,12 +13,10 @@ import orjson
 from streamagg.contract.errors import InputError
 from streamagg.contract.events import parse_event
 from streamagg.contract.outputs import DeadLetter, output_key
+from streamagg.contract.topics import TIME_HEADER
 from streamagg.log.placement import size_of
 from streamagg.log.protocol import Log, LogError, Member, Message, Record, TopicSpec
 from streamagg.log.topics import Topics, require_named
-
-TIME_HEADER = "streamagg-time"
-"""Epoch milliseconds in ASCII, which intake takes in place of the record's timestamp."""
 
 JOIN_SECONDS = 60.0
 _BATCH_LETTERS = 2000

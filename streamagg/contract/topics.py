@@ -1,4 +1,4 @@
-"""The names of a deployment's topics."""
+"""The names of a deployment's topics, and of the headers on its answers."""
 
 import re
 
@@ -7,6 +7,8 @@ from streamagg.contract.errors import InputError
 DEFAULT_PREFIX = "streamagg"
 SPELLINGS_HEADER = "streamagg-spellings"
 """On a file's first record: a JSON list of the spellings that its classes should take."""
+TIME_HEADER = "streamagg-time"
+"""Epoch milliseconds in ASCII, which intake takes in place of the record's timestamp."""
 
 
 class TopicNames:

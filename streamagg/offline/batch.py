@@ -7,10 +7,7 @@ from streamagg.contract.events import Event
 from streamagg.engine.campaign import Engine
 from streamagg.engine.revising import apply_fit, votes_of
 from streamagg.files.whole import latest_time, usual_spellings
-from streamagg.journal.entries import (
-    Spellings,
-    to_entry,
-)
+from streamagg.journal.entries import Spellings, to_entry
 from streamagg.models.methods import fit
 
 
