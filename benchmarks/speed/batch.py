@@ -19,9 +19,7 @@ from streamagg import Campaign, journal
 from streamagg.contract.outputs import to_json
 from streamagg.engine.partition import Partition
 from streamagg.engine.publishing.due import Due
-from streamagg.journal.entries import (
-    AnswerEntry,
-)
+from streamagg.journal.entries import AnswerEntry
 from streamagg.models.classic import dawid_skene
 from streamagg.models.compute.graph import Graph
 from streamagg.models.model import Problem
@@ -51,19 +49,27 @@ def _crowd_kit(frame: pd.DataFrame, iterations: int | None = None) -> int:
 
 def _ours(frame: pd.DataFrame) -> Any:
     """From the same frame to labels, so that neither side is handed an index."""
-    codes, names = zip(*(pd.factorize(frame[column]) for column in frame), strict=True)
-    task, worker, label = (column.astype(np.int32) for column in codes)
-    tasks, workers, classes = (column.tolist() for column in names)
+    task, tasks = _factorize(frame["task"])
+    worker, workers = _factorize(frame["worker"])
+    label, classes = _factorize(frame["label"])
     gold = np.full(len(tasks), -1, np.int32)
     graph = Graph(Votes(task, worker, label, gold, tasks, workers, classes))
     return dawid_skene.fit(Problem(graph, gold), rounds=_ITERATIONS).posterior.argmax(axis=1)
 
 
+def _factorize(column: pd.Series) -> tuple[Any, list[Any]]:
+    codes, names = pd.factorize(column)
+    return codes.astype(np.int32), names.tolist()
+
+
 def _one_fit(report: Report, frame: pd.DataFrame, repeats: int) -> None:
     report.section(f"Dawid-Skene on fact, {_ITERATIONS} iterations each")
     _ours(frame)  # loads the kernels
-    fits = partial(_crowd_kit, frame, _ITERATIONS), partial(_ours, frame)
-    peer, ours = zip(*([timed(fit)[0] for fit in fits] for _ in range(repeats)), strict=True)
+    peer = []
+    ours = []
+    for _ in range(repeats):  # in turns, so that a slow spell of the machine is shared
+        peer.append(timed(partial(_crowd_kit, frame, _ITERATIONS))[0])
+        ours.append(timed(partial(_ours, frame))[0])
     ratio = report.measure("crowd-kit, s", peer) / report.measure("ds, s", ours)
     report.aim("ds is faster than crowd-kit by", ratio, least=10)
 
@@ -82,7 +88,8 @@ def _kept_current(report: Report, frame: pd.DataFrame, repeats: int) -> None:
         f"crowd-kit refit, which stops itself after {min(done)} to {max(done)} iterations, ms",
         [1000 * float(np.mean([seconds for seconds, _ in run])) for run in refits],
     )
-    limit, middle = DawidSkene().n_iter, int(steps[len(steps) // 2])
+    limit = DawidSkene().n_iter
+    middle = int(steps[len(steps) // 2])
     forced = report.measure(
         f"crowd-kit refit held to its limit of {limit} iterations, at the middle step, ms",
         [1000 * timed(partial(_crowd_kit, frame[:middle], limit))[0]],
@@ -104,7 +111,8 @@ def _live_seconds(frame: pd.DataFrame) -> float:
     rows = enumerate(frame.astype(str).itertuples(index=False))
     entries = [AnswerEntry(n, n, *row) for n, row in rows]
     packs = list(enumerate(journal.encode_packs("fact", entries)))
-    partition, step = Partition(), _STEP // journal.PACK_EVENTS
+    partition = Partition()
+    step = _STEP // journal.PACK_EVENTS
 
     def publish() -> None:
         for start in range(0, len(packs), step):
@@ -128,7 +136,8 @@ def _every_label(campaign: Campaign, new: pd.DataFrame) -> object:
 def _mean_step(
     frame: pd.DataFrame, ends: list[int], read: Callable[[Campaign, pd.DataFrame], object]
 ) -> float:
-    campaign, start = Campaign(), 0
+    campaign = Campaign()
+    start = 0
 
     def step(new: pd.DataFrame) -> None:
         campaign.add(new)
