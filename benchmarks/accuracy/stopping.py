@@ -7,8 +7,8 @@ import numpy as np
 from benchmarks.accuracy.protocol import SEEDS, Dataset
 from streamagg.contract.events import Configure
 from streamagg.engine.campaign import Engine
-from streamagg.engine.kernels.state import NEEDS_MORE
 from streamagg.engine.settings import Settings
+from streamagg.engine.status import NEEDS_MORE
 from streamagg.journal.entries import to_entry
 
 DATASETS = ("bluebirds", "dog", "zc_all", "cf", "flowers")
@@ -28,7 +28,7 @@ def stop_early(data: Dataset, seed: int, settings: Configure) -> Spending:
     engine.apply([to_entry(settings, 0, 0)], 0)
     for row, answer in enumerate(data.shuffled(seed), 1):
         task = engine.graph.tasks.find(answer.task)
-        if task is None or engine.online.state.tasks["status"][task] == NEEDS_MORE:
+        if task is None or engine.estimator.estimates["status"][task] == NEEDS_MORE:
             engine.apply([to_entry(answer, 0, row)], row)
             paid += 1
     engine.settle()

@@ -8,23 +8,24 @@ import numpy as np
 from river.stats import Mean
 from river.utils import Rolling
 
+from streamagg.contract.events import Ban, Configure, Gold, Retract, Retrain, Unban
 from streamagg.engine.classes import Classes
+from streamagg.engine.codes import ABSENT, NO_ID, SKIP
 from streamagg.engine.graph.graph import Changes, Graph
-from streamagg.engine.kernels.codes import ABSENT, OUTSIDE, SKIP
-from streamagg.engine.kernels.graph import NO_ID
-from streamagg.engine.online.dawid_skene import Online
+from streamagg.engine.kernels.graph import ANSWER
+from streamagg.engine.latest import Latest
+from streamagg.engine.online.estimator import VOTE, Revised
+from streamagg.engine.online.registry import DEFAULT_KIND, ESTIMATORS
 from streamagg.engine.settings import Settings
 from streamagg.engine.tables import Array, Arrays, Snapshot, grown, nest, unnest
 from streamagg.journal.columns import AnswerColumns, PackEntry, in_columns
-from streamagg.journal.entries import (
-    EventEntry,
-    Spellings,
-)
+from streamagg.journal.entries import EventEntry, Spellings
 from streamagg.journal.records import RevisionPart
 
 _GOLD_WINDOW = 100
 _KEPT_MASS = 0.9
-_OVERLAID_AT_ONCE = 2000  # tasks, each with a number for every class
+_LEAST_PROBABILITY = 1e-12  # in a revision, 0 is for classes that it did not know
+_SETTLING_STEPS = 16
 
 
 class Engine:
@@ -34,18 +35,18 @@ class Engine:
         self.name = name
         self.graph = Graph()
         self.classes = Classes()
-        self.online = Online()
+        self.estimator = ESTIMATORS[DEFAULT_KIND]()
         self.settings = Settings()
         self.counts: Counter[str] = Counter()
         self.revision: dict[str, Any] | None = None
         self.gold_accuracy = Rolling(Mean, window_size=_GOLD_WINDOW)
         self._banned: Array = np.zeros(0, np.bool_)
         self._touched: list[Array] = []
-        # Key -> [time, origin, value], of the event that has won so far.
-        self._gold: dict[str, list[Any]] = {}
-        self._bans: dict[str, list[Any]] = {}
-        self._configured: dict[str, list[Any]] = {}
-        self._next_part = self._parts_left = 0
+        self._gold = Latest()
+        self._bans = Latest()
+        self._configured = Latest()
+        self._next_part = 0
+        self._parts_left = 0
         self._offset = 0
 
     @property
@@ -62,26 +63,27 @@ class Engine:
     @property
     def busy(self) -> bool:
         """Whether estimates are still converging, or tasks have moved and are not yet shown."""
-        return not self.online.settled or bool(self.online.state.task_due.any())
+        return not self.estimator.settled or bool(self.estimator.moved_tasks.any())
 
     def apply(self, entries: Iterable[PackEntry], offset: int) -> None:
         self._offset = offset
         for entry in in_columns(entries):
             if isinstance(entry, AnswerColumns):
-                self._answer(entry)
+                self._on_answers(entry)
             elif isinstance(entry, Spellings):
                 for label in entry.labels:
                     self._intern(label)
             elif isinstance(entry, EventEntry):
-                self.counts["events"] += 1
-                handle = getattr(self, f"_on_{entry.event.type}")
-                handle(entry.time, entry.origin, **entry.to_fields())
-        self.online.reserve(tasks=len(self.graph.tasks), workers=len(self.graph.workers))
+                self._on_event(entry)
+        self._reserve()
 
     def take_touched(self) -> Array:
         """The tasks to publish even if they have not moved, since the last call."""
-        touched, self._touched = self._touched, []
-        return np.unique(np.concatenate(touched)) if touched else np.zeros(0, np.int64)
+        if not self._touched:
+            return np.zeros(0, np.int64)
+        touched = np.unique(np.concatenate(self._touched, dtype=np.int64))
+        self._touched.clear()
+        return touched
 
     def revise(self, part: RevisionPart) -> bool:
         """Apply a revision's next part, and say whether it was taken."""
@@ -90,173 +92,193 @@ class Engine:
             self.revision = {"base": part.base, **part.report, "changed": 0}
         elif self.revision is None or (part.base, part.part) != (base, self._next_part):
             return False
-        self._next_part, self._parts_left = part.part + 1, part.parts - part.part - 1
-        self.counts["revisions"] += not self._parts_left
+        self._next_part = part.part + 1
+        self._parts_left = part.parts - self._next_part
+        if not self._parts_left:
+            self.counts["revisions"] += 1
         tasks = self.graph.tasks.find_all(part.tasks)
-        posterior = np.maximum(part.posterior, 1e-12)  # 0 is for classes that it did not know
-        changed = self._overlay(tasks, posterior, part.classes, np.full(len(tasks), part.base))
-        self.revision["changed"] += changed
+        posteriors = np.maximum(part.posterior, _LEAST_PROBABILITY)
+        revised = Revised(tasks, posteriors, np.full(len(tasks), part.base))
+        self.revision["changed"] += self._overlay(revised, part.classes)
         return True
 
     def settle(self) -> None:
         """Refine to convergence, as ticks do once answers stop."""
-        while not self.online.settled:
-            self.online.refine()
+        while not self.estimator.settled:
+            self.estimator.refine(_SETTLING_STEPS)
 
-    def _answer(self, answers: AnswerColumns) -> None:
-        graph, rows = self.graph, np.empty((len(answers), 6), np.int64)
-        time, origin, task, worker, label, answer_id = rows.T
-        time[:], origin[:] = answers.time, answers.origin
-        task[:] = graph.tasks.intern_all(answers.task)
-        worker[:] = graph.workers.intern_all(answers.worker)
-        answer_id[:] = graph.ids.intern_all(answers.id) if answers.id.data else NO_ID
-        self._touched.append(task.copy())
-        self.counts["events"] += len(rows)
-        self.counts["answers"] += len(rows)
-        self.counts["unknown_fields"] += answers.unknown_fields
-        numbers, start = np.full(len(answers.labels), SKIP), 0
+    def _reserve(self) -> None:
+        self.estimator.reserve(len(self.graph.tasks), len(self.graph.workers))
 
-        def add(end: int) -> None:
-            label[start:end] = numbers[answers.label[start:end]]
-            self._change(graph.add(rows[start:end]))
+    def _on_answers(self, columns: AnswerColumns) -> None:
+        answers = np.empty(len(columns), ANSWER)
+        answers["time"] = columns.time
+        answers["origin"] = columns.origin
+        answers["task"] = self.graph.tasks.intern_all(columns.task)
+        answers["worker"] = self.graph.workers.intern_all(columns.worker)
+        answers["id"] = self.graph.ids.intern_all(columns.id) if columns.id.data else NO_ID
+        self._touched.append(answers["task"].copy())
+        self.counts["events"] += len(answers)
+        self.counts["answers"] += len(answers)
+        self.counts["unknown_fields"] += columns.unknown_fields
+        numbers = np.full(len(columns.labels), SKIP)
 
-        for place, name in enumerate(answers.labels):
-            if name is not None and name not in self.classes.labels.index:
+        def add(start: int, end: int) -> None:
+            answers["label"][start:end] = numbers[columns.label[start:end]]
+            self._change(self.graph.add(answers[start:end]))
+
+        added = 0
+        for place, label in enumerate(columns.labels):
+            if label is None:
+                continue
+            if label not in self.classes.labels.index:
                 # Earlier answers are weighed among the classes that they knew.
-                add(first := max(int(np.argmax(answers.label == place)), start))
-                start = first
-            numbers[place] = SKIP if name is None else self._intern(name)
-        add(len(rows))
+                first_use = max(int(np.argmax(columns.label == place)), added)
+                add(added, first_use)
+                added = first_use
+            numbers[place] = self._intern(label)
+        add(added, len(answers))
+
+    def _on_event(self, entry: EventEntry) -> None:
+        self.counts["events"] += 1
+        match entry.event:
+            case Retract() as retract:
+                self._on_retract(retract, entry.time, entry.origin)
+            case Gold() as gold:
+                self._on_gold(gold, entry.time, entry.origin)
+            case Ban(worker=worker):
+                self._on_ban(worker, entry.time, entry.origin, banned=True)
+            case Unban(worker=worker):
+                self._on_ban(worker, entry.time, entry.origin, banned=False)
+            case Configure():
+                self._on_configure(entry.to_fields(), entry.time, entry.origin)
+            case Retrain():
+                self.counts["retrain_requests"] += 1
+            case _:
+                raise NotImplementedError(f"the engine has no handler for {entry.event.type}")
+
+    def _on_retract(self, retract: Retract, time: int, origin: int) -> None:
+        if retract.id:
+            self._change(self.graph.retract_id(self.graph.ids.intern(retract.id)))
+            return
+        assert retract.task is not None
+        task = self.graph.tasks.intern(retract.task)
+        self._touched.append(np.array([task]))
+        if retract.all:
+            self._change(self.graph.retract_all(task, time, origin))
+            return
+        assert retract.worker is not None
+        worker = self.graph.workers.intern(retract.worker)
+        self._change(self.graph.retract_worker(task, worker, time, origin))
+        self.estimator.reserve(workers=worker + 1)
+        self.estimator.moved_workers[worker] = True
+
+    def _on_gold(self, gold: Gold, time: int, origin: int) -> None:
+        task = self.graph.tasks.intern(gold.task)
+        self.graph.mention(task, time, origin)
+        self._touched.append(np.array([task]))
+        code = ABSENT
+        if gold.label is not None:
+            number = self._intern(gold.label)
+            code = int(self.classes.of_label[number])
+        replaced = self._gold.get(gold.task)
+        if not self._gold.offer(gold.task, time, origin, gold.label):
+            return
+        if replaced is not None:
+            self.counts["gold"] -= 1
+        if gold.label is not None:
+            self.counts["gold"] += 1
+        self.estimator.reserve(tasks=task + 1)
+        before = self.estimator.estimates[task]
+        if code >= 0 and before["votes"] and not before["pinned"]:
+            self.gold_accuracy.update(float(before["label"] == code))
+        self.counts["changes"] += 1
+        self.estimator.pin(task, code)
+
+    def _on_ban(self, name: str, time: int, origin: int, banned: bool) -> None:
+        worker = self.graph.workers.intern(name)
+        if self._bans.offer(name, time, origin, banned) and self.banned[worker] != banned:
+            self.banned[worker] = banned
+            self.estimator.reserve(workers=worker + 1)
+            self._change(self.graph.labels(self.estimator.votes(worker)["row"]))
+            self.estimator.moved_workers[worker] = True
+
+    def _on_configure(self, fields: dict[str, Any], time: int, origin: int) -> None:
+        for name, value in fields.items():
+            self._configured.offer(name, time, origin, value)
+        before = self.settings
+        self.settings = Settings(**self._configured.in_force())
+        if (before.classes, before.aliases) != (self.settings.classes, self.settings.aliases):
+            self._reclassify()
+        self.estimator.set_targets(self.settings.targets)
 
     def _intern(self, label: str) -> int:
-        number = self.classes.labels.index.get(label)
-        if number is None:
-            number = self.classes.intern(label)
-            if len(self.classes.names) > self.online.totals["named"]:
-                self.online.set_classes(self.classes.ranks())
+        known = len(self.classes.names)
+        number = self.classes.intern(label)
+        if len(self.classes.names) > known:
+            self.estimator.set_classes(self.classes.ranks())
         return number
 
     def _change(self, changes: Changes) -> None:
         votes = self._votes(changes)
-        self._touched.append(votes[:, 1].copy())
+        self._touched.append(votes["task"].copy())
         self.counts["changes"] += len(votes)
-        self.online.apply(votes)
+        self.estimator.apply(votes)
 
     def _votes(self, changes: Changes) -> Array:
         """Graph changes as the estimator takes them."""
-        votes, rows = np.empty((len(changes), 6), np.int64), self.graph.rows
-        number, task, worker, code, muted, offset = votes.T
-        number[:], code[:] = changes.T
-        task[:], worker[:] = rows["task"][number], rows["worker"][number]
-        code[code >= 0] = self.classes.of_label[code[code >= 0]]
-        muted[:], offset[:] = self.banned[worker], self._offset
+        rows = changes["row"]
+        votes = np.zeros(len(changes), VOTE)
+        votes["offset"] = self._offset
+        votes["row"] = rows
+        votes["task"] = self.graph.rows["task"][rows]
+        votes["worker"] = self.graph.rows["worker"][rows]
+        votes["code"] = self.classes.codes(changes["label"])
+        votes["banned"] = self.banned[votes["worker"]]
         return votes
-
-    def _on_retract(self, time: int, origin: int, **fields: Any) -> None:
-        graph = self.graph
-        if fields.get("id"):
-            self._change(graph.kill(graph.ids.intern(fields["id"])))
-            return
-        task = graph.tasks.intern(fields["task"])
-        self._touched.append(np.array([task]))
-        if fields.get("all"):
-            self._change(graph.wipe(task, time, origin))
-        else:
-            worker = graph.workers.intern(fields["worker"])
-            self._change(graph.add(np.array([(time, origin, task, worker, ABSENT, 0)])))
-            self.online.reserve(workers=worker + 1)
-            self.online.state.worker_moved[worker] = True
-
-    def _on_gold(self, time: int, origin: int, task: str, label: str | None) -> None:
-        t = self.graph.tasks.intern(task)
-        self.graph.mention(t, time, origin)
-        self._touched.append(np.array([t]))
-        number = None if label is None else self._intern(label)
-        had_gold = self._gold.get(task, [None])[-1] is not None
-        if _wins(self._gold, task, time, origin, label):
-            self.counts["gold"] += (label is not None) - had_gold
-            gold = ABSENT if number is None else int(self.classes.of_label[number])
-            self.online.reserve(tasks=t + 1)
-            before = self.online.state.tasks[t]
-            if gold >= 0 and before["votes"] and not before["pinned"]:
-                self.gold_accuracy.update(float(before["label"] == gold))
-            self.counts["changes"] += 1
-            self.online.pin(t, gold)
-
-    def _on_ban(self, time: int, origin: int, worker: str, banned: bool = True) -> None:
-        w = self.graph.workers.intern(worker)
-        if _wins(self._bans, worker, time, origin, banned) and self.banned[w] != banned:
-            self.banned[w] = banned
-            self._change(self.graph.labels(self.online.rows_of(w)))
-            self.online.state.worker_moved[w] = True
-
-    def _on_unban(self, time: int, origin: int, worker: str) -> None:
-        self._on_ban(time, origin, worker, banned=False)
-
-    def _on_retrain(self, time: int, origin: int) -> None:
-        self.counts["retrain_requests"] += 1
-
-    def _on_configure(self, time: int, origin: int, **fields: Any) -> None:
-        for name, value in fields.items():
-            _wins(self._configured, name, time, origin, value)
-        before, self.settings = self.settings, self._current_settings()
-        if (before.classes, before.aliases) != (self.settings.classes, self.settings.aliases):
-            self._reclassify()
-        self.online.set_targets(self.settings)
-
-    def _current_settings(self) -> Settings:
-        values = {name: value for name, (_, _, value) in self._configured.items()}
-        return Settings(**{name: value for name, value in values.items() if value is not None})
 
     def _reclassify(self) -> None:
         """Estimate afresh under new classes, and keep the revision where no vote was renamed."""
-        old, old_classes = self.online, self.classes
-        self.classes = Classes(
-            old_classes.labels.names, self.settings.classes, self.settings.aliases
-        )
+        old_classes = self.classes
+        labels = old_classes.labels.names
+        self.classes = Classes(labels, self.settings.classes, self.settings.aliases)
         if self.classes.same_as(old_classes):
             return
-        size = len(self.graph.tasks)
-        old.reserve(tasks=size)
-        rows = np.flatnonzero(old.votes["profile"])
-        votes = self._votes(self.graph.labels(rows))
-        votes[:, 5] = old.votes["since"][rows]
+        self._reserve()
+        old = self.estimator
+        old_votes = old.votes()
+        votes = self._votes(self.graph.labels(old_votes["row"]))
+        votes["offset"] = old_votes["offset"]
 
-        self.online = Online()
-        self.online.set_classes(self.classes.ranks())
-        self.online.reserve(tasks=size, workers=len(self.graph.workers))
-        for task, (_, _, label) in self._gold.items():
-            if label is not None:
-                self.online.pin(self.graph.tasks.intern(task), self.classes.find(label))
-        self.online.apply(votes)
-        self.online.totals["late"] = old.totals["late"]
-        self.online.state.worker_moved[: len(self.graph.workers)] = True
+        self.estimator = type(old)()
+        self.estimator.set_classes(self.classes.ranks())
+        self._reserve()
+        for task, label in self._gold.in_force().items():
+            self.estimator.pin(self.graph.tasks.intern(task), self.classes.find(label))
+        self.estimator.apply(votes)
 
-        was, now = old.votes["code"][rows], votes[:, 3]
-        renamed = _spelt(old_classes, was) != _spelt(self.classes, now)
-        tasks = old.state.tasks[:size]
-        tasks["disturbed"][votes[renamed, 1]] = self._offset + 1
-        self.online.state.tasks["disturbed"][:size] = tasks["disturbed"]
-        revised, names = np.flatnonzero(tasks["revised"]), old_classes.names
-        for start in range(0, len(revised), _OVERLAID_AT_ONCE):
-            kept = revised[start : start + _OVERLAID_AT_ONCE]
-            self._overlay(kept, old.overlays(kept)[:, : len(names)], names, tasks["base"][kept])
+        tasks = len(self.graph.tasks)
+        renamed = old_classes.spell(old_votes["code"]) != self.classes.spell(votes["code"])
+        self.estimator.inherit(old, tasks, votes["task"][renamed], self._offset)
+        for revised in old.revisions():
+            self._overlay(revised, old_classes.names)
         self.counts["changes"] += int(renamed.sum())
         self.counts["reclassified"] += 1
-        self.online.state.task_due[:size] = True
+        self.estimator.moved_tasks[:tasks] = True
+        self.estimator.moved_workers[: len(self.graph.workers)] = True
 
-    def _overlay(self, tasks: Array, posterior: Array, names: list[str], bases: Array) -> int:
-        mapped = np.zeros((len(tasks), len(self.classes.names)))
-        for column, name in enumerate(names):
-            if (k := self.classes.find(name)) != OUTSIDE:
-                mapped[:, k] += posterior[:, column]
+    def _overlay(self, revised: Revised, class_names: list[str]) -> int:
+        """Pass on posteriors whose classes may no longer be the campaign's."""
+        tasks, posteriors, bases = revised
+        mapped = self.classes.regroup(posteriors, class_names)
         # What is left of a posterior that has lost classes would claim too much.
         mass = mapped.sum(axis=1)
-        usable = (tasks >= 0) & np.isfinite(mass) & (mass > _KEPT_MASS * posterior.sum(axis=1))
-        return self.online.revise(tasks[usable], mapped[usable] / mass[usable, None], bases[usable])
+        usable = (tasks >= 0) & np.isfinite(mass) & (mass > _KEPT_MASS * posteriors.sum(axis=1))
+        normalised = mapped[usable] / mass[usable, None]
+        return self.estimator.revise(Revised(tasks[usable], normalised, bases[usable]))
 
     def snapshot(self) -> Snapshot:
-        online = self.online.snapshot(len(self.graph.tasks), len(self.graph.workers))
+        estimator = self.estimator.snapshot(len(self.graph.tasks), len(self.graph.workers))
         meta = {
             "name": self.name,
             "labels": self.classes.labels.names,
@@ -265,38 +287,28 @@ class Engine:
             "next_part": self._next_part,
             "parts_left": self._parts_left,
             "gold_scores": [score for (score,), _ in self.gold_accuracy.window],
-            "gold": self._gold,
-            "bans": self._bans,
-            "configured": self._configured,
+            "gold": self._gold.stored,
+            "bans": self._bans.stored,
+            "configured": self._configured.stored,
         }
-        return meta, {**nest("graph", self.graph.snapshot()), **nest("online", online)}
+        return meta, {**nest("graph", self.graph.snapshot()), **nest("online", estimator)}
 
     @classmethod
     def restore(cls, meta: dict[str, Any], arrays: Arrays) -> Self:
         engine = cls(meta["name"])
         engine.graph = Graph.restore(unnest("graph", arrays))
-        engine.online = Online.restore(unnest("online", arrays))
-        engine._gold, engine._bans = meta["gold"], meta["bans"]
-        engine._configured = meta["configured"]
-        engine.settings = settings = engine._current_settings()
-        engine.classes = Classes(meta["labels"], settings.classes, settings.aliases)
+        engine.estimator = type(engine.estimator).restore(unnest("online", arrays))
+        engine._gold = Latest(meta["gold"])
+        engine._bans = Latest(meta["bans"])
+        engine._configured = Latest(meta["configured"])
+        engine.settings = Settings(**engine._configured.in_force())
+        engine.classes = Classes(meta["labels"], engine.settings.classes, engine.settings.aliases)
         engine.counts = Counter(meta["counts"])
-        engine.revision, engine._next_part = meta["revision"], meta["next_part"]
+        engine.revision = meta["revision"]
+        engine._next_part = meta["next_part"]
         engine._parts_left = meta["parts_left"]
         for score in meta["gold_scores"]:
             engine.gold_accuracy.update(score)
-        for worker, (_, _, banned) in engine._bans.items():
+        for worker, banned in engine._bans.in_force().items():
             engine.banned[engine.graph.workers.intern(worker)] = banned
         return engine
-
-
-def _wins(winners: dict[str, list[Any]], key: str, time: int, origin: int, value: Any) -> bool:
-    if key in winners and [time, origin] < winners[key][:2]:
-        return False
-    winners[key] = [time, origin, value]
-    return True
-
-
-def _spelt(classes: Classes, codes: Array) -> Array:
-    spelt: Array = np.array(["", *classes.names], object)[np.maximum(codes + 1, 0)]
-    return spelt

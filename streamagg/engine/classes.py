@@ -6,7 +6,7 @@ import numpy as np
 
 from streamagg.contract.events import MAX_CLASSES
 from streamagg.contract.fields import fold
-from streamagg.engine.kernels.codes import OUTSIDE
+from streamagg.engine.codes import OUTSIDE
 from streamagg.engine.tables import Array, Vocabulary, grown
 
 
@@ -40,7 +40,8 @@ class Classes:
         name = self._follow(label)
         found = self._lookup(name)
         if found == OUTSIDE and self._open and len(self.names) < MAX_CLASSES:
-            found = self._folded[fold(name)] = len(self.names)
+            found = len(self.names)
+            self._folded[fold(name)] = found
             self.names.append(name)
         if found != OUTSIDE and self.names[found] != label:
             self.merged[label] = self.names[found]
@@ -51,6 +52,27 @@ class Classes:
     def find(self, label: str) -> int:
         """The class that a label counts for, or OUTSIDE."""
         return self._lookup(self._follow(label))
+
+    def codes(self, labels: Array) -> Array:
+        """The class of each label's number. ABSENT and SKIP stay as they are."""
+        codes = labels.copy()
+        given = labels >= 0
+        codes[given] = self.of_label[labels[given]]
+        return codes
+
+    def spell(self, codes: Array) -> Array:
+        """Each class's name, or an empty one for a code that is no class."""
+        names: Array = np.array(["", *self.names], object)[np.maximum(codes + 1, 0)]
+        return names
+
+    def regroup(self, posteriors: Array, labels: Sequence[str]) -> Array:
+        """Add up columns, one for each label, by the class that the label counts for."""
+        regrouped = np.zeros((len(posteriors), len(self.names)))
+        for column, label in enumerate(labels):
+            number = self.find(label)
+            if number != OUTSIDE:
+                regrouped[:, number] += posteriors[:, column]
+        return regrouped
 
     def same_as(self, other: "Classes") -> bool:
         return self.names == other.names and np.array_equal(self.of_label, other.of_label)

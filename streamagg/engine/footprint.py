@@ -5,28 +5,26 @@ from functools import cache
 
 from streamagg.contract.events import MAX_CLASSES, Configure, Gold
 from streamagg.engine.campaign import Engine
-from streamagg.engine.kernels.state import SLOTS
 from streamagg.journal.columns import AnswerColumns, PackEntry, count_events
-from streamagg.journal.entries import (
-    AnswerEntry,
-    EventEntry,
-    Spellings,
-)
+from streamagg.journal.entries import AnswerEntry, EventEntry, Spellings
 
 # Bytes, with the room that arrays keep spare.
 _CAMPAIGN = 16_000
 _ANSWER = 110
-_NAME, _LABEL = 25, 200
-_TASK, _TASK_SLOT = 130, 18
-_WORKER, _WORKER_CLASS = 650, 30
-_COLUMN_CLASS = 10
-_SPARE = 100  # workers
+_NAME = 25
+_LABEL = 200
+_TASK = 130
+_WORKER = 650
+_SPARE_WORKERS = 100
 
 
 def footprint(engine: Engine | None, entries: Sequence[PackEntry] = ()) -> int:
     """Roughly the bytes that the campaign holds, or might hold after `entries`."""
     engine = engine or _empty()
-    graph, more, classes = engine.graph, count_events(entries), _classes(engine, entries)
+    graph = engine.graph
+    more = count_events(entries)
+    tasks = len(graph.tasks) + more
+    workers = len(graph.workers) + max(more, min(len(graph.rows), _SPARE_WORKERS))
     names = (graph.tasks, graph.workers, graph.ids)
     return (
         _CAMPAIGN
@@ -34,10 +32,9 @@ def footprint(engine: Engine | None, entries: Sequence[PackEntry] = ()) -> int:
         + len(engine.classes.labels) * _LABEL
         + engine.classes.labels.characters
         + (len(graph.rows) + more) * _ANSWER
-        + (len(graph.tasks) + more) * (_TASK + _TASK_SLOT * min(classes, SLOTS + 1))
+        + tasks * _TASK
         + len(graph.workers) * _WORKER
-        + (len(graph.workers) + max(more, min(len(graph.rows), _SPARE))) * _WORKER_CLASS * classes
-        + (int(engine.online.totals["columns"]) + more) * _COLUMN_CLASS * classes
+        + engine.estimator.footprint(tasks, workers, _classes(engine, entries), more)
     )
 
 
@@ -49,8 +46,10 @@ def _empty() -> Engine:
 
 def _classes(engine: Engine, entries: Sequence[PackEntry]) -> int:
     """One record can add hundreds of classes, and every worker pays for each."""
-    known, labels = engine.classes.labels.index, set[str | None]()
-    most, is_open = len(engine.classes.names), engine.settings.classes is None
+    known = engine.classes.labels.index
+    labels: set[str | None] = set()
+    most = len(engine.classes.names)
+    is_open = engine.settings.classes is None
     for entry in entries:
         match entry:
             case AnswerColumns() | Spellings():
@@ -60,5 +59,6 @@ def _classes(engine: Engine, entries: Sequence[PackEntry]) -> int:
             case EventEntry(event=Configure() as event) if "classes" in event.model_fields_set:
                 most = max(most, len(event.classes or known))
                 is_open = is_open or event.classes is None
-    new = sum(label not in known for label in labels - {None}) if is_open else 0
-    return min(most + new, MAX_CLASSES)
+    if is_open:
+        most += len([label for label in labels - {None} if label not in known])
+    return min(most, MAX_CLASSES)

@@ -5,24 +5,22 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any, Self
 
+from streamagg.contract.errors import FormatError
 from streamagg.engine.campaign import Engine
 from streamagg.engine.publishing.due import Due
 from streamagg.engine.publishing.publisher import Publisher
 from streamagg.engine.schedule import Schedule
+from streamagg.engine.settings import Settings
 from streamagg.engine.tables import Arrays, Snapshot, nest, unnest
 from streamagg.journal.columns import count_events
 from streamagg.journal.policy import Policy
-from streamagg.journal.records import (
-    JournalRecord,
-    Pack,
-    Republish,
-    RevisionPart,
-    Tick,
-)
+from streamagg.journal.records import JournalRecord, Pack, Republish, RevisionPart, Tick
 
 # Tasks that moved without being answered go out at this pace, so that live answers never wait
 # behind a large revision.
-_PER_PACK, _PER_ENTRY, _PER_STEP = 20, 1, 250
+_PER_PACK = 20
+_PER_ENTRY = 1
+_PER_STEP = 250
 _DEFAULT_POLICY = Policy()
 
 
@@ -37,11 +35,13 @@ class LiveCampaign:
 
     def tick(self, tick: Tick, offset: int, due: Due | None) -> bool:
         """Returns whether anything changed."""
-        if busy := self.engine.busy:
+        busy = self.engine.busy
+        if busy:
             steps = self.schedule.steps(self.engine, tick.now)
-            self.engine.online.refine(steps)
+            self.engine.estimator.refine(steps)
             self.collect(offset, steps * _PER_STEP, due)
-        if woken := self.schedule.wake_at(self.engine, tick.policy) <= tick.now:
+        woken = self.schedule.wake_at(self.engine, tick.policy) <= tick.now
+        if woken:
             self.schedule.tick(self.engine, tick.policy, tick.now, offset)
         return busy or woken
 
@@ -52,6 +52,19 @@ class LiveCampaign:
 
     @classmethod
     def restore(cls, meta: dict[str, Any], arrays: Arrays) -> Self:
+        """Raises `FormatError` for anything that `snapshot` does not write: it would be lost."""
+        known_meta, known_arrays = cls(Engine("")).snapshot()
+        unknown = [
+            *(meta.keys() - known_meta.keys()),
+            *(arrays.keys() - known_arrays.keys()),
+            *(meta["schedule"].keys() - known_meta["schedule"].keys()),
+            *(meta["configured"].keys() - Settings._fields),
+        ]
+        if unknown:
+            raise FormatError(
+                f"a checkpoint holds {min(unknown)!r:.80}, which this streamagg does not know: "
+                "upgrade it"
+            )
         publisher = Publisher.restore(unnest("shown", arrays))
         return cls(Engine.restore(meta, arrays), publisher, Schedule(**meta["schedule"]))
 
@@ -93,34 +106,53 @@ class Partition:
     def apply(self, record: JournalRecord, offset: int, due: Due | None) -> list[str]:
         """Add what a record makes due to `due`, if any. Returns the campaigns changed."""
         assert not self.needs(record)
-        changed = []
         match record:
-            case Pack() if not self.refuses(record):
-                if record.campaign not in self.campaigns:
-                    self.campaigns[record.campaign] = LiveCampaign(Engine(record.campaign))
-                campaign = self.campaigns[record.campaign]
-                campaign.engine.apply(record.entries, offset)
-                campaign.collect(offset, _PER_PACK + _PER_ENTRY * count_events(record.entries), due)
-                changed = [record.campaign]
+            case Pack():
+                changed = self._on_pack(record, offset, due)
             case RevisionPart():
-                known = self.campaigns.get(record.campaign)
-                # A base that is not in the past comes from a store that outlived its journal.
-                if known and record.base < offset and known.engine.revise(record):
-                    if record.part + 1 == record.parts:
-                        known.schedule.revised(record.base)
-                    known.collect(offset, _PER_STEP if record.part == 0 else 0, due)
-                    changed = [record.campaign]
+                changed = self._on_revision(record, offset, due)
             case Tick():
-                waking = [name for name in self._concerned(record) if name in self.wakes]
-                changed = [n for n in waking if self.campaigns[n].tick(record, offset, due)]
+                changed = self._on_tick(record, offset, due)
             case Republish():
-                changed = [name for name in self._concerned(record) if name in self.campaigns]
-                for campaign in (self.campaigns[name] for name in changed):
-                    campaign.publisher.forget(campaign.engine)
-                    campaign.collect(offset, _PER_STEP, due)
+                changed = self._on_republish(record, offset, due)
         for name in changed:
             self._review(name)
         return changed
+
+    def _on_pack(self, pack: Pack, offset: int, due: Due | None) -> list[str]:
+        if self.refuses(pack):
+            return []
+        if pack.campaign not in self.campaigns:
+            self.campaigns[pack.campaign] = LiveCampaign(Engine(pack.campaign))
+        campaign = self.campaigns[pack.campaign]
+        campaign.engine.apply(pack.entries, offset)
+        campaign.collect(offset, _PER_PACK + _PER_ENTRY * count_events(pack.entries), due)
+        return [pack.campaign]
+
+    def _on_revision(self, part: RevisionPart, offset: int, due: Due | None) -> list[str]:
+        campaign = self.campaigns.get(part.campaign)
+        # A base that is not in the past comes from a store that outlived its journal.
+        if campaign is None or part.base >= offset or not campaign.engine.revise(part):
+            return []
+        if part.part + 1 == part.parts:
+            campaign.schedule.revised(part.base)
+        campaign.collect(offset, _PER_STEP if part.part == 0 else 0, due)
+        return [part.campaign]
+
+    def _on_tick(self, tick: Tick, offset: int, due: Due | None) -> list[str]:
+        changed = []
+        for name in self._concerned(tick):
+            if name in self.wakes and self.campaigns[name].tick(tick, offset, due):
+                changed.append(name)
+        return changed
+
+    def _on_republish(self, republish: Republish, offset: int, due: Due | None) -> list[str]:
+        names = [name for name in self._concerned(republish) if name in self.campaigns]
+        for name in names:
+            campaign = self.campaigns[name]
+            campaign.publisher.forget(campaign.engine)
+            campaign.collect(offset, _PER_STEP, due)
+        return names
 
     def _concerned(self, record: JournalRecord) -> Sequence[str]:
         if isinstance(record, Pack | RevisionPart):
@@ -130,7 +162,8 @@ class Partition:
         return sorted(self.wakes if isinstance(record, Tick) else [*self.campaigns, *self.evicted])
 
     def _review(self, name: str) -> None:
-        engine, schedule = self.campaigns[name].engine, self.campaigns[name].schedule
+        engine = self.campaigns[name].engine
+        schedule = self.campaigns[name].schedule
         self.wakes[name] = 0.0 if engine.busy else schedule.wake_at(engine, self._policy)
         if self.wakes[name] == math.inf:  # and so it is under any policy
             del self.wakes[name]

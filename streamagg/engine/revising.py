@@ -12,24 +12,27 @@ from streamagg.models.votes import Fit, Votes
 
 _PART_TASKS = 2000
 _PART_BYTES = 256 << 10
+_PROBABILITY_BYTES = 6  # in a journal record, at most
 
 
 def votes_of(engine: Engine) -> Votes:
     """The votes that count now. A worker who has drifted appears as one worker per period."""
-    state, rows = engine.online.state, engine.online.votes
-    rows = rows[(rows["profile"] > 0) & (rows["code"] >= 0) & ~rows["muted"]]
-    profiles, worker = np.unique(rows["profile"], return_inverse=True)
+    votes = engine.estimator.votes()
+    votes = votes[(votes["code"] >= 0) & ~votes["banned"]]
+    # One number for each worker in each period, which sorts by period first.
+    count = len(engine.graph.workers)
+    pairs = votes["period"].astype(np.int64) * count + votes["worker"]
+    pairs, worker = np.unique(pairs, return_inverse=True)
     periods: Counter[str] = Counter()
     workers = []
-    for w in state.profiles["worker"][profiles]:
-        name = engine.graph.workers[w]
+    for name in engine.graph.workers.take(pairs % count):
         workers.append(f"{periods[name]}:{name}")
         periods[name] += 1
-    tasks = state.tasks[: len(engine.graph.tasks)]
+    tasks = engine.estimator.estimates[: len(engine.graph.tasks)]
     return Votes(
-        task=rows["task"].astype(np.int32),
+        task=votes["task"].astype(np.int32),
         worker=worker.astype(np.int32),
-        label=rows["code"].astype(np.int32),
+        label=votes["code"].astype(np.int32),
         gold=np.where(tasks["pinned"], tasks["gold"], -1).astype(np.int32),
         tasks=engine.graph.tasks.all(),
         workers=workers,
@@ -43,8 +46,9 @@ def revision_parts(
     """The fit of `votes_of(engine)`, in parts small enough for one journal record each."""
     if not np.isfinite(fit.posterior).all():
         raise StreamaggError(f"{method} returned probabilities that are not numbers")
-    names, classes = engine.graph.tasks.all(), list(engine.classes.names)
-    tasks = engine.online.state.tasks[: len(names)]
+    names = engine.graph.tasks.all()
+    classes = list(engine.classes.names)
+    tasks = engine.estimator.estimates[: len(names)]
     # A tie in the online estimate means symmetric evidence: a model could break it only by noise.
     tied = tasks["tie"] & ~tasks["revised"]
     # With a single class a model is certain by construction, which says nothing.
@@ -56,7 +60,7 @@ def revision_parts(
             groups.append([])
             size = 0
         groups[-1].append(t)
-        size += len(names[t]) + 6 * len(classes)
+        size += len(names[t]) + _PROBABILITY_BYTES * len(classes)
     report: dict[str, Any] = {
         "answers": engine.counts["answers"],
         "method": method,
@@ -70,7 +74,8 @@ def revision_parts(
     }
     parts = []
     for number, group in enumerate(groups):
-        named, posterior = [names[t] for t in group], fit.posterior[group]
+        named = [names[t] for t in group]
+        posterior = fit.posterior[group]
         parts.append(
             RevisionPart(engine.name, base, number, len(groups), report, classes, named, posterior)
         )

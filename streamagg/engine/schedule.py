@@ -11,6 +11,8 @@ MIN_VOTES = 100
 
 _IDLE_SECONDS = 1.0
 _BUSY_CHANGES = 50  # between two ticks
+_IDLE_STEPS = 16
+_CALM_STEPS = 4
 _MIN_GROWTH = 500
 _MOST_DOUBLINGS = 4
 
@@ -37,19 +39,22 @@ class Schedule:
         if self.asked_at is None:
             self.asked_at = now
         if changes != self.active_changes:
-            self.active_at, self.active_changes = now, changes
+            self.active_at = now
+            self.active_changes = changes
         if now >= self._due_at(engine, policy, self.asked_at):
             self.tries = 0 if self.job is None else self.tries + 1
-            self.job, self.asked_at, self.asked_changes = offset, now, changes
-            self.asked_votes = int(engine.online.totals["votes"])
+            self.job = offset
+            self.asked_at = now
+            self.asked_changes = changes
+            self.asked_votes = engine.estimator.totals.votes
             self.requests = engine.counts["retrain_requests"]
 
     def steps(self, engine: Engine, now: float) -> int:
         """How much a tick may do: the more, the fewer answers it would hold up."""
         fresh = engine.counts["changes"] - self.active_changes
         if not fresh and now - self.active_at >= _IDLE_SECONDS:
-            return 16
-        return 4 if fresh < _BUSY_CHANGES else 1
+            return _IDLE_STEPS
+        return _CALM_STEPS if fresh < _BUSY_CHANGES else 1
 
     def revised(self, base: int) -> None:
         if self.job is not None and base >= self.job:
@@ -59,9 +64,9 @@ class Schedule:
         if engine.counts["retrain_requests"] != self.requests:
             return 0.0
         if self.job is not None:
-            return asked_at + policy.retry * (1 << min(self.tries, _MOST_DOUBLINGS))
+            return asked_at + policy.retry * 2.0 ** min(self.tries, _MOST_DOUBLINGS)
         fresh = engine.counts["changes"] - self.asked_changes
-        if not fresh or engine.online.totals["votes"] < MIN_VOTES:
+        if not fresh or engine.estimator.totals.votes < MIN_VOTES:
             return math.inf
         if fresh >= max(policy.growth * self.asked_votes, _MIN_GROWTH):
             return 0.0

@@ -2,6 +2,16 @@
 
 from typing import NamedTuple
 
+_NO_LIMIT = 2**63 - 1
+
+
+class Targets(NamedTuple):
+    """What `status.decide` holds a task to."""
+
+    confidence: float
+    min_answers: int
+    max_answers: int
+
 
 class Settings(NamedTuple):
     classes: list[str] | None = None
@@ -9,3 +19,8 @@ class Settings(NamedTuple):
     target_confidence: float = 0.85
     min_answers: int = 3
     max_answers: int | None = None
+
+    @property
+    def targets(self) -> Targets:
+        most = self.max_answers or _NO_LIMIT
+        return Targets(self.target_confidence, min(self.min_answers, most), most)

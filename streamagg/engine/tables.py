@@ -14,6 +14,7 @@ Snapshot = tuple[dict[str, Any], Arrays]
 
 _BLOCK = 1 << 16  # records whose fields are filled together
 _THREADS = 4
+_SMALL = 16
 
 
 class Vocabulary:
@@ -38,14 +39,19 @@ class Vocabulary:
 
 def roomy(need: int, have: int) -> int:
     """A size of at least `need`. Small ones are exact: they may multiply a large one."""
-    return have if need <= have else need if need <= 16 else max(need, have + have // 2)
+    if need <= have:
+        return have
+    if need <= _SMALL:
+        return need
+    return max(need, have + have // 2)
 
 
 def resized(array: Array, shape: tuple[int, ...]) -> Array:
     """`array`, or a copy that is cut or padded with zeros."""
     if shape == array.shape:
         return array
-    other, common = np.zeros(shape, array.dtype), tuple(map(slice, map(min, shape, array.shape)))
+    other = np.zeros(shape, array.dtype)
+    common = tuple(slice(min(new, old)) for new, old in zip(shape, array.shape, strict=True))
     if array.dtype.names:  # as bytes, since records would be copied field by field
         other[common].view(np.uint8)[:] = array[common].view(np.uint8)
     else:
@@ -58,6 +64,16 @@ def grown(array: Array, size: int) -> Array:
     if size <= len(array):
         return array
     return resized(array, (roomy(size, len(array)), *array.shape[1:]))
+
+
+def chain(first: int, following: Array) -> Array:
+    """The rows of a linked list, which row 0 ends."""
+    rows = []
+    row = first
+    while row:
+        rows.append(row)
+        row = following[row]
+    return np.array(rows, np.int64)
 
 
 def flatten(tables: Arrays) -> Arrays:

@@ -2,20 +2,17 @@
 
 import numpy as np
 
-from streamagg.engine.kernels import updates
+from streamagg.engine.online.dawid_skene import DawidSkene
 from streamagg.engine.partition import Partition
 from streamagg.engine.publishing.due import Due
-from streamagg.journal.entries import (
-    AnswerEntry,
-    Entry,
-    EventEntry,
-)
+from streamagg.journal.entries import AnswerEntry, Entry, EventEntry
 from streamagg.journal.policy import Policy
 from streamagg.journal.records import Pack, RevisionPart, Tick
 
 
 def compile_kernels() -> None:
-    partition, due = Partition(), Due()
+    partition = Partition()
+    due = Due()
     entries: list[Entry] = [
         AnswerEntry(0, 0, "t", "w", "x"),
         EventEntry.of(0, 1, "gold", {"task": "t", "label": "x"}),
@@ -26,9 +23,9 @@ def compile_kernels() -> None:
     partition.apply(Pack("c", entries), 0, due)
     partition.apply(revision, 1, due)
     partition.apply(Tick(0, Policy()), 2, due)
-    online, first = partition.campaigns["c"].engine.online, np.zeros(1, np.int64)
-    online.reserve(spare=1)
-    updates.split(online.state, 1, 0)
-    online.overlays(first)
-    online.share(0)
-    online.columns(first, first)
+    estimator = partition.campaigns["c"].engine.estimator
+    estimator.explain(0)
+    estimator.confusion(1)
+    list(estimator.revisions())
+    if isinstance(estimator, DawidSkene):
+        estimator.restart_worker(1)  # a real drift alarm takes dozens of answers

@@ -5,12 +5,13 @@ import random
 import orjson
 import pytest
 
+from streamagg.contract.errors import FormatError
 from streamagg.contract.outputs import CampaignSummary, TaskLabel, WorkerReliability
 from streamagg.demo.simulate import simulate
 from streamagg.engine.partition import LiveCampaign, Partition
 from streamagg.engine.publishing.due import Due
 from streamagg.store import blob
-from tests.engine.driving import fields_of, pack, random_journal
+from tests.engine.driving import Live, answer, fields_of, pack, random_journal
 
 MODELS = {"labels": TaskLabel, "workers": WorkerReliability, "campaigns": CampaignSummary}
 
@@ -58,3 +59,20 @@ def test_outputs_are_exactly_what_the_output_models_describe(seed):
             if value != b"null":
                 row = MODELS[topic].model_validate_json(value)
                 assert (row.version, row.model_extra) == (offset, {})
+
+
+@pytest.mark.parametrize(
+    "extend",
+    [
+        lambda meta, arrays: arrays.update({"online/tasks.audited": arrays["online/tasks.tie"]}),
+        lambda meta, arrays: meta.update(audited=[]),
+        lambda meta, arrays: meta["schedule"].update(audited=0),
+        lambda meta, arrays: meta["configured"].update(audited=[0, 0, True]),
+    ],
+)
+def test_a_checkpoint_that_holds_something_unknown_is_refused(extend):
+    campaign = Live().send(answer("t", "w", "x")).partition.campaigns["c"]
+    meta, arrays = blob.unpack(blob.pack(*campaign.snapshot()))
+    extend(meta, arrays)
+    with pytest.raises(FormatError, match="audited"):
+        LiveCampaign.restore(meta, arrays)

@@ -5,7 +5,7 @@ import math
 import pytest
 
 from streamagg.demo.simulate import simulate
-from streamagg.roles.gateway.votes.weights import explain
+from streamagg.roles.gateway.votes.explanations import explain
 from tests.engine.driving import Live, answer, fields_of, revision
 
 CLASSES = [f"c{n:02d}" for n in range(60)]

@@ -8,6 +8,8 @@ import pytest
 
 from streamagg import journal
 from streamagg.contract.events import to_event
+from streamagg.engine.kernels import readings
+from streamagg.engine.kernels.state import SLOTS
 from streamagg.engine.revising import votes_of
 from streamagg.journal.entries import (
     to_entry,
@@ -104,14 +106,20 @@ def test_votes_equal_a_naive_recount(seed, count, sizes):
 
 @pytest.mark.parametrize(("seed", "count", "sizes"), CASES[:-30:5] + CASES[-30:])
 def test_expected_counts_are_exactly_the_sum_of_the_shares(seed, count, sizes):
-    online = play(seed, count, **sizes)[0].engine.online
-    state, votes, classes = online.state, online.votes, online.totals["classes"]
-    shares = np.array([online.share(t) for t in range(online.totals["tasks"])])
-    votes = votes[(votes["profile"] > 0) & (votes["code"] >= 0)]
-    counts = np.zeros((online.totals["profiles"], classes, classes))
-    np.add.at(counts, (votes["profile"], votes["code"]), shares[votes["task"]])
-    profiles, labels = np.indices(counts.shape[:2]).reshape(2, -1)
-    assert (online.columns(profiles, labels) == counts.reshape(-1, classes)).all()
+    estimator = play(seed, count, **sizes)[0].engine.estimator
+    state, votes = estimator.state, estimator.votes()
+    tasks, profiles, classes = state.totals[["tasks", "profiles", "classes"]][0].item()
+    shares = np.zeros((tasks, classes))
+    for t, width in enumerate(state.tasks["width"][:tasks]):
+        kept = state.kept[t] if width > SLOTS else np.arange(width)
+        shares[t, kept] = state.share[t, : len(kept)]
+    votes = votes[votes["code"] >= 0]
+    counts = np.zeros((profiles, classes, classes))
+    np.add.at(counts, (votes["period"], votes["code"]), shares[votes["task"]])
+    for profile in range(profiles):
+        held, rates = np.empty((classes, classes)), np.empty((classes, classes))
+        readings.confusion(state, profile, held, rates)
+        assert (held == counts[profile]).all()
     assert (state.truths[: len(counts), :classes] == counts.sum(axis=1)).all()
     assert (state.said.sum(axis=1) == state.profiles["seen"]).all()
     assert state.profiles["seen"].sum() == state.share[votes["task"]].sum()

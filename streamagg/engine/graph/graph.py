@@ -4,17 +4,14 @@ from typing import Self
 
 import numpy as np
 
-from streamagg.engine.graph.names import Names
+from streamagg.engine.codes import ABSENT, NO_ID
+from streamagg.engine.graph.names import MAX_LOAD, Names, empty_slots
 from streamagg.engine.kernels import graph as kernel
-from streamagg.engine.kernels.codes import ABSENT
-from streamagg.engine.kernels.graph import GraphState
-from streamagg.engine.tables import Array, Arrays, flatten, grown, nest, unflatten, unnest
-
-_LOAD = 0.6  # of the hash table, at most
-_NAMED = ("tasks", "workers", "ids")
+from streamagg.engine.kernels.graph import ANSWER, CHANGE, GraphState
+from streamagg.engine.tables import Array, Arrays, chain, flatten, grown, nest, unflatten, unnest
 
 Changes = Array
-"""[n, (row, label)]: what each changed row now says, in order. A label may be ABSENT or SKIP."""
+"""An array of CHANGE, in order."""
 
 
 class Graph:
@@ -37,23 +34,29 @@ class Graph:
         return self._state.rows[: self._state.sizes["rows"][0]]
 
     def add(self, answers: Array) -> Changes:
-        """Add answers [n, (time, origin, task, worker, label, id)]."""
+        """Add an array of ANSWER."""
         self._reserve(len(answers))
-        changes = np.empty((4 * len(answers), 2), np.int64)
+        changes = np.empty(4 * len(answers), CHANGE)
         return changes[: kernel.add(self._state, answers, changes)]
 
-    def kill(self, answer_id: int) -> Changes:
+    def retract_id(self, answer_id: int) -> Changes:
         """Retract an id on every task, now and later."""
         self._reserve(0)
         self._state.ids["dead"][answer_id] = True
         return self._reconsider(self._state.ids["first_row"][answer_id], "next_with_id")
 
-    def wipe(self, task: int, time: int, origin: int) -> Changes:
-        """Retract every answer to a task that is earlier than this."""
+    def retract_worker(self, task: int, worker: int, time: int, origin: int) -> Changes:
+        """Retract a worker's earlier answers to a task, with an answer that says nothing."""
+        return self.add(np.array([(time, origin, task, worker, ABSENT, NO_ID)], ANSWER))
+
+    def retract_all(self, task: int, time: int, origin: int) -> Changes:
+        """Wipe a task: retract every answer to it that is earlier than this."""
         self._reserve(0)
         record = self._state.tasks[task]
         if not record["wiped"] or (time, origin) > (record["wipe_time"], record["wipe_origin"]):
-            record["wiped"], record["wipe_time"], record["wipe_origin"] = True, time, origin
+            record["wiped"] = True
+            record["wipe_time"] = time
+            record["wipe_origin"] = origin
         return self._reconsider(record["first_row"], "next_in_task")
 
     def mention(self, task: int, time: int, origin: int) -> None:
@@ -63,55 +66,63 @@ class Graph:
 
     def presence(self, tasks: Array) -> tuple[Array, Array]:
         """Whether each task was mentioned since it was last wiped, and whether it ever was."""
-        t = self._state.tasks.take(tasks)
-        later = (t["last_time"] > t["wipe_time"]) | (
-            (t["last_time"] == t["wipe_time"]) & (t["last_origin"] > t["wipe_origin"])
-        )
-        return t["mentioned"] & (later | ~t["wiped"]), t["wiped"]
+        own = self._state.tasks.take(tasks)
+        same_time = own["last_time"] == own["wipe_time"]
+        later = own["last_time"] > own["wipe_time"]
+        later |= same_time & (own["last_origin"] > own["wipe_origin"])
+        return own["mentioned"] & (later | ~own["wiped"]), own["wiped"]
 
     def labels(self, rows: Array) -> Changes:
         """What these rows say now."""
         chosen = self.rows.take(rows)
-        return np.column_stack([rows, np.where(chosen["current"], chosen["label"], ABSENT)])
+        changes = np.empty(len(rows), CHANGE)
+        changes["row"] = rows
+        changes["label"] = np.where(chosen["current"], chosen["label"], ABSENT)
+        return changes
 
-    def _reconsider(self, row: int, link: str) -> Changes:
-        following = self._state.rows[link]
-        rows = []
-        while row:
-            rows.append(row)
-            row = following[row]
-        changes = np.empty((2 * len(rows), 2), np.int64)
-        return changes[: kernel.reconsider(self._state, np.array(rows, np.int64), changes)]
+    def _reconsider(self, first_row: int, link: str) -> Changes:
+        rows = chain(first_row, self._state.rows[link])
+        changes = np.empty(2 * len(rows), CHANGE)
+        return changes[: kernel.reconsider(self._state, rows, changes)]
 
     def _reserve(self, answers: int) -> None:
-        g, (rows, keys) = self._state, self._state.sizes[0].item()
+        old = self._state
+        rows, keys = old.sizes[0].item()
         self._state = GraphState(
-            g.sizes,
-            grown(g.rows, rows + answers),
-            grown(g.tasks, len(self.tasks)),
-            grown(g.ids, len(self.ids)),
-            g.slots,
+            sizes=old.sizes,
+            rows=grown(old.rows, rows + answers),
+            tasks=grown(old.tasks, len(self.tasks)),
+            ids=grown(old.ids, len(self.ids)),
+            slots=old.slots,
         )
-        if (need := keys + 2 * answers) > _LOAD * len(g.slots):
-            slots = np.zeros(1 << int(need / _LOAD).bit_length(), np.int32)
-            self._state = self._state._replace(slots=slots)
-            kernel.rehash(self._state, g.slots)
+        keys += 2 * answers  # each may bring a worker and an id
+        if keys > MAX_LOAD * len(old.slots):
+            self._state = self._state._replace(slots=empty_slots(keys))
+            kernel.rehash(self._state, old.slots)
 
     def snapshot(self) -> Arrays:
         self._reserve(0)
-        g = self._state
-        used = g._replace(
-            rows=self.rows, tasks=g.tasks[: len(self.tasks)], ids=g.ids[: len(self.ids)]
+        used = self._state._replace(
+            rows=self.rows,
+            tasks=self._state.tasks[: len(self.tasks)],
+            ids=self._state.ids[: len(self.ids)],
         )
-        arrays = flatten(used._asdict())
-        for name in _NAMED:
-            arrays |= nest(name, getattr(self, name).snapshot())
-        return arrays
+        return {
+            **flatten(used._asdict()),
+            **nest("tasks", self.tasks.snapshot()),
+            **nest("workers", self.workers.snapshot()),
+            **nest("ids", self.ids.snapshot()),
+        }
 
     @classmethod
     def restore(cls, arrays: Arrays) -> Self:
         graph = cls()
-        graph.tasks, graph.workers, graph.ids = (Names.restore(unnest(n, arrays)) for n in _NAMED)
-        empty = graph._state._asdict()
-        graph._state = GraphState(*(unflatten(arrays, n, a.dtype) for n, a in empty.items()))
+        graph.tasks = Names.restore(unnest("tasks", arrays))
+        graph.workers = Names.restore(unnest("workers", arrays))
+        graph.ids = Names.restore(unnest("ids", arrays))
+        tables = {
+            name: unflatten(arrays, name, empty.dtype)
+            for name, empty in graph._state._asdict().items()
+        }
+        graph._state = GraphState(**tables)
         return graph

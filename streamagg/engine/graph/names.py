@@ -10,9 +10,14 @@ from streamagg.engine.kernels.names import NameState
 from streamagg.engine.tables import Array, Arrays, grown
 from streamagg.journal.texts import Texts
 
-_LOAD = 0.6
-_FEW = 8
+MAX_LOAD = 0.6  # of a hash table
+_FEW = 8  # names that are quicker to read one by one
 _SEED = abs(hash("streamagg"))  # differs by process, so that no ids collide by design
+
+
+def empty_slots(keys: int) -> Array:
+    """A hash table with room for so many keys. Its size is a power of two."""
+    return np.zeros(2 ** int(keys / MAX_LOAD).bit_length(), np.int32)
 
 
 class Names:
@@ -66,7 +71,8 @@ class Names:
         return self._number(texts, add=True)
 
     def _number(self, texts: Texts, add: bool) -> Array:
-        data, numbers = np.frombuffer(texts.data, np.uint8), np.empty(len(texts.lengths), np.int64)
+        data = np.frombuffer(texts.data, np.uint8)
+        numbers = np.empty(len(texts.lengths), np.int64)
         self._size = kernel.number(self._state, self._size, data, texts.lengths, add, numbers)
         return numbers
 
@@ -74,9 +80,8 @@ class Names:
         data, bounds, slots, seed = self._state
         if names >= len(bounds) or text_bytes > len(data):
             self._state = NameState(grown(data, text_bytes), grown(bounds, names + 1), slots, seed)
-        if names > _LOAD * len(slots):
-            slots = np.zeros(1 << int(names / _LOAD).bit_length(), np.int32)
-            self._state = self._state._replace(slots=slots)
+        if names > MAX_LOAD * len(slots):
+            self._state = self._state._replace(slots=empty_slots(names))
             kernel.rehash(self._state, self._size)
 
     def snapshot(self) -> Arrays:
@@ -85,7 +90,8 @@ class Names:
 
     @classmethod
     def restore(cls, arrays: Arrays) -> Self:
-        names, bounds = cls(), np.concatenate([[0], np.cumsum(arrays["lengths"], dtype=np.int64)])
+        names = cls()
+        bounds = np.concatenate([[0], np.cumsum(arrays["lengths"], dtype=np.int64)])
         names._size = len(bounds) - 1
         names._state = NameState(np.array(arrays["data"]), bounds, np.zeros(0, np.int32), _SEED)
         names._reserve(names._size + 1, 0)

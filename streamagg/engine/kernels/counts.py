@@ -1,21 +1,29 @@
-"""Workers' expected counts, and the chance of each vote that follows from them.
+"""Workers' expected counts, and the chance of each vote that follows from them: EM's M step.
 
-P(worker says l | truth k) is shrunk toward the worker's overall accuracy, and that toward the
-crowd's. A column is the counts by truth of one worker's votes for one label. With many classes
-most columns have few votes: those are kept as a chain of the votes, and summed when read.
+Each estimate is shrunk toward the one above it. For a worker's profile, with K classes:
+
+    crowd    = (crowd's right + 20 * 0.8) / (crowd's seen + 20)
+    accuracy = (right + 5 * crowd) / (seen + 5)
+    expected = accuracy if label == truth, and else (1 - accuracy) / (K - 1)
+    P(label | truth) = (count[label, truth] + 3 * expected) / (count[any label, truth] + 3)
+
+A column is the counts by truth of one worker's votes for one label. With many classes most columns
+have few votes: those are kept as a chain of the votes, and summed when read.
 """
 
 from typing import Any
 
 import numpy as np
 
+from streamagg.engine.codes import ANONYMOUS
 from streamagg.engine.kernels.jit import inner
 from streamagg.engine.kernels.slots import class_in
 from streamagg.engine.kernels.state import ONE, SLOTS, OnlineState
 from streamagg.engine.tables import Array
 
-# Priors, and their strengths in votes.
-FIRST_ACCURACY, CROWD_STRENGTH = 0.8, 20.0
+FIRST_ACCURACY = 0.8
+# The strengths of the priors, in votes.
+CROWD_STRENGTH = 20.0
 WORKER_STRENGTH = 5.0
 ROW_STRENGTH = 3.0
 
@@ -27,102 +35,125 @@ _CLASSES_PER_VOTE = 8  # a column gets a row once that costs each of its votes t
 
 
 @inner
-def _add_chain(s: OnlineState, r: int, out: Array) -> None:
+def _add_chain(state: OnlineState, r: int, out: Array) -> None:
     while r:
-        t = s.votes[r]["task"]
-        for slot in range(min(s.tasks[t]["width"], SLOTS)):
-            out[class_in(s, t, slot)] += s.share[t, slot]
-        r = s.next_in_column[r]
+        t = state.votes[r]["task"]
+        for slot in range(min(state.tasks[t]["width"], SLOTS)):
+            out[class_in(state, t, slot)] += state.share[t, slot]
+        r = state.next_in_column[r]
 
 
 @inner
-def read_column(s: OnlineState, p: int, label: int, out: Array) -> None:
-    column = s.column_of[p, label]
-    for k in range(s.totals[0]["classes"]):
-        out[k] = s.columns[max(column, 0), k]
-    _add_chain(s, max(-column, 0), out)
+def read_column(state: OnlineState, p: int, label: int, out: Array) -> None:
+    column = state.column_of[p, label]
+    for k in range(state.totals[0]["classes"]):
+        out[k] = state.columns[max(column, 0), k]
+    _add_chain(state, max(-column, 0), out)
 
 
 @inner
-def _chain(s: OnlineState, r: int, sign: int) -> None:
+def _update_chain(state: OnlineState, r: int, sign: int) -> None:
     """Put a vote into a column that has no row, or take it out. The column may get its row."""
-    totals, p, label = s.totals[0], s.votes[r]["profile"], s.votes[r]["code"]
-    first = -s.column_of[p, label]
-    length, before, other = 0, 0, first
+    totals = state.totals[0]
+    p = state.votes[r]["profile"]
+    label = state.votes[r]["code"]
+    first = -state.column_of[p, label]
+    length = 0
+    before = 0
+    other = first
     while other and other != r:
-        length, before, other = length + 1, other, s.next_in_column[other]
-    if sign < 0 and before:
-        s.next_in_column[before] = s.next_in_column[r]
-    elif sign < 0:
-        s.column_of[p, label] = -s.next_in_column[r]
+        length += 1
+        before = other
+        other = state.next_in_column[other]
+    if sign == OUT and before:
+        state.next_in_column[before] = state.next_in_column[r]
+    elif sign == OUT:
+        state.column_of[p, label] = -state.next_in_column[r]
     elif totals["classes"] > SLOTS and length < totals["classes"] // _CLASSES_PER_VOTE:
-        s.next_in_column[r], s.column_of[p, label] = first, -r
+        state.next_in_column[r] = first
+        state.column_of[p, label] = -r
     else:
-        s.column_of[p, label] = totals["columns"]
-        _add_chain(s, first, s.columns[totals["columns"]])
+        state.column_of[p, label] = totals["columns"]
+        _add_chain(state, first, state.columns[totals["columns"]])
         totals["columns"] += 1
 
 
 @inner
-def teach(s: OnlineState, r: int, sign: int) -> None:
+def count_vote(state: OnlineState, r: int, sign: int) -> None:
     """Add the task's share to the counts of the vote's worker, or take it out."""
-    totals, vote = s.totals[0], s.votes[r]
-    t, p, label = vote["task"], vote["profile"], vote["code"]
-    if s.column_of[p, label] <= 0:
-        _chain(s, r, sign)
-    task, column, right = s.tasks[t], s.column_of[p, label], 0
-    seen = sign * s.share[t, SLOTS] if task["width"] > SLOTS else 0
+    totals = state.totals[0]
+    vote = state.votes[r]
+    t = vote["task"]
+    p = vote["profile"]
+    label = vote["code"]
+    task = state.tasks[t]
+    if state.column_of[p, label] <= 0:
+        _update_chain(state, r, sign)
+    column = state.column_of[p, label]
+    right = 0
+    seen = sign * state.share[t, SLOTS] if task["width"] > SLOTS else 0
     for slot in range(min(task["width"], SLOTS)):
-        k, share = class_in(s, t, slot), sign * s.share[t, slot]
+        k = class_in(state, t, slot)
+        share = sign * state.share[t, slot]
         if column > 0:
-            s.columns[column, k] += share
-        s.truths[p, k] += share
+            state.columns[column, k] += share
+        state.truths[p, k] += share
         seen += share
-        right += share * (k == label)
-    s.said[p, label] += seen
-    profile = s.profiles[p]
+        if k == label:
+            right += share
+    state.said[p, label] += seen
+    profile = state.profiles[p]
     profile["right"] += right
     profile["seen"] += seen
-    if not vote["muted"]:
+    if not vote["banned"]:
         totals["right"] += right
         totals["seen"] += seen
-    s.worker_moved[profile["worker"]] = True
+    state.worker_moved[profile["worker"]] = True
     if task["pinned"]:
-        worker = s.workers[profile["worker"]]
+        worker = state.workers[profile["worker"]]
         worker["gold_answers"] += sign
-        worker["gold_right"] += sign * (label == task["gold"])
+        if label == task["gold"]:
+            worker["gold_right"] += sign
 
 
 @inner
-def teach_all(s: OnlineState, t: int, sign: int) -> None:
-    r = s.tasks[t]["first_row"]
+def count_task(state: OnlineState, t: int, sign: int) -> None:
+    """Add the task's share to the counts of all its voters and of the classes, or take it out."""
+    r = state.tasks[t]["first_row"]
     while r:
-        if s.votes[r]["code"] >= 0:
-            teach(s, r, sign)
-        r = s.votes[r]["next_in_task"]
-    for slot in range(min(s.tasks[t]["width"], SLOTS)):
-        s.class_mass[class_in(s, t, slot)] += sign * s.share[t, slot]
+        if state.votes[r]["code"] >= 0:
+            count_vote(state, r, sign)
+        r = state.votes[r]["next_in_task"]
+    for slot in range(min(state.tasks[t]["width"], SLOTS)):
+        state.class_mass[class_in(state, t, slot)] += sign * state.share[t, slot]
 
 
 @inner
-def accuracy_of(s: OnlineState, p: int) -> Any:
-    totals, profile = s.totals[0], s.profiles[p]
-    crowd = (totals["right"] / ONE + CROWD_STRENGTH * FIRST_ACCURACY) / (
-        totals["seen"] / ONE + CROWD_STRENGTH
-    )
-    return (profile["right"] / ONE + WORKER_STRENGTH * crowd) / (
-        profile["seen"] / ONE + WORKER_STRENGTH
-    )
+def accuracy_of(state: OnlineState, p: int) -> Any:
+    totals = state.totals[0]
+    profile = state.profiles[p]
+    crowd_right = totals["right"] / ONE + CROWD_STRENGTH * FIRST_ACCURACY
+    crowd = crowd_right / (totals["seen"] / ONE + CROWD_STRENGTH)
+    right = profile["right"] / ONE + WORKER_STRENGTH * crowd
+    return right / (profile["seen"] / ONE + WORKER_STRENGTH)
 
 
 @inner
-def likelihoods(s: OnlineState, p: int, label: int, out: Array) -> None:
+def rate_of(count: float, truths: float, expected: float) -> Any:
+    """One cell of a confusion matrix, from counts in fixed point."""
+    return (count + ROW_STRENGTH * ONE * expected) / (truths + ROW_STRENGTH * ONE)
+
+
+@inner
+def likelihoods(state: OnlineState, p: int, label: int, out: Array) -> None:
     """P(profile p says label | truth), for each truth."""
-    classes, right, prior = s.totals[0]["classes"], accuracy_of(s, p), ROW_STRENGTH * ONE
+    classes = state.totals[0]["classes"]
+    right = accuracy_of(state, p)
     wrong = (1 - right) / (classes - 1)
-    if not s.profiles[p]["worker"]:  # anonymous: a full matrix would take hard tasks for a class
-        out[:classes], out[label] = wrong, right
+    if state.profiles[p]["worker"] == ANONYMOUS:  # a full matrix would take hard tasks for a class
+        out[:classes] = wrong
+        out[label] = right
         return
-    read_column(s, p, label, out)
+    read_column(state, p, label, out)
     for k in range(classes):
-        out[k] = (out[k] + prior * (right if k == label else wrong)) / (s.truths[p, k] + prior)
+        out[k] = rate_of(out[k], state.truths[p, k], right if k == label else wrong)

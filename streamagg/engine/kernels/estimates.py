@@ -1,6 +1,11 @@
-"""Estimates one task, by Dawid and Skene's model (Applied Statistics 28, 1979).
+"""Estimates one task, by Dawid and Skene's model (Applied Statistics 28, 1979): EM's E step.
 
-The task's share is out of its workers' counts meanwhile, so that no vote vouches for itself.
+    score[k]     = log P(k) + sum over votes of log P(the vote | truth k)
+    share[k]     ~ exp(score[k])                 what the workers' counts learn from
+    posterior[k] ~ exp(score[k] / votes ** 0.6)  what is published
+
+The task's share is out of its workers' counts meanwhile, so that no vote vouches for itself. On a
+revised task the overlay stands in for P(k) and for the votes that the revision saw.
 """
 
 from math import exp, log
@@ -8,22 +13,26 @@ from typing import Any
 
 import numpy as np
 
-from streamagg.engine.kernels.counts import IN, OUT, accuracy_of, likelihoods, teach_all
+from streamagg.engine import status
+from streamagg.engine.codes import ANONYMOUS, NO_LABEL
+from streamagg.engine.kernels.counts import IN, OUT, accuracy_of, count_task, likelihoods
 from streamagg.engine.kernels.jit import inner, shared
 from streamagg.engine.kernels.slots import class_in, greatest, overlay_of, spread
 from streamagg.engine.kernels.state import (
     CHANCES,
-    DONE,
-    ESCALATE,
     LABEL_UNIT,
-    NEEDS_MORE,
     ONE,
     OTHERS,
+    PINNED_BIT,
     POSTERIOR,
+    REVISED_BIT,
     SCORE,
     SLOTS,
+    STATUS_UNIT,
+    TIE_BIT,
     OnlineState,
 )
+from streamagg.engine.status import DONE, ESCALATE, NEEDS_MORE
 from streamagg.engine.tables import Array
 
 CLASS_STRENGTH = 20.0  # of the prior on class shares, in tasks
@@ -31,48 +40,67 @@ TEMPERING = 0.6  # votes on one task are correlated, so n of them weigh as n ** 
 OVERLAY_FLOOR = 1e-4  # later votes can overturn any revision
 TOLERANCE = 0.02  # a change of confidence that is worth publishing
 
-_JUDGE_WITHIN, _JUDGE_CONFIDENCE = 30, 0.7
+_TIE_MARGIN = 1e-5
+_JUDGE_WITHIN = 30  # a worker's latest answers; older ones say nothing of drift
+_JUDGE_CONFIDENCE = 0.7
 _CROWD_MEMORY = 30  # verdicts
 _FACTORS = 10  # likelihoods that can be multiplied without underflow
+_LOG_ZERO = -1e300
 _TEMPERATURES = np.array([max(votes, 1) ** TEMPERING for votes in range(256)])
+
+_decide = inner(status.decide)
 
 
 @inner
-def _in_overlay(s: OnlineState, vote: Any) -> Any:
-    task = s.tasks[vote["task"]]
+def in_overlay(state: OnlineState, vote: Any) -> Any:
+    task = state.tasks[vote["task"]]
     return task["revised"] and vote["since"] <= task["base"]
 
 
 @inner
-def weigh(s: OnlineState, vote: Any, sign: int, score: Array) -> None:
+def weigh(state: OnlineState, vote: Any, sign: int, score: Array) -> None:
     """Add the vote's log-likelihood to a score, unless the overlay already holds it."""
-    if not vote["muted"] and not _in_overlay(s, vote):
-        chances = s.scratch[CHANCES]
-        likelihoods(s, vote["profile"], vote["code"], chances)
-        for k in range(s.totals[0]["classes"]):
+    if not vote["banned"] and not in_overlay(state, vote):
+        chances = state.scratch[CHANCES]
+        likelihoods(state, vote["profile"], vote["code"], chances)
+        for k in range(state.totals[0]["classes"]):
             score[k] += sign * log(chances[k])
 
 
 @inner
-def _temperature(votes: int) -> Any:
+def temperature_of(votes: int) -> Any:
     return _TEMPERATURES[max(votes, 0)] if votes < len(_TEMPERATURES) else votes**TEMPERING
 
 
 @inner
-def _posterior(s: OnlineState, t: int, score: Array, temperature: float, out: Array) -> None:
+def class_prior(state: OnlineState, k: int) -> Any:
+    """P(k), but for a factor that all classes share."""
+    return state.class_mass[k] / ONE + CLASS_STRENGTH / state.totals[0]["classes"]
+
+
+@inner
+def overlay_score(task: Any, probability: float) -> Any:
+    """A revised probability as a score. It was tempered for the votes that it saw: undo that."""
+    return log(max(probability, OVERLAY_FLOOR)) * temperature_of(task["base_votes"])
+
+
+@inner
+def _posterior(state: OnlineState, t: int, score: Array, temperature: float, out: Array) -> None:
     """`score` may be `out`."""
-    task, top, total = s.tasks[t], -1e300, 0.0
+    task = state.tasks[t]
     if task["pinned"]:
-        out[:], out[task["gold"]] = 0, 1
+        out[:] = 0
+        out[task["gold"]] = 1
         return
-    overlay, seen = s.scratch[CHANCES], 0.0
-    if task["revised"]:  # the overlay is already tempered, for the votes that it saw
-        overlay_of(s, t, overlay)
-        seen = _temperature(task["base_votes"])
+    overlay = state.scratch[CHANCES]
+    if task["revised"]:
+        overlay_of(state, t, overlay)
+    top = _LOG_ZERO
     for k in range(task["width"]):
-        prior = log(max(overlay[k], OVERLAY_FLOOR)) * seen if seen else 0.0
+        prior = overlay_score(task, overlay[k]) if task["revised"] else 0.0
         out[k] = (score[k] + prior) / temperature
         top = max(top, out[k])
+    total = 0.0
     for k in range(task["width"]):
         out[k] = exp(out[k] - top)
         total += out[k]
@@ -82,155 +110,221 @@ def _posterior(s: OnlineState, t: int, score: Array, temperature: float, out: Ar
 
 
 @inner
-def published(s: OnlineState, t: int, out: Array) -> None:
+def published(state: OnlineState, t: int, out: Array) -> None:
     """The task's posterior as others see it: from its stored score, and tempered."""
-    spread(s.score, s.kept, t, s.tasks[t]["width"], out)
-    _posterior(s, t, out, _temperature(s.tasks[t]["votes"]), out)
+    spread(state.score, state.kept, t, state.tasks[t]["width"], out)
+    _posterior(state, t, out, temperature_of(state.tasks[t]["votes"]), out)
 
 
 @inner
-def best(s: OnlineState, values: Array, margin: float) -> tuple[int, bool]:
+def best(state: OnlineState, values: Array, margin: float) -> tuple[int, bool]:
     """The greatest named class, the first by name among equals, and whether it has equals."""
-    top, found, equals = 0.0, 0, 0
-    for k in range(s.totals[0]["named"]):
+    top = 0.0
+    for k in range(state.totals[0]["named"]):
         top = max(top, values[k])
-    for k in range(s.totals[0]["named"]):
+    found = 0
+    equals = 0
+    for k in range(state.totals[0]["named"]):
         if values[k] >= top - margin:
-            if not equals or s.rank[k] < s.rank[found]:
+            if not equals or state.rank[k] < state.rank[found]:
                 found = k
             equals += 1
     return found, equals > 1
 
 
 @inner
-def summarise(s: OnlineState, t: int) -> None:
-    """Derive the task's label and status from its score, and mark it if it has moved."""
-    totals, task, posterior = s.totals[0], s.tasks[t], s.scratch[POSTERIOR]
-    label, tie, confidence, status = -1, False, 0.0, NEEDS_MORE
-    if task["votes"] or task["pinned"]:
-        published(s, t, posterior)
-        label, tie = best(s, posterior, 1e-5)
-        confidence = posterior[label]
-        sure = confidence >= totals["target"] and not tie
-        if task["pinned"] or (sure and task["votes"] >= totals["min_answers"]):
-            status = DONE
-        elif task["votes"] >= totals["max_answers"]:
-            status = ESCALATE
-    totals["done"] += int(status == DONE) - int(task["status"] == DONE)
-    totals["escalate"] += int(status == ESCALATE) - int(task["status"] == ESCALATE)
-    task["label"], task["tie"], task["confidence"], task["status"] = label, tie, confidence, status
-    source = task["pinned"] * 2 + task["revised"]
-    task["outlook"] = (label + 1) * LABEL_UNIT + status * 8 + source * 2 + tie
-    s.task_due[t] |= (
-        task["outlook"] != task["shown_outlook"]
-        or abs(confidence - task["shown_confidence"]) > TOLERANCE
-    )
+def _count_status(state: OnlineState, task: Any, sign: int) -> None:
+    if task["status"] == DONE:
+        state.totals[0]["done"] += sign
+    elif task["status"] == ESCALATE:
+        state.totals[0]["escalate"] += sign
 
 
 @inner
-def keep_score(s: OnlineState, t: int, score: Array) -> None:
+def _outlook(task: Any) -> Any:
+    outlook = (task["label"] + 1) * LABEL_UNIT + task["status"] * STATUS_UNIT
+    if task["pinned"]:
+        outlook += PINNED_BIT
+    if task["revised"]:
+        outlook += REVISED_BIT
+    if task["tie"]:
+        outlook += TIE_BIT
+    return outlook
+
+
+@inner
+def summarise(state: OnlineState, t: int) -> None:
+    """Derive the task's label and status from its score, and mark it if it has moved."""
+    totals = state.totals[0]
+    task = state.tasks[t]
+    label = NO_LABEL
+    tie = False
+    confidence = 0.0
+    if task["votes"] or task["pinned"]:
+        posterior = state.scratch[POSTERIOR]
+        published(state, t, posterior)
+        label, tie = best(state, posterior, _TIE_MARGIN)
+        confidence = posterior[label]
+    task["label"] = label
+    task["tie"] = tie
+    task["confidence"] = confidence
+
+    _count_status(state, task, OUT)
+    if task["pinned"]:
+        task["status"] = DONE
+    elif task["votes"]:
+        task["status"] = _decide(
+            confidence,
+            tie,
+            task["votes"],
+            totals["target"],
+            totals["min_answers"],
+            totals["max_answers"],
+        )
+    else:
+        task["status"] = NEEDS_MORE
+    _count_status(state, task, IN)
+
+    task["outlook"] = _outlook(task)
+    change = abs(confidence - task["shown_confidence"])
+    if task["outlook"] != task["shown_outlook"] or change > TOLERANCE:
+        state.task_due[t] = True
+
+
+@inner
+def keep_score(state: OnlineState, t: int, score: Array) -> None:
     """Store a score, and spoil it. A wide task's other classes share their tempered mass."""
-    width = s.tasks[t]["width"]
+    width = state.tasks[t]["width"]
     for slot in range(min(width, SLOTS)):
-        k = class_in(s, t, slot)
-        s.score[t, slot], score[k] = score[k], -1e300
+        k = class_in(state, t, slot)
+        state.score[t, slot] = score[k]
+        score[k] = _LOG_ZERO
     if width > SLOTS:
-        temperature, top, total = _temperature(s.tasks[t]["votes"]), -1e300, 0.0
+        temperature = temperature_of(state.tasks[t]["votes"])
+        top = _LOG_ZERO
         for k in range(width):
             top = max(top, score[k])
+        total = 0.0
         for k in range(width):
             total += exp((score[k] - top) / temperature)
-        s.score[t, SLOTS] = top + temperature * log(total / (width - SLOTS))
+        state.score[t, SLOTS] = top + temperature * log(total / (width - SLOTS))
 
 
 @inner
-def _judge(s: OnlineState, vote: Any, score: Array) -> None:
-    """Once the other votes agree on the truth, report whether this one was an error."""
-    totals, t, p = s.totals[0], vote["task"], vote["profile"]
-    task, w = s.tasks[t], s.profiles[p]["worker"]
-    if not w or _in_overlay(s, vote) or s.workers[w]["rows"] - vote["turn"] > _JUDGE_WITHIN:
+def _judge(state: OnlineState, vote: Any, score: Array) -> None:
+    """Once the other votes agree on the truth, tell drift detection if this one was an error."""
+    totals = state.totals[0]
+    t = vote["task"]
+    p = vote["profile"]
+    w = state.profiles[p]["worker"]
+    task = state.tasks[t]
+    age = state.workers[w]["rows"] - vote["turn"]
+    if w == ANONYMOUS or in_overlay(state, vote) or age > _JUDGE_WITHIN:
         vote["judged"] = True
         return
-    if (task["votes"] < 2 and not task["pinned"]) or totals["verdicts"] == len(s.verdicts):
+    if (task["votes"] < 2 and not task["pinned"]) or totals["verdicts"] == len(state.verdicts):
         return
-    others = s.scratch[OTHERS]
+    others = state.scratch[OTHERS]
     for k in range(totals["classes"]):
         others[k] = score[k]
-    weigh(s, vote, OUT, others)
-    _posterior(s, t, others, _temperature(task["votes"] - 1), others)
-    truth, _ = best(s, others, 0.0)
+    weigh(state, vote, OUT, others)
+    _posterior(state, t, others, temperature_of(task["votes"] - 1), others)
+    truth, _ = best(state, others, 0.0)
     if others[truth] >= _JUDGE_CONFIDENCE:
         # A run of a class that the worker finds hard is no drift. Nor are errors that the whole
         # crowd makes at once: then the tasks have changed.
-        likelihoods(s, p, truth, others)
-        surprise = others[truth] - (vote["code"] == truth)
+        likelihoods(state, p, truth, others)
+        surprise = others[truth] - 1 if vote["code"] == truth else others[truth]
         totals["surprise"] += (surprise - totals["surprise"]) / _CROWD_MEMORY
-        s.verdicts[totals["verdicts"], 0] = w
-        s.verdicts[totals["verdicts"], 1] = 1 - accuracy_of(s, p) + surprise - totals["surprise"]
+        error = 1 - accuracy_of(state, p) + surprise - totals["surprise"]
+        state.verdicts[totals["verdicts"], 0] = w
+        state.verdicts[totals["verdicts"], 1] = error
         totals["verdicts"] += 1
         vote["judged"] = True
 
 
 @inner
-def _score(s: OnlineState, t: int, score: Array) -> None:
-    """Weigh all the task's votes. Logarithms are slow, so several votes share one."""
-    task, classes = s.tasks[t], s.totals[0]["classes"]
-    product, chances, factors = s.scratch[OTHERS], s.scratch[CHANCES], 0
+def _add_logarithm(product: Array, score: Array, classes: int) -> None:
     for k in range(classes):
-        score[k] = 0
-        product[k] = 1 if task["revised"] else s.class_mass[k] / ONE + CLASS_STRENGTH / classes
-    r, task["base_votes"] = task["first_row"], 0
-    while True:
-        if not r or factors == _FACTORS:
-            for k in range(classes):
-                score[k], product[k], factors = score[k] + log(product[k]), 1, 0
-        if not r:
-            return
-        vote, r = s.votes[r], s.votes[r]["next_in_task"]
-        if vote["code"] < 0 or vote["muted"]:
-            continue
-        if _in_overlay(s, vote):
-            task["base_votes"] += 1
-            continue
-        likelihoods(s, vote["profile"], vote["code"], chances)
-        for k in range(classes):
-            product[k] *= chances[k]
-        factors += 1
+        score[k] += log(product[k])
+        product[k] = 1
 
 
 @inner
-def _keep_share(s: OnlineState, t: int, was: int, posterior: Array) -> None:
-    """Store a posterior as the task's share, in place of one over `was` classes."""
-    totals, task, before = s.totals[0], s.tasks[t], s.scratch[OTHERS]
-    before[:] = s.share[t, SLOTS] / (was - SLOTS) if was > SLOTS else 0
-    for slot in range(min(was, SLOTS)):
-        before[s.kept[t, slot] if was > SLOTS else slot] = s.share[t, slot]
+def _score(state: OnlineState, t: int, score: Array) -> None:
+    """Weigh all the task's votes. Logarithms are slow, so several votes share one."""
+    task = state.tasks[t]
+    classes = state.totals[0]["classes"]
+    product = state.scratch[OTHERS]
+    chances = state.scratch[CHANCES]
+    for k in range(classes):
+        score[k] = 0
+        product[k] = 1 if task["revised"] else class_prior(state, k)
+    task["base_votes"] = 0
+    factors = 0
+    r = task["first_row"]
+    while r:
+        vote = state.votes[r]
+        r = vote["next_in_task"]
+        if vote["code"] < 0 or vote["banned"]:
+            continue
+        if in_overlay(state, vote):
+            task["base_votes"] += 1
+            continue
+        likelihoods(state, vote["profile"], vote["code"], chances)
+        for k in range(classes):
+            product[k] *= chances[k]
+        factors += 1
+        if factors == _FACTORS:
+            _add_logarithm(product, score, classes)
+            factors = 0
+    _add_logarithm(product, score, classes)
+
+
+@inner
+def _keep_share(state: OnlineState, t: int, old_width: int, posterior: Array) -> None:
+    """Store a posterior as the task's share, in place of one over `old_width` classes."""
+    totals = state.totals[0]
+    task = state.tasks[t]
+    was_wide = old_width > SLOTS
+    before = state.scratch[OTHERS]
+    before[:] = state.share[t, SLOTS] / (old_width - SLOTS) if was_wide else 0
+    for slot in range(min(old_width, SLOTS)):
+        before[state.kept[t, slot] if was_wide else slot] = state.share[t, slot]
     if task["width"] > SLOTS:
-        greatest(s, posterior, task["width"], s.kept[t], SLOTS)
+        greatest(state, posterior, task["width"], state.kept[t], SLOTS)
     # A lone vote says nothing about its worker, and would only confirm itself.
-    rest = weight = ONE if task["pinned"] or task["votes"] > 1 else 0
+    weight = ONE if task["pinned"] or task["votes"] > 1 else 0
+    rest = weight
     for slot in range(min(task["width"], SLOTS)):
-        k = class_in(s, t, slot)
-        share = s.share[t, slot] = int(posterior[k] * weight + 0.5)
+        k = class_in(state, t, slot)
+        share = int(posterior[k] * weight + 0.5)
+        state.share[t, slot] = share
         totals["shift"] = max(totals["shift"], abs(share - int(before[k])))
         rest -= share
     if task["width"] > SLOTS:
-        s.share[t, SLOTS] = max(rest, 0)
+        state.share[t, SLOTS] = max(rest, 0)
 
 
 @shared
-def estimate(s: OnlineState, t: int) -> None:
+def estimate(state: OnlineState, t: int) -> None:
     """Score a task whose share is out of the counts, and put its new share in."""
-    task, score, posterior = s.tasks[t], s.scratch[SCORE], s.scratch[POSTERIOR]
-    was, task["width"], task["stale"] = task["width"], s.totals[0]["classes"], 0
-    _score(s, t, score)
+    task = state.tasks[t]
+    score = state.scratch[SCORE]
+    posterior = state.scratch[POSTERIOR]
+    old_width = task["width"]
+    task["width"] = state.totals[0]["classes"]
+    task["stale"] = 0
+    _score(state, t, score)
     r = task["first_row"]
     while r:
-        if s.votes[r]["code"] >= 0 and not s.votes[r]["judged"]:
-            _judge(s, s.votes[r], score)
-        r = s.votes[r]["next_in_task"]
-    _posterior(s, t, score, _temperature(task["votes"]) if task["revised"] else 1.0, posterior)
-    _keep_share(s, t, was, posterior)
-    keep_score(s, t, score)
-    teach_all(s, t, IN)
-    summarise(s, t)
+        vote = state.votes[r]
+        if vote["code"] >= 0 and not vote["judged"]:
+            _judge(state, vote, score)
+        r = vote["next_in_task"]
+    temperature = temperature_of(task["votes"]) if task["revised"] else 1.0
+    _posterior(state, t, score, temperature, posterior)
+    _keep_share(state, t, old_width, posterior)
+    keep_score(state, t, score)
+    count_task(state, t, IN)
+    summarise(state, t)

@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Callable
 from contextlib import suppress
-from importlib import resources
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 from numba import njit
@@ -11,14 +11,13 @@ from numba import njit
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 # Without its runtime, numba counts no references to arrays.
 _OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
-_SOURCES = sorted(
-    file.read_bytes() for file in resources.files(__package__).iterdir() if file.name[-3:] == ".py"
-)
-_STAMP = hashlib.sha256(b"".join(_SOURCES)).hexdigest()
+_KERNELS = Path(__file__).parent
+_SOURCES = [*_KERNELS.glob("*.py"), _KERNELS.parent / "codes.py", _KERNELS.parent / "status.py"]
+_STAMP = hashlib.sha256(b"".join(sorted(file.read_bytes() for file in _SOURCES))).hexdigest()
 
 
 def compiled(function: _Function) -> _Function:
-    """For a kernel that Python calls. It may use functions and constants of this package only."""
+    """For a kernel that Python calls. It may use functions and constants of `_SOURCES` only."""
     kernel = njit(**_OPTIONS)(function)
     with suppress(RuntimeError):  # no folder is writable, so every start compiles
         kernel.enable_caching()

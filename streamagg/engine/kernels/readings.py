@@ -1,100 +1,153 @@
-"""Reads tasks and workers out of the online estimate. Changes nothing but `scratch`."""
+"""Reads tasks and workers out of the Dawid-Skene estimate, into arrays that the caller made."""
+
+from math import log
+from typing import Any
 
 import numpy as np
 
-from streamagg.engine.kernels import counts
-from streamagg.engine.kernels.estimates import best, published
-from streamagg.engine.kernels.jit import compiled
+from streamagg.engine.codes import NO_LABEL
+from streamagg.engine.kernels.counts import (
+    IN,
+    OUT,
+    accuracy_of,
+    count_task,
+    likelihoods,
+    rate_of,
+    read_column,
+)
+from streamagg.engine.kernels.estimates import (
+    best,
+    class_prior,
+    in_overlay,
+    overlay_score,
+    published,
+    temperature_of,
+)
+from streamagg.engine.kernels.jit import compiled, inner
 from streamagg.engine.kernels.slots import class_in, greatest, overlay_of, tally_of
-from streamagg.engine.kernels.state import OTHERS, POSTERIOR, SLOTS, OnlineState
+from streamagg.engine.kernels.state import CHANCES, ONE, OTHERS, POSTERIOR, SLOTS, OnlineState
+from streamagg.engine.status import GOLD, ONLINE, REVISED
 from streamagg.engine.tables import Array
 
-DESCRIPTION = np.dtype(
-    [
-        ("confidence", "f8"),
-        ("answers", "i8"),
-        ("label", "i2"),  # -1 for none, as is the majority
-        ("majority", "i2"),
-        ("status", "i1"),
-        ("source", "i1"),  # online, revised or gold
-        ("tie", "?"),
-    ],
-    align=True,
-)
 _STEPS = 1e6  # of a published probability
+_HARDLY_MET = ONE // 2
+
+
+@inner
+def _source(task: Any) -> int:
+    if task["pinned"]:
+        return GOLD
+    return REVISED if task["revised"] else ONLINE
 
 
 @compiled
-def describe(s: OnlineState, tasks: Array, out: Array, likeliest: Array, chances: Array) -> None:
-    named, posterior, tally = s.totals[0]["named"], s.scratch[POSTERIOR], s.scratch[OTHERS]
+def describe(
+    state: OnlineState, tasks: Array, descriptions: Array, likeliest: Array, probabilities: Array
+) -> None:
+    """Fill the arrays of an `estimator.Posterior`."""
+    named = state.totals[0]["named"]
+    posterior = state.scratch[POSTERIOR]
+    tally = state.scratch[OTHERS]
     for i, t in enumerate(tasks):
-        task, row = s.tasks[t], out[i]
-        published(s, t, posterior)
+        task = state.tasks[t]
+        published(state, t, posterior)
         for k in range(named):  # only gold is certain
             posterior[k] = min(max(np.rint(posterior[k] * _STEPS), 1), _STEPS - 1) / _STEPS
-        greatest(s, posterior, named, likeliest[i], likeliest.shape[1])
+        greatest(state, posterior, named, likeliest[i], likeliest.shape[1])
         for place, k in enumerate(likeliest[i]):
-            chances[i, place] = posterior[k]
-        row["answers"], row["status"], row["tie"] = task["votes"], task["status"], task["tie"]
-        row["label"], row["majority"], row["confidence"] = -1, -1, 0
-        row["source"] = 2 if task["pinned"] else int(task["revised"])
+            probabilities[i, place] = posterior[k]
+        description = descriptions[i]
+        description["answers"] = task["votes"]
+        description["status"] = task["status"]
+        description["tie"] = task["tie"]
+        description["source"] = _source(task)
+        description["label"] = NO_LABEL
+        description["majority"] = NO_LABEL
+        description["confidence"] = 0
         if task["votes"] or task["pinned"]:
-            row["label"] = task["label"]
-            row["confidence"] = 1 if task["pinned"] else posterior[task["label"]]
+            description["label"] = task["label"]
+            description["confidence"] = 1 if task["pinned"] else posterior[task["label"]]
         if task["votes"]:
-            tally_of(s, t, tally)
-            row["majority"] = best(s, tally, 0.0)[0]
+            tally_of(state, t, tally)
+            description["majority"] = best(state, tally, 0.0)[0]
 
 
 @compiled
-def overlays(s: OnlineState, tasks: Array, out: Array) -> None:
+def explain(state: OnlineState, t: int, out: Any) -> None:
+    """Fill an `estimator.Explanation` with the terms that `estimates.estimate` would add up."""
+    task = state.tasks[t]
+    classes = state.totals[0]["classes"]
+    temperature = temperature_of(task["votes"])
+    count_task(state, t, OUT)
+    overlay = state.scratch[OTHERS]
+    overlay_of(state, t, overlay)
+    for k in range(classes):
+        prior = overlay_score(task, overlay[k]) if task["revised"] else log(class_prior(state, k))
+        out.prior[k] = prior / temperature
+    chances = state.scratch[CHANCES]
+    for i in range(len(out.votes)):
+        vote = state.votes[out.votes[i]["row"]]
+        if vote["code"] < 0:
+            continue
+        out.in_revision[i] = in_overlay(state, vote)
+        out.accuracy[i] = accuracy_of(state, vote["profile"])
+        likelihoods(state, vote["profile"], vote["code"], chances)
+        rest = 0.0
+        for k in range(classes):
+            out.evidence[i, k] = log(chances[k]) / temperature
+            if k != vote["code"]:
+                rest += chances[k]
+        if not vote["banned"]:
+            out.weight[i] = log(chances[vote["code"]] * (classes - 1) / rest) / temperature
+    count_task(state, t, IN)
+
+
+@compiled
+def overlays(state: OnlineState, tasks: Array, out: Array) -> None:
     for i, t in enumerate(tasks):
-        overlay_of(s, t, out[i])
+        overlay_of(state, t, out[i])
 
 
 @compiled
-def share(s: OnlineState, t: int, out: Array) -> None:
-    """What the task adds to its workers' counts, by class. `out` starts at 0."""
-    for slot in range(min(s.tasks[t]["width"], SLOTS)):
-        out[class_in(s, t, slot)] = s.share[t, slot]
+def confusion(state: OnlineState, p: int, counts: Array, rates: Array) -> None:
+    """Write a profile's counts, in fixed point, and its rates: [given label, truth]."""
+    for label in range(len(counts)):
+        read_column(state, p, label, counts[label])
+        likelihoods(state, p, label, rates[label])
 
 
 @compiled
-def columns(s: OnlineState, profiles: Array, labels: Array, out: Array) -> None:
-    for i in range(len(profiles)):
-        counts.read_column(s, profiles[i], labels[i], out[i])
-
-
-@compiled
-def rate(s: OnlineState, profiles: Array, accuracy: Array, agreement: Array) -> None:
+def rate(state: OnlineState, profiles: Array, accuracy: Array, agreement: Array) -> None:
     """Write accuracies, and the sum over classes of votes for the class times votes on it."""
     for i, p in enumerate(profiles):
-        accuracy[i], agreement[i] = counts.accuracy_of(s, p), 0
-        for k in range(s.totals[0]["classes"]):
-            agreement[i] += float(s.said[p, k]) * s.truths[p, k]
+        accuracy[i] = accuracy_of(state, p)
+        agreement[i] = 0
+        for k in range(state.totals[0]["classes"]):
+            agreement[i] += float(state.said[p, k]) * state.truths[p, k]
+
+
+@inner
+def _right_votes(state: OnlineState, p: int, k: int) -> Any:
+    """One cell of a column. Reading the whole column would cost a step for every class."""
+    column = state.column_of[p, k]
+    right = state.columns[max(column, 0), k]
+    r = max(-column, 0)
+    while r:
+        t = state.votes[r]["task"]
+        for slot in range(min(state.tasks[t]["width"], SLOTS)):
+            if class_in(state, t, slot) == k:
+                right += state.share[t, slot]
+        r = state.next_in_column[r]
+    return right
 
 
 @compiled
-def diagonals(s: OnlineState, profiles: Array, out: Array) -> None:
-    """Write the expected right votes for each class. `out` starts at 0."""
+def diagonals(state: OnlineState, profiles: Array, out: Array) -> None:
+    """Write each profile's accuracy on each named class, or NaN if it has hardly met it."""
     for i, p in enumerate(profiles):
-        for k in range(s.totals[0]["classes"]):
-            column = s.column_of[p, k]
-            out[i, k], r = s.columns[max(column, 0), k], max(-column, 0)
-            while r:
-                t = s.votes[r]["task"]
-                for slot in range(min(s.tasks[t]["width"], SLOTS)):
-                    out[i, k] += s.share[t, slot] * (class_in(s, t, slot) == k)
-                r = s.next_in_column[r]
-
-
-@compiled
-def first_set(flags: Array, out: Array) -> int:
-    """List the first flags that are set, as many as fit, and return their count."""
-    found = 0
-    for i in range(len(flags)):
-        if flags[i]:
-            if found == len(out):
-                break
-            out[found], found = i, found + 1
-    return found
+        accuracy = accuracy_of(state, p)
+        for k in range(state.totals[0]["named"]):
+            if state.truths[p, k] < _HARDLY_MET:
+                out[i, k] = np.nan
+            else:
+                out[i, k] = rate_of(_right_votes(state, p, k), state.truths[p, k], accuracy)

@@ -12,8 +12,8 @@ from streamagg.engine.tables import Array
 
 
 @inner
-def class_in(s: OnlineState, t: int, slot: int) -> Any:
-    return s.kept[t, slot] if s.tasks[t]["width"] > SLOTS else slot
+def class_in(state: OnlineState, t: int, slot: int) -> Any:
+    return state.kept[t, slot] if state.tasks[t]["width"] > SLOTS else slot
 
 
 @inner
@@ -29,37 +29,40 @@ def spread(values: Array, kept: Array, t: int, width: int, out: Array) -> None:
 
 
 @inner
-def overlay_of(s: OnlineState, t: int, out: Array) -> None:
+def overlay_of(state: OnlineState, t: int, out: Array) -> None:
     """The revised posterior. It is 0 only for a class that the revision did not know."""
     out[:] = 0
-    spread(s.overlay, s.overlay_kept, t, s.tasks[t]["overlay_width"], out)
+    spread(state.overlay, state.overlay_kept, t, state.tasks[t]["overlay_width"], out)
 
 
 @inner
-def tally_of(s: OnlineState, t: int, out: Array) -> None:
+def tally_of(state: OnlineState, t: int, out: Array) -> None:
     """The votes for each class. With many classes they are counted afresh."""
     out[:] = 0
-    if s.totals[0]["classes"] <= SLOTS:
-        spread(s.tally, s.kept, t, s.totals[0]["classes"], out)
+    if state.totals[0]["classes"] <= SLOTS:
+        spread(state.tally, state.kept, t, state.totals[0]["classes"], out)
         return
-    r = s.tasks[t]["first_row"]
+    r = state.tasks[t]["first_row"]
     while r:
-        if s.votes[r]["code"] >= 0 and not s.votes[r]["muted"]:
-            out[s.votes[r]["code"]] += 1
-        r = s.votes[r]["next_in_task"]
+        vote = state.votes[r]
+        if vote["code"] >= 0 and not vote["banned"]:
+            out[vote["code"]] += 1
+        r = vote["next_in_task"]
 
 
 @inner
-def _ahead(s: OnlineState, values: Array, k: int, other: int) -> Any:
-    return values[k] > values[other] or (values[k] == values[other] and s.rank[k] < s.rank[other])
+def _ahead(state: OnlineState, values: Array, k: int, other: int) -> Any:
+    if values[k] == values[other]:
+        return state.rank[k] < state.rank[other]
+    return values[k] > values[other]
 
 
 @inner
-def greatest(s: OnlineState, values: Array, width: int, out: Array, count: int) -> None:
+def greatest(state: OnlineState, values: Array, width: int, out: Array, count: int) -> None:
     """List the `count` greatest of `width` classes in order, the first by name among equals."""
     for k in range(width):
         place = min(k, count)
-        while place and _ahead(s, values, k, out[place - 1]):
+        while place and _ahead(state, values, k, out[place - 1]):
             if place < count:
                 out[place] = out[place - 1]
             place -= 1

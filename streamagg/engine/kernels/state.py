@@ -1,4 +1,9 @@
-"""The arrays of the online estimator. Row 0 of `votes`, `profiles` and `columns` is unused."""
+"""The arrays of the Dawid-Skene estimator.
+
+In the kernels, r numbers a row of `votes`, t a task, w a worker, p a profile and k a class; `vote`,
+`task` and so on are their records. Row 0 of `votes`, `profiles` and `columns` is unused, so that 0
+ends a linked list. docs/glossary.md explains share, score, overlay, profile and sweep.
+"""
 
 from typing import NamedTuple
 
@@ -8,23 +13,33 @@ from streamagg.engine.tables import Array
 
 ONE = 1 << 15  # a whole vote in fixed point
 SLOTS = 16  # classes that a task keeps apart
-NEEDS_MORE, DONE, ESCALATE = 0, 1, 2
-LABEL_UNIT = 32  # of a task's outlook, whose high part is its label plus one
-POSTERIOR, SCORE, OTHERS, CHANCES = range(4)  # the rows of `scratch`
+
+# A task's outlook is one number, which changes whenever one of these parts does.
+TIE_BIT = 1
+REVISED_BIT = 2
+PINNED_BIT = 4
+STATUS_UNIT = 8
+LABEL_UNIT = 32  # times the label plus one
+
+# The rows of `scratch`.
+POSTERIOR = 0
+SCORE = 1
+OTHERS = 2
+CHANCES = 3
 
 TOTALS = np.dtype(
     [
-        ("rows", "i8"),  # used rows of each table
+        ("rows", "i8"),  # first come the `Sizes` in use
         ("tasks", "i8"),
         ("workers", "i8"),
         ("profiles", "i8"),
         ("columns", "i8"),
-        ("named", "i8"),  # classes that have a name
         ("classes", "i8"),  # at least 2: a lone class competes with one not yet seen
+        ("named", "i8"),  # classes that have a name
         ("votes", "i8"),
         ("skips", "i8"),
         ("outside", "i8"),
-        ("muted", "i8"),
+        ("banned", "i8"),
         ("late", "i8"),  # votes that arrived on a task already done
         ("pinned", "i8"),
         ("done", "i8"),
@@ -35,18 +50,18 @@ TOTALS = np.dtype(
         ("min_answers", "i8"),
         ("max_answers", "i8"),
         ("cursor", "i8"),  # the next task to refresh in the background
-        ("credit", "i8"),
-        ("laps_left", "i8"),
-        ("shift", "i8"),  # the largest change of a share in this lap
-        ("anchoring", "i8"),
-        ("anchored_at", "i8"),
-        ("verdicts", "i8"),
+        ("credit", "i8"),  # rows of background work earned and not yet spent
+        ("sweeps_left", "i8"),
+        ("shift", "i8"),  # the largest change of a share in this sweep
+        ("anchoring", "i8"),  # whether this sweep restarts shares from the vote shares
+        ("anchored_at", "i8"),  # how many votes there were when one last did
+        ("verdicts", "i8"),  # used rows of `verdicts`
         ("surprise", "f8"),  # the whole crowd's, lately
         ("repeats", "f8"),  # the share of recent votes that repeated the class before
         ("last_code", "i8"),
     ]
 )
-VOTE = np.dtype(
+HELD_VOTE = np.dtype(
     [
         ("since", "i8"),  # the journal offset from which the row has said this
         ("task", "i4"),
@@ -55,7 +70,7 @@ VOTE = np.dtype(
         ("next_by_worker", "i4"),
         ("turn", "i4"),  # how many rows its worker had before it
         ("code", "i2"),  # a class, or ABSENT, SKIP or OUTSIDE
-        ("muted", "?"),  # its worker is banned: the row is scored, but moves no task
+        ("banned", "?"),  # the row rates its worker, but moves no task
         ("judged", "?"),  # drift detection has had it
     ],
     align=True,
@@ -125,13 +140,22 @@ class OnlineState(NamedTuple):
     verdicts: Array  # [n, (worker, error)] for drift detection, emptied after each call
 
 
-def empty_state() -> OnlineState:
+class Sizes(NamedTuple):
+    rows: int
+    tasks: int
+    workers: int
+    profiles: int
+    columns: int
+    classes: int
+
+
+def empty_state(verdicts: int) -> OnlineState:
     totals = np.zeros(1, TOTALS)
     totals["rows"] = totals["profiles"] = totals["columns"] = 1
     totals["classes"] = 2
     return OnlineState(
         totals=totals,
-        votes=np.zeros(1, VOTE),
+        votes=np.zeros(1, HELD_VOTE),
         tasks=np.zeros(0, TASK),
         workers=np.zeros(0, WORKER),
         profiles=np.zeros(1, PROFILE),
@@ -151,18 +175,17 @@ def empty_state() -> OnlineState:
         class_mass=np.zeros(2, np.int64),
         rank=np.zeros(2, np.int64),
         scratch=np.zeros((4, 2), np.float64),
-        verdicts=np.zeros((0, 2), np.float64),
+        verdicts=np.zeros((verdicts, 2), np.float64),
     )
 
 
-def shapes(
-    rows: int, tasks: int, workers: int, profiles: int, columns: int, classes: int
-) -> dict[str, tuple[int, ...]]:
+def shapes(sizes: Sizes) -> dict[str, tuple[int, ...]]:
     """The shape of each array that grows with the campaign."""
+    rows, tasks, workers, profiles, columns, classes = sizes
     wide = classes > SLOTS
     return {
         "votes": (rows,),
-        "next_in_column": (rows * wide,),
+        "next_in_column": (rows if wide else 0,),
         "profiles": (profiles,),
         "columns": (columns, classes),
         "scratch": (4, classes),
@@ -170,7 +193,7 @@ def shapes(
         **dict.fromkeys(("workers", "worker_moved"), (workers,)),
         "tally": (tasks, 0 if wide else classes),
         **dict.fromkeys(("share", "score", "overlay"), (tasks, min(classes, SLOTS + 1))),
-        **dict.fromkeys(("kept", "overlay_kept"), (tasks, SLOTS * wide)),
+        **dict.fromkeys(("kept", "overlay_kept"), (tasks, SLOTS if wide else 0)),
         **dict.fromkeys(("truths", "said", "column_of"), (profiles, classes)),
         **dict.fromkeys(("class_mass", "rank"), (classes,)),
     }

@@ -1,4 +1,4 @@
-"""The online estimator: makes room for the kernels, and reads their results."""
+"""Dawid-Skene by incremental EM. The maths is in the kernels: this makes room and reads results."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -6,178 +6,241 @@ from typing import Self
 
 import numpy as np
 
-from streamagg.engine.kernels import laps, readings, updates
-from streamagg.engine.kernels.readings import DESCRIPTION
-from streamagg.engine.kernels.state import TOTALS, OnlineState, empty_state, shapes
+from streamagg.engine.codes import ABSENT
+from streamagg.engine.kernels import readings, sweeps, updates
+from streamagg.engine.kernels.state import LABEL_UNIT, ONE, SLOTS, empty_state
+from streamagg.engine.online import reliability, storage
 from streamagg.engine.online.drift import Drift
-from streamagg.engine.settings import Settings
-from streamagg.engine.tables import Array, Arrays, flatten, resized, roomy, unflatten
+from streamagg.engine.online.estimator import (
+    DESCRIPTION,
+    LIKELIEST,
+    VOTE,
+    Confusion,
+    Estimator,
+    Explanation,
+    Posterior,
+    Reliability,
+    Revised,
+    Totals,
+)
+from streamagg.engine.settings import Settings, Targets
+from streamagg.engine.tables import Array, Arrays, chain, resized
 
-_SIZES = {
-    name: list(TOTALS.fields or ()).index(name)
-    for name in ("rows", "tasks", "workers", "profiles", "columns", "classes")
-}
-_CHUNK = 64  # changes between two looks at drift alarms
+_CHUNK = 64  # votes between two looks at drift alarms
 _DRIFTED_ROWS = 20  # about as many answers as it takes to raise an alarm
+_REVISED_AT_ONCE = 2000  # tasks, each with a number for every class
 # Work is counted in rows times classes.
 _STEP_WORK = 62_500  # of one step of refinement, which live answers may have to wait for
 _RESTART_WORK = 1_000_000  # a campaign that surely converges within this does so in one step
-_LIKELIEST = 10
+# Bytes, with the room that arrays keep spare.
+_TASK_SLOT_BYTES = 18
+_WORKER_CLASS_BYTES = 30
+_COLUMN_CLASS_BYTES = 10
 
 
-class Online:
+class DawidSkene(Estimator):
     def __init__(self) -> None:
-        self.state = empty_state()
+        self.state = empty_state(verdicts=4 * _CHUNK)
         self._drift = Drift()
-        self._verdicts = np.empty((4 * _CHUNK, 2))
-        self.set_targets(Settings())
+        self.set_targets(Settings().targets)
 
     @property
-    def totals(self) -> np.void:
+    def _totals(self) -> np.void:
         totals: np.void = self.state.totals[0]
         return totals
 
-    @property
-    def votes(self) -> Array:
-        return self.state.votes[: self.totals["rows"]]
+    def reserve(self, tasks: int = 0, workers: int = 0) -> None:
+        self._grow(tasks=tasks, workers=workers)
 
-    @property
-    def settled(self) -> bool:
-        return not self.totals["laps_left"]
+    def _grow(self, tasks: int = 0, workers: int = 0, classes: int = 0, spare: int = 0) -> None:
+        shapes = storage.shapes_to_grow(self.state, tasks, workers, classes, spare)
+        for name, shape in shapes.items():  # one by one, so that each old array is freed
+            self.state = self.state._replace(**{name: resized(getattr(self.state, name), shape)})
 
     def set_classes(self, ranks: Array) -> None:
-        """Take the classes' places by name. Classes can be added, but not removed."""
-        self.reserve(classes=len(ranks))
+        self._grow(classes=len(ranks))
         self.state.rank[: len(ranks)] = ranks
-        self.totals["named"], self.totals["classes"] = len(ranks), max(len(ranks), 2)
-        laps.unsettle(self.state)
+        self._totals["named"] = len(ranks)
+        self._totals["classes"] = max(len(ranks), 2)
+        sweeps.unsettle(self.state)
 
-    def set_targets(self, settings: Settings) -> None:
-        most = settings.max_answers or np.iinfo(np.int64).max
-        self.totals["target"] = settings.target_confidence
-        self.totals["min_answers"] = min(settings.min_answers, most)
-        self.totals["max_answers"] = most
+    def set_targets(self, targets: Targets) -> None:
+        self._totals["target"] = targets.confidence
+        self._totals["min_answers"] = targets.min_answers
+        self._totals["max_answers"] = targets.max_answers
         updates.summarise_all(self.state)
 
-    def apply(self, changes: Array) -> None:
-        """Apply [n, (row, task, worker, code, muted, offset)], one after another."""
-        if not len(changes):
+    def apply(self, votes: Array) -> None:
+        if not len(votes):
             return
-        totals, (row, task, worker) = self.totals, changes[:, :3].max(axis=0).tolist()
-        totals["rows"] = max(totals["rows"], row + 1)
-        totals["workers"] = max(totals["workers"], worker + 1)
-        for start in range(0, len(changes), _CHUNK):
-            chunk = changes[start : start + _CHUNK]
-            self.reserve(tasks=task + 1, spare=len(chunk))
-            with self._watching():
+        totals = self._totals
+        totals["rows"] = max(totals["rows"], votes["row"].max() + 1)
+        totals["workers"] = max(totals["workers"], votes["worker"].max() + 1)
+        tasks = int(votes["task"].max()) + 1
+        for start in range(0, len(votes), _CHUNK):
+            chunk = votes[start : start + _CHUNK]
+            self._grow(tasks=tasks, spare=len(chunk))
+            with self._watching_for_drift():
                 updates.apply(self.state, chunk)
 
     def pin(self, task: int, gold: int) -> None:
         self.reserve(tasks=task + 1)
-        with self._watching():
+        with self._watching_for_drift():
             updates.pin(self.state, task, gold)
 
-    def revise(self, tasks: Array, posteriors: Array, bases: Array) -> int:
-        """Overlay posteriors [n, named classes], and return how many labels changed."""
-        padded = np.zeros((len(tasks), self.totals["classes"]), np.float32)
-        padded[:, : posteriors.shape[1]] = posteriors
-        self.reserve(tasks=int(tasks.max(initial=-1)) + 1)
-        with self._watching():
-            return updates.revise(self.state, tasks, padded, bases)
+    @property
+    def estimates(self) -> Array:
+        return self.state.tasks
 
-    def refine(self, steps: int = 16) -> None:
-        """Take some bounded steps toward convergence."""
-        classes, size = int(self.totals["classes"]), self.totals["rows"] + self.totals["tasks"]
-        work = steps * _STEP_WORK // classes
-        if not self.settled and size * (2 * laps.IDLE_LAPS + 2) <= _RESTART_WORK // classes:
-            work = _RESTART_WORK // classes
-            laps.restart(self.state)  # it can afford to forget its order of arrival
-        with self._watching():
-            laps.refine(self.state, work, work)
+    @property
+    def totals(self) -> Totals:
+        totals = self._totals
+        return Totals(*(int(totals[name]) for name in Totals._fields))
 
-    def describe(self, tasks: Array) -> tuple[Array, Array, Array]:
-        """The tasks' `DESCRIPTION`s, their ten likeliest classes, and those classes' chances."""
-        shape = len(tasks), min(self.totals["named"], _LIKELIEST)
-        found = np.empty(len(tasks), DESCRIPTION), np.empty(shape, np.int16), np.empty(shape)
-        readings.describe(self.state, tasks, *found)
-        return found
+    def posterior(self, tasks: Array) -> Posterior:
+        shape = (len(tasks), min(self._totals["named"], LIKELIEST))
+        descriptions = np.empty(len(tasks), DESCRIPTION)
+        likeliest = np.empty(shape, np.int16)
+        probabilities = np.empty(shape)
+        readings.describe(self.state, tasks, descriptions, likeliest, probabilities)
+        return Posterior(descriptions, likeliest, probabilities)
 
-    def overlays(self, tasks: Array) -> Array:
-        """The revised posteriors [n, classes]."""
-        found = np.empty((len(tasks), self.totals["classes"]))
-        readings.overlays(self.state, tasks, found)
-        return found
+    def explain(self, task: int) -> Explanation:
+        held = self.state.votes
+        rows = chain(self.state.tasks["first_row"][task], held["next_in_task"])[::-1]
+        rows = rows[held["code"][rows] != ABSENT]
+        classes = int(self._totals["classes"])
+        explanation = Explanation(
+            votes=self._votes_in(rows),
+            accuracy=np.zeros(len(rows)),
+            weight=np.zeros(len(rows)),
+            evidence=np.zeros((len(rows), classes)),
+            in_revision=np.zeros(len(rows), np.bool_),
+            prior=np.zeros(classes),
+        )
+        # The kernel leaves the task out of its voters' counts for a moment, which marks them.
+        voters = explanation.votes["worker"]
+        moved = self.moved_workers[voters]
+        readings.explain(self.state, task, explanation)
+        self.moved_workers[voters] = moved
+        return explanation
 
-    def share(self, task: int) -> Array:
-        """What the task adds to its workers' counts by class, in fixed point."""
-        found = np.zeros(self.totals["classes"])
-        readings.share(self.state, task, found)
-        return found
+    def reliability(self, workers: Array) -> Reliability:
+        return reliability.rate(self.state, workers)
 
-    def columns(self, profiles: Array, labels: Array) -> Array:
-        """Each profile's votes for a label, by true class and in fixed point: [n, classes]."""
-        found = np.empty((len(profiles), self.totals["classes"]))
-        readings.columns(self.state, profiles.astype(np.int64), labels.astype(np.int64), found)
-        return found
+    def accuracy_by_class(self, workers: Array) -> Array:
+        return reliability.by_class(self.state, workers)
 
-    def rows_of(self, worker: int) -> Array:
-        self.reserve(workers=worker + 1)
-        following, row = self.state.votes["next_by_worker"], self.state.workers["last_row"][worker]
-        rows = []
-        while row:
-            rows.append(row)
-            row = following[row]
-        return np.array(rows[::-1], np.int64)
+    def confusion(self, worker: int) -> Confusion:
+        named = self._totals["named"]
+        counts = np.empty((named, self._totals["classes"]))
+        rates = np.empty_like(counts)
+        readings.confusion(self.state, int(self.state.workers["profile"][worker]), counts, rates)
+        return Confusion(counts[:, :named].T / ONE, rates[:, :named].T)
 
-    def reserve(self, spare: int = 0, **sizes: int) -> None:
-        """Make room for these sizes, and for `spare` more profiles and columns."""
-        need = self._sizes()
-        need["profiles"] += spare
-        need["columns"] += spare
-        for name, size in sizes.items():
-            need[name] = max(size, need[name])
-        s = self.state
-        have = [
-            len(array) for array in (s.votes, s.tasks, s.workers, s.profiles, s.columns, s.rank)
-        ]
-        room = list(map(roomy, need.values(), have))
-        if room != have:
-            for name, shape in shapes(*room).items():  # one by one, so that each old one is freed
-                self.state = s = s._replace(**{name: resized(getattr(s, name), shape)})
+    def votes(self, worker: int | None = None) -> Array:
+        held = self.state.votes
+        if worker is None:
+            return self._votes_in(np.flatnonzero(held["profile"]))
+        rows = chain(self.state.workers["last_row"][worker], held["next_by_worker"])
+        return self._votes_in(rows[::-1])
 
-    def _sizes(self) -> dict[str, int]:
-        totals = self.totals.item()
-        return {name: totals[place] for name, place in _SIZES.items()}
+    def _votes_in(self, rows: Array) -> Array:
+        held = self.state.votes.take(rows)
+        votes = np.empty(len(rows), VOTE)
+        votes["offset"] = held["since"]
+        votes["row"] = rows
+        votes["task"] = held["task"]
+        votes["worker"] = self.state.profiles["worker"][held["profile"]]
+        votes["period"] = held["profile"]
+        votes["code"] = held["code"]
+        votes["banned"] = held["banned"]
+        return votes
 
-    @contextmanager
-    def _watching(self) -> Iterator[None]:
-        """Pass the kernel's verdicts to drift detection, and act on its alarms."""
-        if self.state.verdicts is not self._verdicts:
-            self.state = self.state._replace(verdicts=self._verdicts)
-        yield
-        verdicts, self.totals["verdicts"] = self._verdicts[: self.totals["verdicts"]], 0
-        for worker in self._drift.update(verdicts):
-            self.reserve(spare=_DRIFTED_ROWS)
-            updates.split(self.state, worker, _DRIFTED_ROWS)
+    def footprint(self, tasks: int, workers: int, classes: int, more_votes: int) -> int:
+        columns = int(self._totals["columns"]) + more_votes
+        return (
+            tasks * min(classes, SLOTS + 1) * _TASK_SLOT_BYTES
+            + workers * classes * _WORKER_CLASS_BYTES
+            + columns * classes * _COLUMN_CLASS_BYTES
+        )
+
+    @property
+    def moved_tasks(self) -> Array:
+        return self.state.task_due
+
+    @property
+    def moved_workers(self) -> Array:
+        return self.state.worker_moved
+
+    def mark_shown(self, tasks: Array) -> int:
+        table = self.state.tasks
+        outlook = table["outlook"][tasks]
+        # Each is a label plus one, so that 0 is none.
+        before = table["shown_outlook"][tasks] // LABEL_UNIT
+        now = outlook // LABEL_UNIT
+        table["shown_outlook"][tasks] = outlook
+        table["shown_confidence"][tasks] = table["confidence"][tasks]
+        return int(np.count_nonzero((before != now) & (before > 0) & (now > 0)))
 
     def snapshot(self, tasks: int, workers: int) -> Arrays:
-        sizes = {**self._sizes(), "tasks": tasks, "workers": workers}
-        self.reserve(**sizes)
-        tables = {
-            name: getattr(self.state, name)[tuple(slice(size) for size in shape)]
-            for name, shape in shapes(**sizes).items()
-        }
-        drift = np.array(self._drift.state(), np.float64)
-        return flatten({**tables, "totals": self.state.totals, "drift": drift})
+        self.reserve(tasks, workers)
+        return {**storage.stored(self.state, tasks, workers), "drift": self._drift.snapshot()}
 
     @classmethod
     def restore(cls, arrays: Arrays) -> Self:
-        online = cls()
-        stored = {
-            name: unflatten(arrays, name, array.dtype)
-            for name, array in online.state._asdict().items()
-            if name != "verdicts"
-        }
-        online.state = OnlineState(**stored, verdicts=online._verdicts)
-        online._drift = Drift(arrays["drift"].tolist())
-        return online
+        estimator = cls()
+        estimator.state = storage.restored(estimator.state, arrays)
+        estimator._drift = Drift.restore(arrays["drift"])
+        return estimator
+
+    @property
+    def settled(self) -> bool:
+        return not self._totals["sweeps_left"]
+
+    def refine(self, steps: int) -> None:
+        classes = int(self._totals["classes"])
+        work = steps * _STEP_WORK // classes
+        sweep = self._totals["rows"] + self._totals["tasks"]
+        if not self.settled and sweep * (2 * sweeps.MAX_SWEEPS + 2) <= _RESTART_WORK // classes:
+            work = _RESTART_WORK // classes
+            sweeps.restart(self.state)  # it can afford to forget its order of arrival
+        with self._watching_for_drift():
+            sweeps.refine(self.state, work, work)
+
+    def revise(self, revised: Revised) -> int:
+        tasks, posteriors, bases = revised
+        padded = np.zeros((len(tasks), self._totals["classes"]), np.float32)
+        padded[:, : posteriors.shape[1]] = posteriors
+        self.reserve(tasks=int(tasks.max(initial=-1)) + 1)
+        with self._watching_for_drift():
+            return updates.revise(self.state, tasks, padded, bases)
+
+    def revisions(self) -> Iterator[Revised]:
+        revised = np.flatnonzero(self.state.tasks["revised"])
+        for start in range(0, len(revised), _REVISED_AT_ONCE):
+            tasks = revised[start : start + _REVISED_AT_ONCE]
+            posteriors = np.empty((len(tasks), self._totals["classes"]))
+            readings.overlays(self.state, tasks, posteriors)
+            named = posteriors[:, : self._totals["named"]]
+            yield Revised(tasks, named, self.state.tasks["base"][tasks])
+
+    def inherit(self, old: Self, tasks: int, renamed: Array, offset: int) -> None:
+        self._totals["late"] = old.totals.late
+        disturbed = self.state.tasks["disturbed"]
+        disturbed[:tasks] = old.state.tasks["disturbed"][:tasks]
+        disturbed[renamed] = offset + 1
+
+    @contextmanager
+    def _watching_for_drift(self) -> Iterator[None]:
+        """Pass a kernel's verdicts to drift detection, and act on its alarms."""
+        yield
+        verdicts = self.state.verdicts[: self._totals["verdicts"]]
+        self._totals["verdicts"] = 0
+        for worker in self._drift.update(verdicts):
+            self.restart_worker(worker)
+
+    def restart_worker(self, worker: int) -> None:
+        """Learn a worker afresh from their latest answers, as a drift alarm asks."""
+        self._grow(spare=_DRIFTED_ROWS)
+        updates.split(self.state, worker, _DRIFTED_ROWS)

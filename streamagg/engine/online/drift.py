@@ -1,7 +1,8 @@
 """Notices when a worker starts to make more errors, with river's Page-Hinkley test."""
 
-from typing import Any
+from typing import Any, Self
 
+import numpy as np
 from river.drift import PageHinkley
 
 from streamagg.engine.tables import Array
@@ -15,13 +16,8 @@ def _detector() -> Any:
 
 
 class Drift:
-    def __init__(self, state: Any = ()) -> None:
+    def __init__(self) -> None:
         self._detectors: dict[int, Any] = {}
-        for worker, count, mean, *sums in state:
-            detector = self._detectors[int(worker)] = _detector()
-            detector._x_mean.n, detector._x_mean._mean = count, mean
-            for name, value in zip(_SUMS, sums, strict=True):
-                setattr(detector, name, value)
 
     def update(self, verdicts: Array) -> list[int]:
         """Take [n, (worker, error)] and return the workers who raise an alarm."""
@@ -37,8 +33,20 @@ class Drift:
                 alarms.append(worker)
         return list(dict.fromkeys(alarms))
 
-    def state(self) -> list[list[float]]:
-        return [
-            [worker, d._x_mean.n, d._x_mean.get(), *(getattr(d, name) for name in _SUMS)]
-            for worker, d in self._detectors.items()
-        ]
+    def snapshot(self) -> Array:
+        rows = []
+        for worker, detector in self._detectors.items():
+            sums = [getattr(detector, name) for name in _SUMS]
+            rows.append([worker, detector._x_mean.n, detector._x_mean.get(), *sums])
+        return np.array(rows, np.float64)
+
+    @classmethod
+    def restore(cls, rows: Array) -> Self:
+        drift = cls()
+        for worker, count, mean, *sums in rows.tolist():
+            detector = drift._detectors[int(worker)] = _detector()
+            detector._x_mean.n = count
+            detector._x_mean._mean = mean
+            for name, value in zip(_SUMS, sums, strict=True):
+                setattr(detector, name, value)
+        return drift

@@ -27,11 +27,13 @@ class Due:
         for (topic, campaign), views in self._views.items():
             numbers = np.concatenate([view.numbers for view in views])
             last = np.zeros(len(numbers), np.bool_)
-            last[len(numbers) - 1 - np.unique(numbers[::-1], return_index=True)[1]] = True
-            end = 0
+            _, first_from_the_end = np.unique(numbers[::-1], return_index=True)
+            last[::-1][first_from_the_end] = True
+            start = 0
             for view in views:
-                start, end = end, end + len(view.numbers)
-                if len(places := np.flatnonzero(last[start:end])):
+                places = np.flatnonzero(last[start : start + len(view.numbers)])
+                start += len(view.numbers)
+                if len(places):
                     for name, row in view.rows(places):
                         yield (topic, campaign, name), row
         for campaign, summary in self._summaries.items():

@@ -5,9 +5,9 @@ from typing import Self
 import numpy as np
 
 from streamagg.engine.campaign import Engine
-from streamagg.engine.kernels import readings
-from streamagg.engine.kernels.state import LABEL_UNIT
-from streamagg.engine.online.reliability import Reliability
+from streamagg.engine.codes import ANONYMOUS
+from streamagg.engine.kernels.flags import first_set
+from streamagg.engine.online.estimator import Reliability
 from streamagg.engine.publishing import views
 from streamagg.engine.publishing.due import Due
 from streamagg.engine.tables import Array, Arrays, flatten, grown, unflatten
@@ -28,7 +28,8 @@ class Publisher:
 
         With no `due` they are only noted as shown, which is all that a replay needs.
         """
-        tasks, (workers, rated) = self._tasks(engine, limit), self._moved_workers(engine)
+        tasks = self._due_tasks(engine, limit)
+        workers, rated = self._due_workers(engine)
         if due is not None:
             due.add(
                 views.Labels(engine, tasks, version, withdrawn=~self._listed[tasks]),
@@ -38,21 +39,19 @@ class Publisher:
 
     def forget(self, engine: Engine) -> None:
         """Make every key due, at the usual pace."""
-        engine.online.state.task_due[: len(engine.graph.tasks)] = True
-        engine.online.state.worker_moved[: len(engine.graph.workers)] = True
+        engine.estimator.moved_tasks[: len(engine.graph.tasks)] = True
+        engine.estimator.moved_workers[: len(engine.graph.workers)] = True
         self._workers = np.zeros(0, _SHOWN)
 
-    def _tasks(self, engine: Engine, limit: int) -> Array:
-        state, touched = engine.online.state, engine.take_touched()
-        state.task_due[touched] = False
+    def _due_tasks(self, engine: Engine, limit: int) -> Array:
+        waiting = engine.estimator.moved_tasks
+        touched = engine.take_touched()
+        waiting[touched] = False
         moved = np.empty(limit, np.int64)
-        moved = moved[: readings.first_set(state.task_due, moved)]
-        state.task_due[moved] = False
+        moved = moved[: first_set(waiting, moved)]
+        waiting[moved] = False
         tasks = np.concatenate([touched, moved])
-        was, now = (state.tasks[f][tasks] // LABEL_UNIT for f in ("shown_outlook", "outlook"))
-        self.flips += int(np.count_nonzero((was != now) & (was > 0) & (now > 0)))
-        for field in ("confidence", "outlook"):
-            state.tasks[f"shown_{field}"][tasks] = state.tasks[field][tasks]
+        self.flips += engine.estimator.mark_shown(tasks)
         listed, withdrawn = views.presence(engine, tasks)
         self._listed = grown(self._listed, len(engine.graph.tasks))
         self.tasks += int(np.count_nonzero(listed) - np.count_nonzero(self._listed[tasks]))
@@ -60,24 +59,27 @@ class Publisher:
         due: Array = tasks[listed | withdrawn]
         return due
 
-    def _moved_workers(self, engine: Engine) -> tuple[Array, Reliability]:
-        state = engine.online.state
-        if engine.online.settled:  # the crowd's accuracy moves idle workers too
-            state.worker_moved[: len(engine.graph.workers)] = True
-        workers = np.flatnonzero(state.worker_moved[1:]) + 1  # anonymous votes are nobody's
-        state.worker_moved[workers] = False
+    def _due_workers(self, engine: Engine) -> tuple[Array, Reliability]:
+        waiting = engine.estimator.moved_workers
+        if engine.estimator.settled:  # the crowd's accuracy moves idle workers too
+            waiting[: len(engine.graph.workers)] = True
+        workers = np.flatnonzero(waiting)
+        workers = workers[workers != ANONYMOUS]
+        waiting[workers] = False
+        rated = views.rate_workers(engine, workers)
+        # New classes change every `per_class`. The count starts at 1, as 0 is "never shown".
+        class_changes = np.full(len(workers), engine.counts["reclassified"] + 1)
+        facts = np.column_stack(
+            [rated.flags, rated.answers, rated.gold_answers, rated.gold_right, class_changes]
+        )
         self._workers = grown(self._workers, len(engine.graph.workers))
-        rated, counts = views.rate_workers(engine, workers), state.workers[workers]
-        facts = np.empty((len(workers), 5), np.int32)
-        facts[:, 0], facts[:, 4] = rated.flags, engine.counts["reclassified"] + 1
-        for column, field in enumerate(("answers", "gold_answers", "gold_right"), 1):
-            facts[:, column] = counts[field]
-        shown_facts, shown_accuracy = self._workers["facts"], self._workers["accuracy"]
-        moved = (facts != shown_facts[workers]).any(axis=1)
-        moved |= abs(rated.accuracy - shown_accuracy[workers]) > _WORKER_TOLERANCE
-        workers, rated = workers[moved], Reliability(*(column[moved] for column in rated))
-        shown_facts[workers], shown_accuracy[workers] = facts[moved], rated.accuracy
-        return workers, rated
+        shown = self._workers.take(workers)
+        due = (facts != shown["facts"]).any(axis=1)
+        due |= abs(rated.accuracy - shown["accuracy"]) > _WORKER_TOLERANCE
+        workers = workers[due]
+        self._workers["facts"][workers] = facts[due]
+        self._workers["accuracy"][workers] = rated.accuracy[due]
+        return workers, rated.take(due)
 
     def snapshot(self) -> Arrays:
         return flatten({"listed": self._listed, "workers": self._workers})

@@ -7,22 +7,22 @@ from typing import Any
 import numpy as np
 
 from streamagg.engine.campaign import Engine
-from streamagg.engine.online.reliability import FLAGS, Reliability, interval, per_class, reliability
+from streamagg.engine.codes import NO_LABEL
+from streamagg.engine.online.estimator import Reliability
+from streamagg.engine.status import BANNED, FLAGS, SOURCES, STATUSES
 from streamagg.engine.tables import Array
 
 Row = dict[str, Any]
 
-_STATUSES = ("needs_more", "done", "escalate")
-_SOURCES = ("online", "revised", "gold")
 _ALL = slice(None)
 _MERGES_SHOWN = 100
-_TOTALS = ("votes", "skips", "outside", "muted", "late", "pinned", "done", "escalate")
+_Z = 1.96  # for a 95% interval
 
 
 def presence(engine: Engine, tasks: Array) -> tuple[Array, Array]:
     """Which tasks have a label record, and which have a tombstone in its place."""
     mentioned, wiped = engine.graph.presence(tasks)
-    listed = mentioned | engine.online.state.tasks["pinned"][tasks]
+    listed = mentioned | engine.estimator.estimates["pinned"][tasks]
     return listed, wiped & ~listed
 
 
@@ -32,44 +32,48 @@ class Labels:
     def __init__(
         self, engine: Engine, tasks: Array, version: int, withdrawn: Array | None = None
     ) -> None:
-        self.numbers, self._version = tasks, version
-        self._campaign, self._names = engine.name, engine.graph.tasks
+        self.numbers = tasks
+        self._version = version
+        self._campaign = engine.name
+        self._names = engine.graph.tasks
         self._classes = engine.classes.names  # it only grows, or is replaced
         self._withdrawn = np.zeros(len(tasks), np.bool_) if withdrawn is None else withdrawn
-        self._facts, self._likeliest, self._chances = engine.online.describe(tasks)
+        self._posterior = engine.estimator.posterior(tasks)
 
     def columns(self) -> dict[str, Array]:
         """The fields that are one value each. Text is in arrays of objects."""
-        facts, classes = self._facts, [*self._classes, None]
-        words = {"label": classes, "majority": classes, "status": _STATUSES, "source": _SOURCES}
-        columns = {name: np.array(own, object)[facts[name]] for name, own in words.items()}
-        columns |= {name: facts[name] for name in ("confidence", "answers", "tie")}
+        descriptions = self._posterior.descriptions
+        classes = [*self._classes, None]  # NO_LABEL picks the last
+        words = {"label": classes, "majority": classes, "status": STATUSES, "source": SOURCES}
+        columns = {name: np.array(own, object)[descriptions[name]] for name, own in words.items()}
+        columns |= {name: descriptions[name] for name in ("confidence", "answers", "tie")}
         return {"task": np.array(self._names.take(self.numbers), object), **columns}
 
     def rows(self, places: Array | slice = _ALL) -> Iterator[tuple[str, Row | None]]:
-        campaign, version, classes = self._campaign, self._version, [*self._classes, None]
+        classes = [*self._classes, None]  # NO_LABEL picks the last
         spell = classes.__getitem__
-        arrays = self._facts, self._likeliest, self._chances, self._withdrawn
-        for task, facts, likeliest, chances, withdrawn in zip(
-            self._names.take(self.numbers[places]),
-            *(array[places].tolist() for array in arrays),
-            strict=True,
-        ):
-            confidence, answers, label, majority, status, source, tie = facts
-            if label < 0 or confidence == 1:
-                likeliest, chances = ([], []) if label < 0 else ([label], [1.0])
+        tasks = self._names.take(self.numbers[places])
+        columns = [array[places].tolist() for array in (*self._posterior, self._withdrawn)]
+        for task, description, likeliest, chances, withdrawn in zip(tasks, *columns, strict=True):
+            confidence, answers, label, majority, status, source, tie = description
+            if label == NO_LABEL:
+                probabilities = {}
+            elif confidence == 1:
+                probabilities = {classes[label]: 1.0}
+            else:
+                probabilities = dict(zip(map(spell, likeliest), chances))  # noqa: B905, for speed
             row = {
-                "campaign": campaign,
+                "campaign": self._campaign,
                 "task": task,
                 "label": classes[label],
                 "confidence": confidence,
-                "probabilities": dict(zip(map(spell, likeliest), chances)),  # noqa: B905, for speed
+                "probabilities": probabilities,
                 "majority": classes[majority],
                 "answers": answers,
                 "tie": tie,
-                "status": _STATUSES[status],
-                "source": _SOURCES[source],
-                "version": version,
+                "status": STATUSES[status],
+                "source": SOURCES[source],
+                "version": self._version,
             }
             yield task, None if withdrawn else row
 
@@ -78,38 +82,54 @@ class Workers:
     """Some workers as they are now, likewise."""
 
     def __init__(self, engine: Engine, workers: Array, version: int, rated: Reliability) -> None:
-        self.numbers, self._version, self._rated = workers, version, rated
-        self._campaign, self._names = engine.name, engine.graph.workers
+        self.numbers = workers
+        self._version = version
+        self._rated = rated
+        self._campaign = engine.name
+        self._names = engine.graph.workers
         self._classes = engine.classes.names
-        self._counts = engine.online.state.workers.take(workers)
-        self._per_class = per_class(engine.online.state, workers, rated.accuracy)
+        self._by_class = engine.estimator.accuracy_by_class(workers)
 
     def rows(self, places: Array | slice = _ALL) -> Iterator[tuple[str, Row]]:
-        accuracy, seen, flags = (column[places] for column in self._rated)
-        by_class = self._per_class[places]
-        met = ~np.isnan(by_class)
-        classes = np.array(self._classes, object)[np.nonzero(met)[1]].tolist()
-        pairs = zip(classes, by_class[met].round(4).tolist(), strict=True)
-        columns = (
-            self._counts[places][["answers", "gold_answers", "gold_right"]],
-            *(accuracy.round(4), interval(accuracy, seen).round(4), flags, met.sum(axis=1)),
-        )
-        for worker, (answers, gold_answers, gold_right), mean, bounds, bits, size in zip(
-            self._names.take(self.numbers[places]), *(c.tolist() for c in columns), strict=True
+        rated = self._rated.take(places)
+        for worker, accuracy, interval, answers, gold_answers, gold_right, per_class, bits in zip(
+            self._names.take(self.numbers[places]),
+            rated.accuracy.round(4).tolist(),
+            _wilson_interval(rated.accuracy, rated.sample_size).round(4).tolist(),
+            rated.answers.tolist(),
+            rated.gold_answers.tolist(),
+            rated.gold_right.tolist(),
+            self._per_class(places),
+            rated.flags.tolist(),
+            strict=True,
         ):
             row = {
                 "campaign": self._campaign,
                 "worker": worker,
-                "accuracy": mean,
-                "interval": bounds,
+                "accuracy": accuracy,
+                "interval": interval,
                 "answers": answers,
                 "gold_answers": gold_answers,
                 "gold_accuracy": round(gold_right / gold_answers, 4) if gold_answers else None,
-                "per_class": dict(islice(pairs, size)),
-                "flags": [flag for n, flag in enumerate(FLAGS) if bits >> n & 1] if bits else [],
+                "per_class": per_class,
+                "flags": [flag for flag, bit in FLAGS.items() if bits & bit] if bits else [],
                 "version": self._version,
             }
             yield worker, row
+
+    def _per_class(self, places: Array | slice) -> list[dict[str, float]]:
+        """Each worker's accuracy on the classes that they have met."""
+        by_class = self._by_class[places]
+        met = ~np.isnan(by_class)
+        classes = np.array(self._classes, object)[np.nonzero(met)[1]].tolist()
+        pairs = zip(classes, by_class[met].round(4).tolist(), strict=True)
+        return [dict(islice(pairs, size)) for size in met.sum(axis=1).tolist()]
+
+
+def _wilson_interval(p: Array, n: Array) -> Array:
+    centre = (p + _Z**2 / (2 * n)) / (1 + _Z**2 / n)
+    half = _Z * np.sqrt(p * (1 - p) / n + _Z**2 / (4 * n**2)) / (1 + _Z**2 / n)
+    return np.column_stack([centre - half, centre + half])
 
 
 def label_rows(engine: Engine, tasks: Array, version: int) -> list[Row]:
@@ -117,13 +137,14 @@ def label_rows(engine: Engine, tasks: Array, version: int) -> list[Row]:
 
 
 def rate_workers(engine: Engine, workers: Array) -> Reliability:
-    return reliability(engine.online.state, workers, engine.banned[workers])
+    rated = engine.estimator.reliability(workers)
+    rated.flags[engine.banned[workers]] |= BANNED
+    return rated
 
 
 def worker_rows(engine: Engine, workers: Array, version: int) -> list[Row]:
-    return [
-        row for _, row in Workers(engine, workers, version, rate_workers(engine, workers)).rows()
-    ]
+    rated = rate_workers(engine, workers)
+    return [row for _, row in Workers(engine, workers, version, rated).rows()]
 
 
 def listed_tasks(engine: Engine) -> Array:
@@ -139,24 +160,24 @@ def all_workers(engine: Engine, version: int) -> list[Row]:
 
 
 def counts(engine: Engine, tasks: int) -> dict[str, int]:
-    totals = {name: int(engine.online.totals[name]) for name in _TOTALS}
-    held = totals["votes"] + totals["skips"] + totals["outside"] + totals["muted"]
+    totals = engine.estimator.totals
+    held = totals.votes + totals.skips + totals.outside + totals.banned
     return {
         "events": engine.counts["events"],
         "answers": engine.counts["answers"],
-        "votes": totals["votes"],
-        "skips": totals["skips"],
-        "outside_classes": totals["outside"],
-        "banned_votes": totals["muted"],
+        "votes": totals.votes,
+        "skips": totals.skips,
+        "outside_classes": totals.outside,
+        "banned_votes": totals.banned,
         "superseded": engine.counts["answers"] - held,
-        "after_done": totals["late"],
+        "after_done": totals.late,
         "unknown_fields": engine.counts["unknown_fields"],
-        "gold": totals["pinned"],
-        "gold_outside_classes": engine.counts["gold"] - totals["pinned"],
+        "gold": totals.pinned,
+        "gold_outside_classes": engine.counts["gold"] - totals.pinned,
         "tasks": tasks,
-        "needs_more": tasks - totals["done"] - totals["escalate"],
-        "done": totals["done"],
-        "escalate": totals["escalate"],
+        "needs_more": tasks - totals.done - totals.escalate,
+        "done": totals.done,
+        "escalate": totals.escalate,
         "workers": len(engine.graph.workers) - 1,
         "revisions": engine.counts["revisions"],
     }

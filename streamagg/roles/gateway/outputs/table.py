@@ -5,8 +5,8 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from streamagg.engine.online.reliability import FLAGS
 from streamagg.engine.publishing.views import Row
+from streamagg.engine.status import FLAGS
 from streamagg.engine.tables import Array, Vocabulary, grown
 from streamagg.files.order import natural_order
 

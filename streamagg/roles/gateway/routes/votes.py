@@ -11,7 +11,7 @@ from streamagg.roles.gateway import shapes
 from streamagg.roles.gateway.outputs.follower import Outputs
 from streamagg.roles.gateway.queries import STRICT
 from streamagg.roles.gateway.shapes import PAGE, Id, Limit, Offset, Page, reply
-from streamagg.roles.gateway.votes import weights
+from streamagg.roles.gateway.votes import explanations
 from streamagg.roles.gateway.votes.offers import RecentAnswers, is_banned
 from streamagg.roles.gateway.votes.replay import Replayed
 from streamagg.roles.gateway.votes.replays import Replays
@@ -28,13 +28,13 @@ def routes(outputs: Outputs, replays: Replays, recent: RecentAnswers) -> APIRout
     def get_votes(task: Id, campaign: Id = DEFAULT_CAMPAIGN) -> Response:
         """Why a task has its label: each vote and its weight."""
         with replayed(campaign) as now:
-            return reply(weights.explain(now.engine, task, now.version))
+            return reply(explanations.explain(now.engine, task, now.version))
 
     @router.get("/confusion", response_model=shapes.Confusion)
     def get_confusion(worker: Id, campaign: Id = DEFAULT_CAMPAIGN) -> Response:
         """What a worker answers for each true class."""
         with replayed(campaign) as now:
-            return reply(weights.confusion(now.engine, worker, now.version))
+            return reply(explanations.confusion(now.engine, worker, now.version))
 
     @router.get("/revisions", response_model=Page[shapes.Revision])
     def get_revisions(

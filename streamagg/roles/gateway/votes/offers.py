@@ -9,15 +9,16 @@ import numpy as np
 
 from streamagg.contract.events import Answer, Event
 from streamagg.engine.campaign import Engine
-from streamagg.engine.kernels.codes import ABSENT
-from streamagg.engine.kernels.state import NEEDS_MORE
+from streamagg.engine.codes import ABSENT
 from streamagg.engine.publishing import views
+from streamagg.engine.status import NEEDS_MORE
 from streamagg.engine.tables import Array
 
 OFFER_SECONDS = 300.0
 _MAX_WORKERS = 10_000
 _MAX_RECENT = 100_000
 _STEPS = 10  # confidences in the same tenth are equally worth an answer
+_ORDER_BITS = 30
 _MIX = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -51,9 +52,8 @@ class Offers:
 
     def choose(self, engine: Engine, worker: str, answered: Iterable[str], limit: int) -> Array:
         """Open tasks that the worker has not met: unclaimed first, then the least certain."""
-        size = len(engine.graph.tasks)
-        state = engine.online.state.tasks[:size]
-        wanted = state["status"] == NEEDS_MORE
+        estimates = engine.estimator.estimates[: len(engine.graph.tasks)]
+        wanted = estimates["status"] == NEEDS_MORE
         met = engine.graph.tasks.find_all(list(answered))
         wanted[met[met >= 0]] = False
         if (number := engine.graph.workers.find(worker)) is not None:
@@ -64,18 +64,15 @@ class Offers:
         tasks = tasks[views.presence(engine, tasks)[0]]
 
         self._open.pop(worker, None)
-        votes = state["votes"][tasks]
-        lacking = np.maximum(engine.online.totals["min_answers"] - votes, 1)
-        surplus = np.maximum(self._claims(state["votes"])[tasks] - lacking + 1, 0)
-        doubt = (state["confidence"][tasks] * _STEPS).astype(np.int64)
-        # Each worker has an order of their own, which also spreads them over other replicas.
-        salted = tasks.astype(np.uint64) ^ np.uint64(zlib.crc32(worker.encode()))
-        salted *= _MIX
-        shuffled = ((salted ^ salted >> np.uint64(32)) * _MIX >> np.uint64(34)).astype(np.int64)
-        rank = surplus << 34 | doubt << 30 | shuffled
+        votes = estimates["votes"][tasks]
+        lacking = np.maximum(engine.settings.targets.min_answers - votes, 1)
+        surplus = np.maximum(self._claims(estimates["votes"])[tasks] - lacking + 1, 0)
+        certainty = (estimates["confidence"][tasks] * _STEPS).astype(np.int64)
+        # One number that sorts like (surplus, certainty, own order) spares a full sort.
+        rank = (surplus * (_STEPS + 1) + certainty) * 2**_ORDER_BITS + _own_order(tasks, worker)
         best = np.argpartition(rank, limit)[:limit] if limit < len(rank) else np.arange(len(rank))
         chosen: Array = tasks[best[np.argsort(rank[best])]]
-        self._open[worker] = time.monotonic(), chosen, state["votes"][chosen]
+        self._open[worker] = time.monotonic(), chosen, estimates["votes"][chosen]
         return chosen
 
     def _claims(self, votes: Array) -> Array:
@@ -93,6 +90,14 @@ class Offers:
         np.minimum.at(then, tasks, np.concatenate(had))
         claims: Array = np.bincount(tasks, minlength=len(votes)) - (votes - then)
         return np.maximum(claims, 0)
+
+
+def _own_order(tasks: Array, worker: str) -> Array:
+    """A hash of each task and the worker. It spreads workers who ask different replicas."""
+    mixed = (tasks.astype(np.uint64) ^ np.uint64(zlib.crc32(worker.encode()))) * _MIX
+    mixed ^= mixed >> np.uint64(32)
+    mixed *= _MIX
+    return (mixed >> np.uint64(64 - _ORDER_BITS)).astype(np.int64)
 
 
 def is_banned(engine: Engine, worker: str) -> bool:

@@ -133,10 +133,10 @@ class Replay:
     def _revise(self, engine: Engine, part: journal.RevisionPart, record: Record) -> None:
         tasks = engine.graph.tasks.find_all(part.tasks)
         tasks = tasks[tasks >= 0]
-        before = engine.online.state.tasks["label"][tasks]
+        before = engine.estimator.estimates["label"][tasks]
         self._partition.apply(part, record.offset, None)
         if engine.revision and engine.revision["base"] == part.base:
-            state = engine.online.state.tasks
+            state = engine.estimator.estimates
             after, confidence = state["label"][tasks], state["confidence"][tasks].tolist()
             names, classes = engine.graph.tasks, engine.classes.names
             changes = [

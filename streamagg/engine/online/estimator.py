@@ -1,0 +1,241 @@
+"""What the rest of streamagg may ask of an online estimator.
+
+Tasks, workers and classes are numbers here, and the graph has already decided which answers count.
+tests/engine/test_conformance.py holds every estimator to these docstrings.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from streamagg.engine.settings import Targets
+from streamagg.engine.tables import Array, Arrays
+
+LIKELIEST = 10  # classes whose probabilities a label lists
+
+VOTE = np.dtype(
+    [
+        ("offset", "i8"),  # the place in the journal from which the row has said this
+        ("row", "i4"),  # in the graph. A later vote with the same row replaces this one.
+        ("task", "i4"),
+        ("worker", "i4"),
+        ("period", "i4"),  # the estimator's own: a higher one once the worker has drifted
+        ("code", "i2"),  # a class, or ABSENT, SKIP or OUTSIDE
+        ("banned", "?"),  # the vote rates its worker, and moves no task
+    ],
+    align=True,
+)
+ESTIMATE = np.dtype(
+    [
+        ("confidence", "f4"),
+        ("votes", "i4"),  # those that have a class and are not banned
+        ("label", "i2"),
+        ("gold", "i2"),  # if pinned
+        ("pinned", "?"),
+        ("revised", "?"),
+        ("tie", "?"),
+        ("status", "i1"),
+    ]
+)
+DESCRIPTION = np.dtype(
+    [
+        ("confidence", "f8"),
+        ("answers", "i8"),
+        ("label", "i2"),  # or NO_LABEL, as is the majority
+        ("majority", "i2"),
+        ("status", "i1"),
+        ("source", "i1"),
+        ("tie", "?"),
+    ],
+    align=True,
+)
+
+
+class Posterior(NamedTuple):
+    """Some tasks, as they are published."""
+
+    descriptions: Array  # [tasks] of DESCRIPTION
+    likeliest: Array  # [tasks, up to LIKELIEST] classes, the likeliest first
+    probabilities: Array  # of those classes
+
+
+class Explanation(NamedTuple):
+    """Why a task has its label.
+
+    Add `prior` and the `evidence` of each vote that has a class and is neither banned nor in the
+    revision. Unless the task has gold, that is its log posterior, but for a constant.
+    """
+
+    votes: Array  # [votes] of VOTE: the task's current answers, oldest first
+    accuracy: Array  # [votes] of each voter, judged on other tasks
+    weight: Array  # [votes] the log-odds that a vote gives its class against the rest
+    evidence: Array  # [votes, classes]
+    in_revision: Array  # [votes] whether the prior holds the vote already
+    prior: Array  # [classes]
+
+
+class Reliability(NamedTuple):
+    """One entry for each worker asked about."""
+
+    accuracy: Array
+    sample_size: Array  # how many answers the accuracy is worth, which sets its interval
+    flags: Array  # the bits of `status.FLAGS`. The engine adds BANNED.
+    answers: Array
+    gold_answers: Array
+    gold_right: Array
+
+    def take(self, places: Array | slice) -> "Reliability":
+        return Reliability(*(column[places] for column in self))
+
+
+class Confusion(NamedTuple):
+    """One worker's matrices, [true class, given class]."""
+
+    counts: Array
+    rates: Array
+
+
+class Totals(NamedTuple):
+    votes: int
+    skips: int
+    outside: int
+    banned: int
+    late: int  # votes that came to a task already done
+    pinned: int
+    done: int
+    escalate: int
+
+
+class Revised(NamedTuple):
+    """A committee's posteriors for some tasks."""
+
+    tasks: Array
+    posteriors: Array  # [tasks, classes]
+    bases: Array  # the journal offset up to which each saw votes
+
+
+class Estimator(ABC):
+    """Keeps a label for each task and a reliability for each worker, vote by vote.
+
+    It is built with no arguments. Its results depend on the calls made and on nothing else: not on
+    a clock, on chance, on how votes were batched, or on whether it was restored in between.
+    """
+
+    # Taking events.
+
+    @abstractmethod
+    def reserve(self, tasks: int = 0, workers: int = 0) -> None:
+        """Make room for at least this many. Any task or worker with room can be asked about."""
+
+    @abstractmethod
+    def set_classes(self, ranks: Array) -> None:
+        """Take each class's place by name, which settles ties. Classes are only ever added."""
+
+    @abstractmethod
+    def set_targets(self, targets: Targets) -> None:
+        """Decide every task's status by these, from now on."""
+
+    @abstractmethod
+    def apply(self, votes: Array) -> None:
+        """Take VOTEs in order, make room for them, and move their tasks' estimates at once."""
+
+    @abstractmethod
+    def pin(self, task: int, gold: int) -> None:
+        """Set a task's gold class, or remove it with a negative one."""
+
+    # Giving results. None of these changes a later result.
+
+    @property
+    @abstractmethod
+    def estimates(self) -> Array:
+        """By task, records with at least the fields of ESTIMATE. Read them at once."""
+
+    @property
+    @abstractmethod
+    def totals(self) -> Totals:
+        """Counts over the whole campaign."""
+
+    @abstractmethod
+    def posterior(self, tasks: Array) -> Posterior:
+        """The tasks' labels and probabilities, in arrays that later votes leave alone."""
+
+    @abstractmethod
+    def explain(self, task: int) -> Explanation:
+        """What each of the task's votes adds to its posterior."""
+
+    @abstractmethod
+    def reliability(self, workers: Array) -> Reliability:
+        """The workers' accuracies, flags and counts."""
+
+    @abstractmethod
+    def accuracy_by_class(self, workers: Array) -> Array:
+        """[workers, classes], with NaN where a worker has hardly met a class."""
+
+    @abstractmethod
+    def confusion(self, worker: int) -> Confusion:
+        """What the worker answers under each true class."""
+
+    @abstractmethod
+    def votes(self, worker: int | None = None) -> Array:
+        """The last VOTE of every row, by row; or of one worker's rows, as they first came."""
+
+    @abstractmethod
+    def footprint(self, tasks: int, workers: int, classes: int, more_votes: int) -> int:
+        """Roughly the bytes that grow with the number of classes, at these sizes."""
+
+    # Saying what to publish. The estimator sets these flags, and the publisher clears them.
+
+    @property
+    @abstractmethod
+    def moved_tasks(self) -> Array:
+        """By task: whether it differs enough from what was last shown."""
+
+    @property
+    @abstractmethod
+    def moved_workers(self) -> Array:
+        """By worker: whether their reliability may have changed."""
+
+    @abstractmethod
+    def mark_shown(self, tasks: Array) -> int:
+        """Note that the tasks are being published, and count those whose label flipped."""
+
+    # Checkpoints.
+
+    @abstractmethod
+    def snapshot(self, tasks: int, workers: int) -> Arrays:
+        """All state, as plain numeric arrays whose names never vary."""
+
+    @classmethod
+    @abstractmethod
+    def restore(cls, arrays: Arrays) -> Self:
+        """The estimator that gave this snapshot."""
+
+    # Optional: for one that converges in the background.
+
+    @property
+    def settled(self) -> bool:
+        """Whether `refine` has nothing left to do."""
+        return True
+
+    def refine(self, steps: int) -> None:
+        """Take some short steps toward convergence."""
+        return
+
+    # Optional: for one that takes the committee's revisions.
+
+    def revise(self, revised: Revised) -> int:
+        """Lay posteriors over the tasks that they still describe, and count changed labels."""
+        return 0
+
+    def revisions(self) -> Iterator[Revised]:
+        """The posteriors in force, a batch at a time."""
+        return iter(())
+
+    def inherit(self, old: Self, tasks: int, renamed: Array, offset: int) -> None:
+        """Keep what votes cannot restore, on replacing `old` because the classes changed.
+
+        At `offset`, the `renamed` of the campaign's `tasks` had a vote move to another class.
+        """
+        return

@@ -1,0 +1,59 @@
+"""How the Dawid-Skene arrays grow, and their form in a checkpoint."""
+
+from streamagg.engine.kernels.state import OnlineState, Sizes, shapes
+from streamagg.engine.tables import Arrays, flatten, roomy, unflatten
+
+# Where checkpoint 1 has another name for an array.
+_STORED_AS = {
+    "votes.banned": "votes.muted",
+    "totals.banned": "totals.muted",
+    "totals.sweeps_left": "totals.laps_left",
+}
+
+
+def shapes_to_grow(
+    state: OnlineState, tasks: int, workers: int, classes: int, spare: int
+) -> dict[str, tuple[int, ...]]:
+    """Shapes with room for these sizes, and `spare` more profiles and columns. Empty if all fit."""
+    used = _used(state)
+    need = Sizes(
+        rows=used.rows,
+        tasks=max(used.tasks, tasks),
+        workers=max(used.workers, workers),
+        profiles=used.profiles + spare,
+        columns=used.columns + spare,
+        classes=max(used.classes, classes),
+    )
+    have = Sizes(
+        rows=len(state.votes),
+        tasks=len(state.tasks),
+        workers=len(state.workers),
+        profiles=len(state.profiles),
+        columns=len(state.columns),
+        classes=len(state.rank),
+    )
+    room = Sizes(*map(roomy, need, have))
+    return {} if room == have else shapes(room)
+
+
+def stored(state: OnlineState, tasks: int, workers: int) -> Arrays:
+    """The part of each array that is in use."""
+    tables = {"totals": state.totals}
+    for name, shape in shapes(_used(state)._replace(tasks=tasks, workers=workers)).items():
+        tables[name] = getattr(state, name)[tuple(slice(size) for size in shape)]
+    return {_STORED_AS.get(name, name): array for name, array in flatten(tables).items()}
+
+
+def restored(empty: OnlineState, arrays: Arrays) -> OnlineState:
+    arrays = arrays | {name: arrays[stored_name] for name, stored_name in _STORED_AS.items()}
+    tables = {
+        name: unflatten(arrays, name, array.dtype)
+        for name, array in empty._asdict().items()
+        if name != "verdicts"
+    }
+    return empty._replace(**tables)
+
+
+def _used(state: OnlineState) -> Sizes:
+    # `totals` begins with the sizes. One `item` is much quicker than reading six fields.
+    return Sizes(*state.totals[0].item()[: len(Sizes._fields)])
