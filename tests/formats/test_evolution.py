@@ -206,6 +206,23 @@ def test_whatever_is_unknown_in_a_manifest_is_refused_by_name(old, change):
         old.campaign("default")
 
 
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda fields, arrays: fields.update(novel=1),
+        lambda fields, arrays: arrays.update(novel=np.zeros(1)),
+    ],
+    ids=["field", "array"],
+)
+def test_whatever_is_unknown_in_a_campaign_halts_its_partition(old, change, caplog):
+    (path,) = old.store.rglob(old.manifest().blobs["default"])
+    old.rewrite(path, change)
+    with old.serve("aggregator") as service:
+        eventually(lambda: metric(service.url, "streamagg_partitions", state="halted"))
+    assert "novel" in caplog.text
+    assert path.exists()
+
+
 def test_an_unknown_field_of_the_weights_is_refused_by_name(old):
     (path,) = old.store.rglob(layout.WEIGHTS)
     old.rewrite(path, lambda fields, arrays: fields.update(novel=1))

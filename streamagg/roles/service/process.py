@@ -50,7 +50,8 @@ class Service:
         self._probes = Probes(metrics.registry, {loop.role.name: loop for loop in self._loops})
         self.gateway: Gateway | None = None
         if "gateway" in options.roles:
-            self._probes.roles["gateway"] = self.gateway = self._gateway(log, topics, options)
+            self.gateway = self._gateway(log, topics, options)
+            self._probes.roles["gateway"] = self.gateway
         self._listener = listen(options.host, options.port)
         host = f"[{options.host}]" if ":" in options.host else options.host
         self.url = f"http://{host}:{self._listener.getsockname()[1]}"
