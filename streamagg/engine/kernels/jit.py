@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Callable
 from contextlib import suppress
-from pathlib import Path
+from importlib import resources
 from typing import Any, TypeVar, cast
 
 from numba import njit
@@ -11,8 +11,12 @@ from numba import njit
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 # Without its runtime, numba counts no references to arrays.
 _OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
-_KERNELS = Path(__file__).parent
-_SOURCES = [*_KERNELS.glob("*.py"), _KERNELS.parent / "codes.py", _KERNELS.parent / "status.py"]
+_ENGINE = resources.files("streamagg.engine")
+_SOURCES = [
+    _ENGINE / "codes.py",
+    _ENGINE / "status.py",
+    *(file for file in (_ENGINE / "kernels").iterdir() if file.name.endswith(".py")),
+]
 _STAMP = hashlib.sha256(b"".join(sorted(file.read_bytes() for file in _SOURCES))).hexdigest()
 
 
