@@ -79,7 +79,9 @@ def test_the_quick_start_prints_what_it_shows(quickstart):
         assert agree(printed, shown), f"{command}\nprinted:\n{printed}"
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/python.md", "docs/methods.md"])
+@pytest.mark.parametrize(
+    "page", ["README.md", "docs/python.md", "docs/online.md", "docs/methods.md"]
+)
 def test_python_examples_print_what_they_show(page, quickstart, monkeypatch, capsys):
     monkeypatch.chdir(quickstart[0])
     names = {}
