@@ -3,16 +3,9 @@
 from codecs import BOM_UTF8
 from collections.abc import Mapping
 from datetime import datetime
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, get_args
 
-from pydantic import (
-    BeforeValidator,
-    ConfigDict,
-    Field,
-    StrictBool,
-    ValidationError,
-    model_validator,
-)
+from pydantic import BeforeValidator, Field, StrictBool, ValidationError, model_validator
 from pydantic_core import from_json
 
 from streamagg.contract.errors import InputError
@@ -54,15 +47,13 @@ def _number_only(value: object) -> object:
 _Count = Annotated[int, Field(ge=1, le=1_000_000_000), BeforeValidator(_number_only)]
 
 
-class _Event(ContractModel):
-    # A typo in a retract or a ban must not turn it into something else.
-    model_config = ConfigDict(extra="forbid")
-
+# Unknown fields are refused: a typo in a retract or a ban must not turn it into something else.
+class _Event(ContractModel, extra="forbid"):
     campaign: _CampaignName = DEFAULT_CAMPAIGN
     time: _Time = None
 
 
-class Answer(_Event):
+class Answer(_Event, extra="allow"):
     """A worker's answer. The same task and id again is an edit; a null label is a skip.
 
     A worker has one vote on a task: their latest answer. Ids and labels are kept as text, so
@@ -99,8 +90,6 @@ class Answer(_Event):
     >>> edited.label, edited.answers
     ('finch', 1)
     """
-
-    model_config = ConfigDict(extra="allow")
 
     type: Literal["answer"] = "answer"
     task: Text
@@ -331,8 +320,7 @@ class Retrain(_Event):
 
 Event = Answer | Retract | Gold | Ban | Unban | Configure | Retrain
 EVENT_TYPES: dict[str, type[Event]] = {
-    model.model_fields["type"].default: model
-    for model in (Answer, Retract, Gold, Ban, Unban, Configure, Retrain)
+    model.model_fields["type"].default: model for model in get_args(Event)
 }
 _ANSWER_FIELDS = frozenset(Answer.model_fields)
 

@@ -1,7 +1,7 @@
 """What streamagg publishes. Readers tolerate new fields and new values."""
 
 import orjson
-from pydantic import ConfigDict, Field
+from pydantic import Field
 
 from streamagg.contract.model import ContractModel
 
@@ -16,8 +16,8 @@ def output_key(*parts: str) -> bytes:
     return to_json(parts)
 
 
-class _Output(ContractModel):
-    model_config = ConfigDict(extra="allow")
+class _Output(ContractModel, extra="allow"):
+    """Keeps the fields that a later release adds."""
 
 
 class TaskLabel(_Output):
