@@ -15,12 +15,9 @@ from streamagg.log.protocol import (
     Blockage,
     Bounds,
     LogError,
-    Member,
-    Reader,
     TopicInfo,
     TopicSettings,
     TopicSpec,
-    Writer,
 )
 
 
@@ -61,13 +58,13 @@ class EmbeddedLog:
     def blockages(self, topics: Sequence[str], prefix: str) -> Sequence[Blockage]:
         return ()  # SQLite leaves no transaction undecided
 
-    def join(self, group: str, topic: str) -> Member:
+    def join(self, group: str, topic: str) -> EmbeddedMember:
         return EmbeddedMember(self._database, group, self._require(topic), self._placer())
 
-    def writer(self) -> Writer:
+    def writer(self) -> EmbeddedWriter:
         return EmbeddedWriter(self._database, self._placer())
 
-    def reader(self, topic: str, partitions: Sequence[int] | None = None) -> Reader:
+    def reader(self, topic: str, partitions: Sequence[int] | None = None) -> EmbeddedReader:
         found = self._require(topic)
         return EmbeddedReader(self._database, found, choose(topic, found.partitions, partitions))
 

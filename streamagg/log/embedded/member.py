@@ -4,11 +4,11 @@ import hashlib
 import sqlite3
 import time
 import uuid
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 
 from streamagg.log.embedded.database import Database, is_busy
 from streamagg.log.embedded.records import Entry, Topic, append, end_offsets, fetch
+from streamagg.log.failure import FirstFailure
 from streamagg.log.placement import Placer
 from streamagg.log.protocol import LogError, Message, Poll, SetupError
 
@@ -30,7 +30,7 @@ class EmbeddedMember:
         self._paused: dict[int, int] = {}  # their positions wait here, out of the way of fetches
         self._lag: dict[int, int] = {}
         self._joined = False
-        self._failure: LogError | None = None
+        self._failure = FirstFailure()
         name = hashlib.sha256(repr(self._key).encode()).hexdigest()[:16]
         with database.translated():
             # SQLite's locks work on every platform, and between threads as well as processes.
@@ -44,7 +44,7 @@ class EmbeddedMember:
 
     def poll(self, timeout: float, limit: int) -> Poll:
         deadline = time.monotonic() + timeout
-        with self._failing_for_good():
+        with self._failure.guard(), self._database.translated():
             self._joined = True
             while True:
                 writes = self._database.writes
@@ -61,7 +61,7 @@ class EmbeddedMember:
                     return Poll((), {}, ())
 
     def commit(self, messages: Sequence[Message], offsets: Mapping[int, int]) -> None:
-        with self._failing_for_good():
+        with self._failure.guard(), self._database.translated():
             for partition in offsets:
                 self._check_owned(partition)
             if not messages and not offsets:
@@ -78,7 +78,7 @@ class EmbeddedMember:
                 )
 
     def seek(self, partition: int, offset: int) -> None:
-        with self._failing_for_good():
+        with self._failure.guard(), self._database.translated():
             self._check_owned(partition)
             self._move(partition, offset)
             self._measure_lag()
@@ -92,7 +92,7 @@ class EmbeddedMember:
             self._positions[partition] = self._paused.pop(partition)
 
     def joined(self) -> bool:
-        return self._joined and self._failure is None
+        return self._joined and self._failure.error is None
 
     def positions(self) -> Mapping[int, int]:
         return self._positions | self._paused
@@ -101,7 +101,7 @@ class EmbeddedMember:
         return self._lag
 
     def close(self) -> None:
-        self._failure = LogError("The member is closed.")
+        self._failure.error = LogError("The member is closed.")
         self._connection.close()
         self._lock.close()
 
@@ -153,15 +153,3 @@ class EmbeddedMember:
         query = "SELECT token FROM owners WHERE grp = ? AND topic = ?"
         if self._connection.execute(query, self._key).fetchone() != (self._token,):
             raise LogError(f"Group {self._group} dropped this member: its partitions have moved.")
-
-    @contextmanager
-    def _failing_for_good(self) -> Iterator[None]:
-        """Positions may be ahead of what the caller has seen, so every later call fails too."""
-        if self._failure:
-            raise type(self._failure)(str(self._failure))
-        try:
-            with self._database.translated():
-                yield
-        except LogError as error:
-            self._failure = error
-            raise

@@ -21,13 +21,10 @@ from streamagg.log.protocol import (
     Blockage,
     Bounds,
     LogError,
-    Member,
-    Reader,
     SetupError,
     TopicInfo,
     TopicSettings,
     TopicSpec,
-    Writer,
 )
 
 SPREAD_SECONDS = 3.0
@@ -130,15 +127,15 @@ class KafkaLog:
     def blockages(self, topics: Sequence[str], prefix: str) -> Sequence[Blockage]:
         return self._hanging.find(topics, prefix)
 
-    def join(self, group: str, topic: str) -> Member:
+    def join(self, group: str, topic: str) -> KafkaMember:
         info = self._require(topic)  # a group would wait in silence for a missing topic
         placer = Placer(self._count_partitions)
         return KafkaMember(self._cluster, group, topic, info.identity, placer)
 
-    def writer(self) -> Writer:
+    def writer(self) -> KafkaWriter:
         return KafkaWriter(self._cluster, Placer(self._count_partitions))
 
-    def reader(self, topic: str, partitions: Sequence[int] | None = None) -> Reader:
+    def reader(self, topic: str, partitions: Sequence[int] | None = None) -> KafkaReader:
         return KafkaReader(self._cluster, topic, partitions, self._require)
 
     def close(self) -> None:

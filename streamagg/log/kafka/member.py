@@ -1,11 +1,11 @@
 """A member of a Kafka consumer group, with the transactional producer that it fences."""
 
 import time
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 
 from kafka import TopicPartition
 
+from streamagg.log.failure import FirstFailure
 from streamagg.log.kafka import client
 from streamagg.log.kafka.cluster import Cluster
 from streamagg.log.kafka.flow import Flow
@@ -34,12 +34,12 @@ class KafkaMember:
         self._consumer = self._group.consumer
         self._committed: dict[int, int] = {}  # of the partitions that the caller knows it owns
         self._flow = Flow(self._group, topic)
-        self._failure: LogError | None = None
+        self._failure = FirstFailure()
         self._closed = False
 
     def poll(self, timeout: float, limit: int) -> Poll:
         deadline = time.monotonic() + timeout
-        with self._failing_for_good(f"read {self._topic}"):
+        with self._failure.guard(), self._cluster.translated(f"read {self._topic}"):
             while True:
                 time_left = max(deadline - time.monotonic(), 0)
                 wait = min(time_left, SLICE_SECONDS)
@@ -53,7 +53,7 @@ class KafkaMember:
                     return Poll((), {}, ())
 
     def commit(self, messages: Sequence[Message], offsets: Mapping[int, int]) -> None:
-        with self._failing_for_good("commit"):
+        with self._failure.guard(), self._cluster.translated("commit"):
             # Racing our own rejoin could fail the commit. The caller would then leave and join,
             # and so do the same to the other members, without end. If the wait runs out, the
             # group is still waiting for someone, and our old generation is still good.
@@ -87,7 +87,7 @@ class KafkaMember:
         self._flow.paused.discard(partition)
 
     def joined(self) -> bool:
-        return self._failure is None and self._group.joined()
+        return self._failure.error is None and self._group.joined()
 
     def positions(self) -> Mapping[int, int]:
         return self._flow.positions | self._flow.seeks
@@ -98,7 +98,7 @@ class KafkaMember:
     def close(self) -> None:
         if not self._closed:
             self._closed = True
-            self._failure = LogError("The member is closed.")
+            self._failure.error = LogError("The member is closed.")
             self._transactions.close()
             client.close_consumer(self._consumer)
 
@@ -118,15 +118,3 @@ class KafkaMember:
 
     def _not_owned(self, partition: int) -> LogError:
         return LogError(f"This member does not own {self._topic} partition {partition}.")
-
-    @contextmanager
-    def _failing_for_good(self, action: str) -> Iterator[None]:
-        """After an error neither client's state can be trusted, so every later call fails too."""
-        if self._failure:
-            raise type(self._failure)(str(self._failure))
-        try:
-            with self._cluster.translated(action):
-                yield
-        except LogError as error:
-            self._failure = error
-            raise
