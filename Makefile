@@ -3,10 +3,18 @@ PYTHON ?= python3
 BIN := .venv/bin
 TOOLS := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/streamagg/tools
 
-.PHONY: demo test lint chaos kafka tools install
+.PHONY: demo quick test lint chaos kafka tools install
 
 demo: install
 	$(BIN)/streamagg demo
+
+# For the inner loop: no servers, and no training.
+QUICK := tests/test_layout.py tests/contract tests/journal tests/engine tests/files tests/released \
+	tests/store/test_blob.py tests/store/test_store.py tests/formats/test_evolution.py \
+	tests/api/test_frames.py tests/api/test_docstrings.py --ignore tests/engine/test_determinism.py
+
+quick: install
+	$(BIN)/pytest --quiet --numprocesses 2 $(QUICK)
 
 test: install
 	$(BIN)/pytest --numprocesses 2 --dist loadfile

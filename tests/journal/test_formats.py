@@ -33,7 +33,7 @@ def test_the_format_that_is_written_is_the_newest_that_is_read():
 def test_the_newest_format_knows_every_field_of_an_event(kind):
     fields = EVENT_TYPES[kind].model_fields.keys() - {"type", "campaign", "time"}
     known = NEWEST.COLUMNS if kind == "answer" else NEWEST.ENTRY_FIELDS.get(kind)
-    advice = "a new event or field needs a new journal format: see docs/architecture.md"
+    advice = "a new event or field needs a new journal format: see docs/developers/architecture.md"
     assert known is not None, advice
     assert fields <= known, advice
 

@@ -141,4 +141,4 @@ def test_no_other_folder_imports_the_client():
 
 
 def test_the_patches_were_written_for_the_installed_version():
-    assert version("kafka-python") == "3.0.13", "See docs/kafka-python.md, on upgrading."
+    assert version("kafka-python") == "3.0.13", "See docs/developers/kafka-python.md, on upgrading."
