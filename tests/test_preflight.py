@@ -51,7 +51,7 @@ class Operator:
 
     def delete(self, *names):
         self.admin.delete_topics(list(names))
-        self.log._spreading.clear()  # or it waits for news of their creation
+        self.log._propagating.clear()  # or it waits for news of their creation
         eventually(lambda: list(filter(self.log.describe, names)), lambda left: not left)
 
     def grow(self, topic, count):

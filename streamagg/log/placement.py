@@ -10,25 +10,26 @@ import numpy as np
 from streamagg.log.protocol import MAX_MESSAGE_BYTES, LogError, Message
 
 _HEADER_FRAMING = 10  # two lengths, of five bytes at most
+# These, and the shifts below, are MurmurHash2's own. A word is four bytes.
 _MIX = 0x5BD1E995
-_WORD = 0xFFFFFFFF
+_32_BITS = 0xFFFFFFFF
 _SEED = 0x9747B28C
-_NO_SIGN = 0x7FFFFFFF
+_31_BITS = 0x7FFFFFFF
 _MANY_KEYS = 50  # fewer are hashed faster one by one
-_LONG_KEY_BYTES = 256  # one longer key would pad all the others
+_LONG_KEY_BYTES = 256  # all keys are padded to the longest, so long ones are hashed one by one
 
 
 def murmur2(key: bytes) -> int:
     """MurmurHash2 with Kafka's seed, less the sign bit, as Java's producer uses it."""
-    words, spare = divmod(len(key), 4)
+    words, tail_bytes = divmod(len(key), 4)
     state = _SEED ^ len(key)
     for word in struct.unpack_from(f"<{words}I", key):
-        word = word * _MIX & _WORD
-        state = (state * _MIX ^ (word ^ word >> 24) * _MIX) & _WORD
-    if spare:
-        state = (state ^ int.from_bytes(key[-spare:], "little")) * _MIX & _WORD
-    state = (state ^ state >> 13) * _MIX & _WORD
-    return int(state ^ state >> 15) & _NO_SIGN
+        word = word * _MIX & _32_BITS
+        state = (state * _MIX ^ (word ^ word >> 24) * _MIX) & _32_BITS
+    if tail_bytes:
+        state = (state ^ int.from_bytes(key[-tail_bytes:], "little")) * _MIX & _32_BITS
+    state = (state ^ state >> 13) * _MIX & _32_BITS
+    return int(state ^ state >> 15) & _31_BITS
 
 
 def murmur2_all(keys: Sequence[bytes]) -> list[int]:
@@ -38,16 +39,16 @@ def murmur2_all(keys: Sequence[bytes]) -> list[int]:
         return list(map(murmur2, keys))
     mix = np.uint32(_MIX)
     lengths = np.fromiter(map(len, keys), np.uint32)
-    whole_words, spare = np.divmod(lengths, 4)
+    whole_words, tail_bytes = np.divmod(lengths, 4)
     padded_bytes = longest // 4 * 4 + 4
     words = np.array(keys, f"S{padded_bytes}").view("<u4").reshape(len(keys), -1)
     state = _SEED ^ lengths
     for index, word in enumerate(words.T * mix):
         state = np.where(index < whole_words, state * mix ^ (word ^ word >> 24) * mix, state)
     tails = words[np.arange(len(keys)), whole_words]
-    state = np.where(spare, (state ^ tails) * mix, state)
+    state = np.where(tail_bytes, (state ^ tails) * mix, state)
     state = (state ^ state >> 13) * mix
-    hashes: list[int] = ((state ^ state >> 15) & _NO_SIGN).tolist()
+    hashes: list[int] = ((state ^ state >> 15) & _31_BITS).tolist()
     return hashes
 
 
@@ -73,7 +74,7 @@ class Placer:
     def __init__(self, count_partitions: Callable[[str], int]) -> None:
         self._count_partitions = count_partitions
         self._counts: dict[str, int] = {}
-        self._keyless = random.SystemRandom().getrandbits(31)
+        self._keyless_hash = random.SystemRandom().getrandbits(31)
 
     def recount(self) -> bool:
         """Take up added partitions, and say if there were any. Keys then move."""
@@ -105,7 +106,7 @@ class Placer:
                 raise LogError(f"Topic {topic} has no partition {message.partition}.")
             return message.partition
         if message.key is None:
-            return self._keyless % count
+            return self._keyless_hash % count
         if hashed is None:
             hashed = murmur2(message.key)
         return hashed % count

@@ -36,7 +36,7 @@ class Topics(TopicNames):
         for name in missing.keys() & recorded.keys():
             missing[name] = missing[name]._replace(partitions=recorded[name].partitions)
         log.ensure(list(missing.values()))
-        # Beside older topics, it is for the start-up checks to say what may be recorded.
+        # Only a new deployment is recorded here. The start-up checks compare an older one first.
         if missing.keys() >= {self.journal, *self.outputs} and not recorded:
             layout.write(log, self.layout, _describe(log, self.watched))
         return present

@@ -41,7 +41,7 @@ def test_a_bad_topic_name_is_refused(log):
 
 
 def test_a_missing_topic_is_named_and_not_created(log, prefix, monkeypatch):
-    monkeypatch.setattr("streamagg.log.kafka.log.SPREAD_SECONDS", 0.2)
+    monkeypatch.setattr("streamagg.log.kafka.log.PROPAGATION_SECONDS", 0.2)
     for use in (
         lambda: log.reader(prefix),
         lambda: log.join("group", prefix),
@@ -179,7 +179,7 @@ def test_seek_replays_from_before_the_commit(log, source, join):
 
 
 def test_a_seek_past_the_end_is_an_error(join, monkeypatch):
-    monkeypatch.setattr("streamagg.log.kafka.flow.DOUBT_SECONDS", 0.3)
+    monkeypatch.setattr("streamagg.log.kafka.flow.OUT_OF_RANGE_SECONDS", 0.3)
     member = join()
     assignment(member)
     with pytest.raises(SetupError, match=r"Offset 7 .* partition 1 is out of range"):  # noqa: PT012

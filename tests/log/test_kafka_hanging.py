@@ -93,13 +93,13 @@ class Scene:
 
 @pytest.fixture
 def scene(broker, prefix, caplog, monkeypatch):
-    monkeypatch.setattr(kafka_hanging, "SUSPECT_SECONDS", 1e-6)
+    monkeypatch.setattr(kafka_hanging, "STALL_SECONDS", 1e-6)
     with ExitStack() as stack:
         yield Scene(broker, prefix, caplog, stack)
 
 
 def test_an_open_transaction_is_no_alarm_even_if_it_ends_in_mid_look(scene, prefix, monkeypatch):
-    monkeypatch.setattr(kafka_hanging, "DOUBT_SECONDS", 0)
+    monkeypatch.setattr(kafka_hanging, "UNKNOWN_OWNER_SECONDS", 0)
     producer = scene.begin(prefix)
     assert scene.reports() == []
     ask, asked = kafka_hanging._ask_coordinator, []
@@ -117,7 +117,7 @@ def test_an_open_transaction_is_no_alarm_even_if_it_ends_in_mid_look(scene, pref
 
 def test_a_stall_with_no_open_transaction_is_no_alarm(scene, monkeypatch):
     """A stable offset also rests while an ended transaction's marker waits for its replicas."""
-    monkeypatch.setattr(kafka_hanging, "DOUBT_SECONDS", 0)
+    monkeypatch.setattr(kafka_hanging, "UNKNOWN_OWNER_SECONDS", 0)
     write(scene.log, [Message(scene.topics.answers, None, b"unread")])
     list_offsets, stalled = KafkaAdminClient.list_partition_offsets, []
 
@@ -194,7 +194,7 @@ def test_missing_rights_leave_a_warning(scene, broker, prefix, monkeypatch):
     with closing(KafkaLog(broker.addresses["SASL"])) as log:
         scene.watch = TopicWatch(log, scene.topics)
         assert scene.reports() == []
-        monkeypatch.setattr(kafka_hanging, "DOUBT_SECONDS", 0)
+        monkeypatch.setattr(kafka_hanging, "UNKNOWN_OWNER_SECONDS", 0)
         ((level, text),) = scene.reports()
         assert level == logging.WARNING
         assert f"find-hanging --topic {scene.topics.journal}" in text

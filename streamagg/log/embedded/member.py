@@ -27,7 +27,7 @@ class EmbeddedMember:
         self._key = (group, topic.id)  # of its rows, and of its lock file
         self._token: str | None = None
         self._positions: dict[int, int] = {}
-        self._paused: dict[int, int] = {}  # their positions wait here, out of the way of fetches
+        self._paused: dict[int, int] = {}  # positions, moved here so that `fetch` skips them
         self._lag: dict[int, int] = {}
         self._joined = False
         self._failure = FirstFailure()

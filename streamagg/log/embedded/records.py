@@ -58,8 +58,8 @@ def end_offsets(connection: sqlite3.Connection, topic: Topic) -> dict[int, int]:
 def append(connection: sqlite3.Connection, entries: Iterable[Entry]) -> None:
     """Call inside a transaction."""
     topics: dict[str, Topic] = {}
-    ends: dict[str, dict[int, int]] = {}
-    moved: dict[tuple[int, int], int] = {}  # the new ends, by topic id and partition
+    old_ends: dict[str, dict[int, int]] = {}
+    new_ends: dict[tuple[int, int], int] = {}  # by topic id and partition
     rows = []
     for message, partition, timestamp in entries:
         name, key, value, _, headers = message
@@ -68,12 +68,12 @@ def append(connection: sqlite3.Connection, entries: Iterable[Entry]) -> None:
             if found is None:
                 raise LogError(f"Topic {name} does not exist.")
             topics[name] = found
-            ends[name] = end_offsets(connection, found)
+            old_ends[name] = end_offsets(connection, found)
         topic = topics[name]
         if topic.compacted and key is None:
             raise LogError(f"Topic {name} is compacted, so its messages need a key.")
-        offset = ends[name][partition]
-        ends[name][partition] = moved[topic.id, partition] = offset + 1
+        offset = new_ends.get((topic.id, partition), old_ends[name][partition])
+        new_ends[topic.id, partition] = offset + 1
         packed = _pack(headers) if headers else None
         rows.append((topic.id, partition, offset, timestamp, topic.compacted, key, packed, value))
     connection.executemany(
@@ -83,7 +83,7 @@ def append(connection: sqlite3.Connection, entries: Iterable[Entry]) -> None:
     )
     connection.executemany(
         "UPDATE ends SET next = ? WHERE topic = ? AND part = ?",
-        [(end, topic_id, partition) for (topic_id, partition), end in moved.items()],
+        [(end, topic_id, partition) for (topic_id, partition), end in new_ends.items()],
     )
 
 

@@ -67,7 +67,7 @@ class EmbeddedWriter:
             except Exception as error:
                 with self._changed:
                     self._failure = error
-                    self._take_queue()  # and drop it, or it would overtake what was lost
+                    self._take_queue()  # dropped, to keep later messages from following a gap
 
     def _next_batch(self) -> list[Entry]:
         with self._changed:

@@ -18,6 +18,8 @@ from streamagg.log.protocol import LogError, SetupError
 
 METADATA_SECONDS = 5.0  # how soon a consumer hears of new partitions, or a recreated topic
 AVOID_SECONDS = 300.0  # how long an address that has failed is tried only as a last resort
+_REFUSAL_CHECK_SECONDS = 0.1
+_BOOTSTRAP_TRIES = 2  # how many addresses there is time for, if they hang
 _ADDRESS = re.compile(r"(?:[A-Za-z_]+://)?(?:\[[\w:.%]+\]|[\w.-]+)(?::(?P<port>\d{1,5}))?")
 _MAX_PORT = 65535
 
@@ -30,7 +32,7 @@ class Cluster:
         for address in self._addresses:
             found = _ADDRESS.fullmatch(address)
             if not found or int(found["port"] or 0) > _MAX_PORT:
-                raise InputError(  # which does not quote it, in case it holds a password
+                raise InputError(  # without the address, in case it holds a password
                     "Kafka's address must be HOST:PORT, or several with commas between. "
                     "Credentials go in STREAMAGG_KAFKA_* variables: see docs/running/kafka.md."
                 )
@@ -47,7 +49,7 @@ class Cluster:
     @contextmanager
     def translated(self, action: str) -> Iterator[None]:
         """Raise any failure as `LogError`. The client raises built-in errors beside its own."""
-        if self._process not in (None, os.getpid()):  # the clients' threads did not come along
+        if self._process not in (None, os.getpid()):  # a fork does not copy the clients' threads
             raise SetupError("A Kafka connection cannot cross a fork: open one in the child.")
         try:
             yield
@@ -90,10 +92,11 @@ class Cluster:
             return networks[-1]
 
         policy = ConnectionPolicy(client.CONNECT_SECONDS * 1000, on_failure, self._failed_lately)
+        tries = min(len(self._addresses), _BOOTSTRAP_TRIES)
         opening = in_background(
             lambda: client_class(
                 bootstrap_servers=self._addresses,
-                bootstrap_timeout_ms=policy.timeout_ms * min(len(self._addresses), 2),
+                bootstrap_timeout_ms=policy.timeout_ms * tries,
                 reconnect_backoff_max_ms=1000,
                 client_id="streamagg",
                 kafka_client=open_network,
@@ -101,7 +104,7 @@ class Cluster:
             )
         )
         try:
-            while not wait([opening], 0.1).done:
+            while not wait([opening], _REFUSAL_CHECK_SECONDS).done:
                 failures.raise_if_lasting()
             return opening.result()
         except BaseException as error:
@@ -120,7 +123,7 @@ class Cluster:
     def _login(self) -> dict[str, Any]:
         try:
             settings = self._security.client_settings()
-        except InputError as error:  # they were fine at first, so they may be in mid-renewal
+        except InputError as error:  # the files were valid at start, and may be in mid-renewal
             raise LogError(str(error)) from None
         if self._tokens:
             self._tokens.token()  # here, where a failure is not lost among the client's retries

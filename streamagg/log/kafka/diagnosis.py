@@ -12,11 +12,12 @@ from streamagg.log.kafka.security import Security, variable
 from streamagg.log.protocol import SetupError
 
 PROBE_SECONDS = 2.0
-REPEATS = 3  # how often every broker must refuse us before we believe it
+LASTING_FAILURES = 3  # how often every broker must refuse us before we give up
 _KEPT_ERRORS = 9  # of each address
 _HOST_MISMATCHES = (62, 64)  # OpenSSL's codes for a wrong name and a wrong IP address
-_VALIDITY = (9, 10)  # and for "not yet valid" and "expired"
+_DATE_MISMATCHES = (9, 10)  # and for "not yet valid" and "expired"
 _SASL_HANDSHAKE = struct.pack(">ihhihh", 12, 17, 1, 0, 0, 0)  # version 1, for no mechanism
+_REPLY_BYTES = 4096
 _REPLY_START = struct.Struct(">iih")  # its size, the request's id and an error code
 
 
@@ -45,9 +46,9 @@ class Failures:
     def _lasting_cause(self, address: Address) -> str | None:
         causes = [refusal(error, self._security) for error in self._errors[address]]
         refusals = [cause for cause in causes if cause]
-        if len(refusals) >= REPEATS:
+        if len(refusals) >= LASTING_FAILURES:
             return refusals[-1]
-        if refusals or len(causes) < REPEATS:
+        if refusals or len(causes) < LASTING_FAILURES:
             return None
         if address not in self._mismatches:
             self._mismatches[address] = _mismatch(address, self._security)
@@ -60,7 +61,7 @@ def refusal(error: BaseException, security: Security) -> str | None:
         if isinstance(cause, ssl.SSLCertVerificationError):
             if cause.verify_code in _HOST_MISMATCHES:
                 cure = "Use a host name that the certificate lists, or issue one for this name."
-            elif cause.verify_code in _VALIDITY:
+            elif cause.verify_code in _DATE_MISMATCHES:
                 cure = "Renew it, or set this machine's clock."
             else:
                 cure = f"Set {variable('ca_file')} to the certificate of its authority."
@@ -115,20 +116,20 @@ def _mismatch(address: Address, security: Security) -> str | None:
     return None
 
 
-def _asks_for_sasl(address: Address, tls: bool, guess: bool) -> bool | None:
+def _asks_for_sasl(address: Address, tls: bool, if_unknown: bool) -> bool | None:
     """Probe the port, sending no secret. None if it gives no Kafka answer."""
     try:
         with ExitStack() as stack:
-            link = stack.enter_context(socket.create_connection(address, PROBE_SECONDS))
+            connection = stack.enter_context(socket.create_connection(address, PROBE_SECONDS))
             if tls:
                 context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
                 context.check_hostname = False
                 context.verify_mode = ssl.CERT_NONE
-                link = stack.enter_context(context.wrap_socket(link))
-            link.sendall(_SASL_HANDSHAKE)
-            _, request_id, code = _REPLY_START.unpack_from(link.recv(4096))
+                connection = stack.enter_context(context.wrap_socket(connection))
+            connection.sendall(_SASL_HANDSHAKE)
+            _, request_id, code = _REPLY_START.unpack_from(connection.recv(_REPLY_BYTES))
     except ssl.SSLError as error:  # mutual TLS turns us away before Kafka can answer
-        return guess if _wants_certificate(error) else None
+        return if_unknown if _wants_certificate(error) else None
     except (OSError, struct.error):
         return None
     answers = {errors.UnsupportedSaslMechanismError: True, errors.IllegalSaslStateError: False}

@@ -12,9 +12,10 @@ from streamagg.log.kafka.group import Group
 from streamagg.log.kafka.patches.decoding import POLL_BYTES
 from streamagg.log.protocol import Record, SetupError
 
-MEASURE_SECONDS = 1.0  # how often the ends of paused partitions are asked for
-DOUBT_SECONDS = 20.0
-"""A deposed leader may deny offsets that its successor has, until we hear of the change."""
+PAUSED_LAG_SECONDS = 1.0  # how often the ends of paused partitions are asked for
+# How long to retry an offset past the end: a former leader may lack what the new one has.
+OUT_OF_RANGE_SECONDS = 20.0
+_RETRY_SECONDS = 0.1
 
 
 class Flow:
@@ -54,7 +55,7 @@ class Flow:
         if not records:
             records = self._read(timeout, limit, self.paused)
         self._last_served = records[-1].partition if _is_full(records, limit) else None
-        self._measure()
+        self._update_lag()
         return records
 
     def _read(self, timeout: float, limit: int, paused: set[int]) -> list[Record]:
@@ -65,17 +66,17 @@ class Flow:
             return self._consumer.fetch(timeout, limit)
         except errors.OffsetOutOfRangeError as error:
             ((source, offset),) = error.args[0].items()
-            self._judge_range(source, offset)
-            time.sleep(min(timeout, 0.1))
+            self._check_out_of_range(source, offset)
+            time.sleep(min(timeout, _RETRY_SECONDS))
             return []
 
-    def _judge_range(self, source: Any, offset: int) -> None:
+    def _check_out_of_range(self, source: Any, offset: int) -> None:
         """Raise, unless the offset may yet turn out to exist."""
         start = self._consumer.beginning_offsets([source], client.CALL_SECONDS * 1000)[source]
         if offset < start:
             cause = f"retention has deleted offsets {offset} to {start - 1} before they were read"
             reset = "--to-earliest"
-        elif self._seconds_denied(source.partition) < DOUBT_SECONDS:
+        elif self._seconds_denied(source.partition) < OUT_OF_RANGE_SECONDS:
             self._consumer.request_metadata()
             return
         else:
@@ -92,12 +93,12 @@ class Flow:
     def _seconds_denied(self, partition: int) -> float:
         """Note a denial, and return how long they have gone on without a long break."""
         now = time.monotonic()
-        if now - self._last_denied_at.get(partition, -math.inf) >= DOUBT_SECONDS:
+        if now - self._last_denied_at.get(partition, -math.inf) >= OUT_OF_RANGE_SECONDS:
             self._first_denied_at[partition] = now
         self._last_denied_at[partition] = now
         return now - self._first_denied_at[partition]
 
-    def _measure(self) -> None:
+    def _update_lag(self) -> None:
         self._ask_for_paused_ends()
         lag = dict(self.lag)
         for partition, position, fetched_end in self._consumer.progress():
@@ -107,7 +108,7 @@ class Flow:
         self.lag = lag
 
     def _ask_for_paused_ends(self) -> None:
-        """A partition that is not fetched brings no news of its end. Does not block."""
+        """A fetch reports a partition's end, so a paused one needs a request. Does not block."""
         if self._ends_request is not None:
             if not self._ends_request.is_done:
                 return
@@ -115,13 +116,14 @@ class Flow:
                 for source, end in self._ends_request.value.items():
                     self._paused_ends[source.partition] = end.offset
             self._ends_request = None
-        if self.paused and time.monotonic() - self._ends_requested_at > MEASURE_SECONDS:
+        if self.paused and time.monotonic() - self._ends_requested_at > PAUSED_LAG_SECONDS:
             self._ends_requested_at = time.monotonic()
             sources = [TopicPartition(self._topic, partition) for partition in self.paused]
             self._ends_request = self._consumer.request_ends(sources, client.CALL_SECONDS)
 
 
 def _is_full(records: list[Record], limit: int) -> bool:
+    """Whether a limit probably ended the poll, so that its last partition has more."""
     if len(records) >= limit:
         return True
     return sum(len(record.value or b"") for record in records) > POLL_BYTES / 2

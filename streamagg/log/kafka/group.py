@@ -69,7 +69,7 @@ class Group(ConsumerRebalanceListener):  # type: ignore[misc]
         elif time.monotonic() - self._last_contact > client.CALL_SECONDS:
             raise LogError(f"Lost contact with Kafka at {self.cluster}.")
         # A revoked partition gets its next owner only in the following rebalance. Holding that back
-        # until the caller has the news keeps its commits for the partition safe until then.
+        # until the caller has been told keeps its commits for the partition safe until then.
         if self._rebalance is None and not self._changes.revoked and self.consumer.needs_rejoin():
             self._current_membership()
             self._rebalance = in_background(self._rejoin)
@@ -94,7 +94,7 @@ class Group(ConsumerRebalanceListener):  # type: ignore[misc]
     def joined(self) -> bool:
         return (
             self.membership is not None
-            and time.monotonic() < self._overdue_at  # with no offsets, there is no lag to show it
+            and time.monotonic() < self._overdue_at  # lag cannot show a wait for offsets
             and self.consumer.has_coordinator()
             and self.consumer.group_metadata().generation_id >= 0
         )

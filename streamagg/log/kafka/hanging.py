@@ -1,7 +1,7 @@
 """Finds transactions that are open on a partition, and that no coordinator will ever end.
 
-A partition's stable offset is where its oldest open transaction starts. One that rests is reported
-only if the coordinator has let go of that transaction, or cannot be asked about it.
+A partition's stable offset is where its oldest open transaction starts. One that stays put is
+reported only if the coordinator no longer tracks that transaction, or cannot be asked about it.
 """
 
 import shlex
@@ -17,13 +17,13 @@ from streamagg.log.kafka.admin import Admin
 from streamagg.log.protocol import Blockage
 
 OFFSETS_TOPIC = "__consumer_offsets"
-SUSPECT_SECONDS = 10.0  # how long a stable offset may rest before we ask why
-DOUBT_SECONDS = 90.0  # outlasts an abandoned transaction with Kafka's default timeout
-_AFTER_ONE_MINUTE = "--max-transaction-timeout 1"
+STALL_SECONDS = 10.0  # how long a stable offset may stay put before we ask why
+UNKNOWN_OWNER_SECONDS = 90.0  # outlasts an abandoned transaction with Kafka's default timeout
+_OLDER_THAN_A_MINUTE = "--max-transaction-timeout 1"
 
 
 class _Stall(NamedTuple):
-    """A stable offset that has records behind it."""
+    """A stable offset that is short of its partition's end."""
 
     source: Any  # a TopicPartition
     offset: int
@@ -44,13 +44,13 @@ class HangingTransactions:
         self._first_seen = {stall: self._first_seen.get(stall, now) for stall in stalls}
         found = []
         for stall, since in self._first_seen.items():
-            if now - since < SUSPECT_SECONDS:
+            if now - since < STALL_SECONDS:
                 continue
             will_end, owner = self._admin.call("describe transactions", partial(_examine, stall))
-            if will_end or (owner is None and now - since < DOUBT_SECONDS):
+            if will_end or (owner is None and now - since < UNKNOWN_OWNER_SECONDS):
                 continue
             is_ours = owner is not None and owner.startswith(f"{prefix}.")
-            if is_ours or stall.source.topic != OFFSETS_TOPIC:  # which all applications share
+            if is_ours or stall.source.topic != OFFSETS_TOPIC:  # all applications share that topic
                 found.append(self._blockage(stall, owner))
         return found
 
@@ -75,11 +75,11 @@ class HangingTransactions:
     def _blockage(self, stall: _Stall, owner: str | None) -> Blockage:
         topic, partition = stall.source
         where = f"--topic {topic} --partition {partition}"
-        commands = [f"{self._tool} find-hanging {where} {_AFTER_ONE_MINUTE}"]
+        commands = [f"{self._tool} find-hanging {where} {_OLDER_THAN_A_MINUTE}"]
         if owner is not None:
             commands += [
                 # It may hang there too, where we may lack the right to look.
-                f"{self._tool} find-hanging --topic {OFFSETS_TOPIC} {_AFTER_ONE_MINUTE}",
+                f"{self._tool} find-hanging --topic {OFFSETS_TOPIC} {_OLDER_THAN_A_MINUTE}",
                 f"{self._tool} describe --transactional-id {shlex.quote(owner)}",
                 f"{self._tool} abort {where} --start-offset {stall.offset}",
             ]

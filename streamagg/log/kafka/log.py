@@ -27,8 +27,8 @@ from streamagg.log.protocol import (
     TopicSpec,
 )
 
-SPREAD_SECONDS = 3.0
-"""How long news of a topic may take to reach every broker."""
+PROPAGATION_SECONDS = 3.0
+"""How long a new topic's metadata may take to reach every broker."""
 
 _RETRY_SECONDS = 0.1
 _UNLIMITED = "-1"
@@ -66,7 +66,7 @@ class KafkaLog:
         self._cluster = Cluster(bootstrap)
         self._admin = Admin(self._cluster)
         self._hanging = HangingTransactions(self._admin, str(self._cluster))
-        self._spreading: dict[str, float] = {}  # until when each new topic may be unheard of
+        self._propagating: dict[str, float] = {}  # by new topic, until when a broker may lack it
 
     def ensure(self, topics: Sequence[TopicSpec]) -> None:
         # Looking first lets an account that may not create topics use the ones made for it.
@@ -87,10 +87,10 @@ class KafkaLog:
                     )
                 raise LogError(failure)
         self._admin.call("create topics", lambda admin: admin.wait_for_topics(list(missing)))
-        self._spreading.update(dict.fromkeys(missing, time.monotonic() + SPREAD_SECONDS))
+        self._propagating.update(dict.fromkeys(missing, time.monotonic() + PROPAGATION_SECONDS))
 
     def describe(self, topic: str) -> TopicInfo | None:
-        return self._wait_for(topic, self._spreading.get(topic, 0))
+        return self._wait_for(topic, self._propagating.get(topic, 0))
 
     def settings(self, topics: Sequence[str]) -> Mapping[str, TopicSettings]:
         results = self._admin.call("read topic settings", lambda admin: admin.topic_configs(topics))
@@ -115,7 +115,7 @@ class KafkaLog:
                 for source in sources
             }
 
-        deadline = time.monotonic() + SPREAD_SECONDS
+        deadline = time.monotonic() + PROPAGATION_SECONDS
         while True:
             try:
                 return self._admin.call(f"find the offsets of {topic}", ask)
@@ -145,7 +145,7 @@ class KafkaLog:
         return self._require(topic).partitions
 
     def _require(self, topic: str) -> TopicInfo:
-        if info := self._wait_for(topic, time.monotonic() + SPREAD_SECONDS):
+        if info := self._wait_for(topic, time.monotonic() + PROPAGATION_SECONDS):
             return info
         raise LogError(f"Topic {topic} does not exist on Kafka at {self._cluster}.")
 

@@ -14,7 +14,7 @@ from streamagg.log.kafka.transactions import Transactions
 from streamagg.log.placement import Placer
 from streamagg.log.protocol import LogError, Message, Poll
 
-SLICE_SECONDS = 0.25  # how often a long poll looks for news of the group
+GROUP_CHECK_SECONDS = 0.25  # how often a long poll looks for a rebalance
 
 
 class KafkaMember:
@@ -42,7 +42,7 @@ class KafkaMember:
         with self._failure.guard(), self._cluster.translated(f"read {self._topic}"):
             while True:
                 time_left = max(deadline - time.monotonic(), 0)
-                wait = min(time_left, SLICE_SECONDS)
+                wait = min(time_left, GROUP_CHECK_SECONDS)
                 client.check_identity(self._consumer, self._topic, self._identity)
                 if self._group.settle(wait):
                     if rebalanced := self._take_changes():
@@ -66,7 +66,7 @@ class KafkaMember:
                     raise self._not_owned(partition)
             if not messages and not offsets:
                 return
-            # Only offsets are fenced, so with none to commit we restate those that stand.
+            # The broker fences only a commit with offsets, so with none we repeat the last ones.
             fenced = {
                 TopicPartition(self._topic, partition): offset
                 for partition, offset in (offsets or self._committed).items()

@@ -21,8 +21,8 @@ from streamagg.log.loopback import is_loopback
 from streamagg.log.protocol import LogError, SetupError
 
 FETCH_SECONDS = 5.0
-DEFAULT_LIFE_SECONDS = 60.0  # for a token whose issuer does not say
-RENEW_AT = 0.8  # of a token's life: before the client logs in again, at 0.85 or later
+DEFAULT_LIFETIME_SECONDS = 60.0  # for a token whose issuer does not say
+RENEW_AT = 0.8  # of a token's lifetime: before the client logs in again, at 0.85 or later
 _REPLY_BYTES = 1 << 20
 _TOKEN = re.compile(r"[!-~]+")
 _REFUSED = (httpx.codes.BAD_REQUEST, httpx.codes.UNAUTHORIZED, httpx.codes.FORBIDDEN)
@@ -67,7 +67,8 @@ class FetchedTokens(AbstractTokenProvider):  # type: ignore[misc]
         self._endpoint = f"The OAuth token endpoint at {url.netloc}"
         self._lock = threading.Lock()
         self._token = SecretStr("")
-        self._renew_at = self._expires_at = 0.0
+        self._renew_at = 0.0
+        self._expires_at = 0.0
 
     def token(self) -> str:
         """Blocks to renew it. Raises `LogError` if that fails and the old one has expired."""
@@ -75,9 +76,9 @@ class FetchedTokens(AbstractTokenProvider):  # type: ignore[misc]
             now = time.monotonic()
             if now >= self._renew_at:
                 try:
-                    self._token, life = self._fetch()
-                    self._renew_at = now + RENEW_AT * life
-                    self._expires_at = now + life
+                    self._token, lifetime = self._fetch()
+                    self._renew_at = now + RENEW_AT * lifetime
+                    self._expires_at = now + lifetime
                 except LogError:
                     if time.monotonic() >= self._expires_at:
                         raise
@@ -98,8 +99,8 @@ class FetchedTokens(AbstractTokenProvider):  # type: ignore[misc]
         with suppress(ValueError, KeyError, TypeError):
             reply = json.loads(body)
             if _TOKEN.fullmatch(reply["access_token"]):
-                life = float(reply.get("expires_in") or DEFAULT_LIFE_SECONDS)
-                return SecretStr(reply["access_token"]), life
+                lifetime = float(reply.get("expires_in") or DEFAULT_LIFETIME_SECONDS)
+                return SecretStr(reply["access_token"]), lifetime
         raise LogError(
             f"{self._endpoint} sent no access_token: check STREAMAGG_KAFKA_OAUTH_TOKEN_URL."
         )

@@ -52,7 +52,7 @@ class Security(BaseSettings):
     cert_file: Path | None = None
     key_file: Path | None = None
     key_password: SecretStr | None = None
-    oauth_token_url: SecretStr | None = None  # its query may hold one
+    oauth_token_url: SecretStr | None = None  # its query string may hold a secret
     oauth_scope: str | None = None
     oauth_token_file: Path | None = None
 

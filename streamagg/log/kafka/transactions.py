@@ -54,7 +54,7 @@ class Transactions:
         try:
             client.within(timeout - STEP_SECONDS + client.CALL_SECONDS, transact)
         except BaseException:
-            client.quietly(producer.raw.abort_transaction)  # spares readers the timeout
+            client.quietly(producer.raw.abort_transaction)  # or readers would wait for the timeout
             raise
 
     def close(self) -> None:

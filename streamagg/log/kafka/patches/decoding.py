@@ -82,10 +82,11 @@ class _PartitionRecords(Fetcher.PartitionRecords):  # type: ignore[misc]
                 yield from self._plain_records(source.partition, batches.current)
 
     def _plain_records(self, partition: int, batch: Any) -> Iterator[Record]:
-        """Read on until a record has headers or looks wrong. That one is the client's again."""
+        """Read on until a record has headers or looks wrong. The client decodes that one."""
         if isinstance(batch._buffer, _LenientBytes):
             return
-        data = batch._buffer = bytes(batch._buffer)  # so that its slices need no second copy
+        data = bytes(batch._buffer)  # so that its slices need no second copy
+        batch._buffer = data
         start = batch._pos
         index = batch._next_record_index
         count = batch._num_records
@@ -136,4 +137,4 @@ class BoundedFetcher(Fetcher):  # type: ignore[misc]
         taken: int = super()._append(drained, part, wanted, update_offsets)
         if taken:
             self._bytes_left -= part.bytes_read - bytes_before
-        return taken if self._bytes_left > 0 else wanted  # all that was wanted ends the poll
+        return taken if self._bytes_left > 0 else wanted  # claiming `wanted` ends the poll

@@ -43,7 +43,7 @@ class _Connections(KafkaConnectionManager):  # type: ignore[misc]
         # The clients take this setting but never pass it on, and so revive deleted topics.
         self.cluster.config["allow_auto_create_topics"] = False
         self._listed_brokers = self.cluster.bootstrap_brokers
-        self.cluster.bootstrap_brokers = self._promising_brokers
+        self.cluster.bootstrap_brokers = self._preferred_brokers
 
     def get_connection(self, node_id: Any, timeout_ms: float | None = None, **options: Any) -> Any:
         """The client would spend all its time to connect on one address that hangs."""
@@ -51,7 +51,7 @@ class _Connections(KafkaConnectionManager):  # type: ignore[misc]
             timeout_ms = min(timeout_ms, self._policy.timeout_ms)
         return super().get_connection(node_id, timeout_ms, **options)
 
-    def _promising_brokers(self) -> list[Any]:
+    def _preferred_brokers(self) -> list[Any]:
         """The client picks one of these at random."""
         nodes = list(self._listed_brokers())
         failed_lately = self._policy.failed_lately
