@@ -54,10 +54,10 @@ class Campaign:
 
     def __init__(self, name: str = DEFAULT_CAMPAIGN) -> None:
         self._engine = Engine(text_of("campaign", name))
-        self._engine.apply([], 0)  # sizes its arrays
+        self._engine.apply([], 0)  # allocates its arrays, which an empty campaign needs too
         self._version = 0
-        self._latest_time = 0  # that an event has named
-        self._stale = False  # something has happened that reaches beyond one task
+        self._latest_time = 0  # of any event so far; those with no time are put after it
+        self._needs_settling = False  # after a change that moves more than one task
         self._sort_keys = SortKeys()
 
     def __repr__(self) -> str:
@@ -113,7 +113,7 @@ class Campaign:
         # Refining after every small batch would cost more than the answers themselves.
         is_large = len(given) >= _LARGE_BATCH_SHARE * self._engine.counts["events"]
         if is_large or not all(isinstance(event, Answer) for event in given):
-            self._stale = True
+            self._needs_settling = True
 
     def gold(self, task: Text, label: Text | None) -> None:
         """Pin `task` to its true `label`, as a `Gold` event does. None removes the pin.
@@ -199,7 +199,7 @@ class Campaign:
         >>> label.task, label.label, label.status
         ('17', 'wren', 'needs_more')
         """
-        if self._stale:
+        if self._needs_settling:
             self._settle()
         number = self._engine.graph.tasks.find(text_of("task", task))
         if number is None:
@@ -225,7 +225,7 @@ class Campaign:
         >>> campaign.worker("ann").gold_accuracy
         1.0
         """
-        if self._stale:
+        if self._needs_settling:
             self._settle()
         number = self._engine.graph.workers.find(text_of("worker", worker))
         if number is None:
@@ -307,7 +307,7 @@ class Campaign:
 
     def _settle(self) -> None:
         self._engine.settle()
-        self._stale = False
+        self._needs_settling = False
 
 
 def check_method(method: str, seed: int, methods: tuple[str, ...]) -> None:

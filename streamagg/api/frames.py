@@ -18,6 +18,7 @@ from streamagg.files.order import SortKeys
 from streamagg.files.tables.ids import counts_rows, first_shared
 from streamagg.files.write import flat_worker
 
+_COLUMNS_SHOWN = 20
 _LABEL_DTYPES = {
     "task": "str",
     "label": "object",
@@ -126,7 +127,7 @@ def _columns(
         elif name in frame.index.names:
             columns[name] = frame.index.get_level_values(name)
         elif name in required:
-            found = ", ".join(f"{column!r:.40}" for column in names[:20]) or "none"
+            found = ", ".join(f"{column!r:.40}" for column in names[:_COLUMNS_SHOWN]) or "none"
             cure = f'rename one with frame.rename(columns={{...: "{name}"}})'
             if name == "worker":
                 cure += ', or set frame["worker"] = None if they are anonymous'
@@ -136,8 +137,8 @@ def _columns(
 
 def _cells(column: pd.Series) -> Iterable[Any]:
     # tolist would widen a float32, and its 0.1 would become 0.10000000149011612.
-    narrow = getattr(column.dtype, "numpy_dtype", column.dtype) in (np.float16, np.float32)
-    cells: Iterable[Any] = column.array if narrow else column.tolist()
+    is_narrow_float = getattr(column.dtype, "numpy_dtype", column.dtype) in (np.float16, np.float32)
+    cells: Iterable[Any] = column.array if is_narrow_float else column.tolist()
     return cells
 
 

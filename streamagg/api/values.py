@@ -80,7 +80,7 @@ def _is_missing(value: object) -> bool:
 
 
 def _number(field: str, value: float | np.floating) -> float:
-    exact_below = 2.0 ** (np.finfo(type(value)).nmant + 1)
+    exact_below = 2.0 ** (np.finfo(type(value)).nmant + 1)  # every whole number fits up to here
     if field in TEXT_FIELDS and exact_below <= abs(float(value)) < math.inf:
         # Neighbouring ids have become one number, and their answers would be merged.
         raise InputError(f"{field}: the float {value} may have lost digits; read it as text")

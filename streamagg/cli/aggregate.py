@@ -16,8 +16,8 @@ from streamagg.cli.progress import Bars
 from streamagg.contract.errors import InputError
 from streamagg.models.registry import method_names
 
-_AUTO, *_OTHERS, _LAST = method_names()
-_METHODS = f"{_AUTO}, online, {', '.join(_OTHERS)} or {_LAST}"
+_AUTO, *_OTHER_METHODS, _LAST_METHOD = method_names()
+_METHODS = f"{_AUTO}, online, {', '.join(_OTHER_METHODS)} or {_LAST_METHOD}"
 _WITHOUT_A_VOTE = {
     "skips": "skips",
     "superseded": "replaced or retracted",
@@ -62,18 +62,18 @@ def aggregate(
     from streamagg.offline.batch import revise_once, run_online
 
     name = choose_campaign(campaign, {event.campaign for event in events})
-    own = [event for event in events if event.campaign == name]
-    if len(own) < len(events):
-        note(f"Events of other campaigns, left out: {len(events) - len(own):,}.")
+    chosen = [event for event in events if event.campaign == name]
+    if len(chosen) < len(events):
+        note(f"Events of other campaigns, left out: {len(events) - len(chosen):,}.")
     with Bars() as bars:
-        with bars.step("Estimating", len(own)) as advance:
-            engine = run_online(name, own, advance)
+        with bars.step("Estimating", len(chosen)) as advance:
+            engine = run_online(name, chosen, advance)
         if method != "online":
             with bars.step(f"Fitting {method}"):
                 revise_once(engine, method, seed, search)
-    labels = views.all_labels(engine, 0)
-    print_csv(views.all_workers(engine, 0) if workers else labels, workers)
-    _report(views.summary_row(engine, len(labels), 0))
+    labels = views.all_labels(engine, version=0)
+    print_csv(views.all_workers(engine, version=0) if workers else labels, workers)
+    _report(views.summary_row(engine, len(labels), version=0))
 
 
 def _report(summary: dict[str, Any]) -> None:

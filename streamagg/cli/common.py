@@ -14,6 +14,8 @@ from streamagg.log.protocol import Log
 if TYPE_CHECKING:
     from streamagg.contract.events import Event
 
+_CAMPAIGNS_SHOWN = 10
+
 
 def note(text: str) -> None:
     print(text, file=sys.stderr)
@@ -33,7 +35,7 @@ def open_existing_log(kafka: str | None, data_dir: Path) -> Log:
 def read_files(
     file: Path, gold: Path | None, campaign: str | None, live: bool, **file_options: str | None
 ) -> "list[Event]":
-    """Gold, then answers. `file_options` are fields of `Reading`. Raises `InputError`."""
+    """The gold events, then the file's. `file_options` are `Reading`'s. Raises `InputError`."""
     from streamagg.files.bulk import collector_paused
     from streamagg.files.formats.source import STANDARD_INPUT
     from streamagg.files.read import read_events, read_gold
@@ -47,7 +49,7 @@ def read_files(
         try:
             with collector_paused():
                 events = read_events(file, campaign, reading)
-                gc.freeze()  # they stay until the command ends
+                gc.freeze()  # the events stay until the end, so the collector need not scan them
         except MemoryError:
             raise StreamaggError(f"{file}: too large for this memory; send it in parts") from None
         if gold is None:
@@ -73,14 +75,14 @@ def choose_campaign(wanted: str | None, known: Collection[str]) -> str:
     if wanted is None and DEFAULT_CAMPAIGN in known:
         note(f"There are {len(known)} campaigns. This is {DEFAULT_CAMPAIGN!r}; see --campaign.")
         return DEFAULT_CAMPAIGN
-    names = ", ".join(repr(name) for name in sorted(known)[:10]) or "none yet"
+    names = ", ".join(repr(name) for name in sorted(known)[:_CAMPAIGNS_SHOWN]) or "none yet"
     if wanted is None:
         raise InputError(f"there are several campaigns; choose one with --campaign: {names}")
     raise InputError(f"no campaign is called {wanted!r}; choose one with --campaign: {names}")
 
 
 def campaign_name(text: str | None) -> str | None:
-    """Spell --campaign as events do."""
+    """Normalise --campaign as an event's campaign is, so that the two match."""
     from streamagg.contract.fields import optional_text
 
     try:

@@ -46,19 +46,19 @@ def dead_letters(
     from streamagg.client import dead_letters as client
 
     def wanted(number: int, fields: "DeadLetter") -> bool:
-        within = from_letter <= number and (to_letter is None or number <= to_letter)
-        return within and (reason or "").casefold() in fields.reason.casefold()
+        in_range = from_letter <= number and (to_letter is None or number <= to_letter)
+        return in_range and (reason or "").casefold() in fields.reason.casefold()
 
     topics = Topics(prefix)
     if to_letter is not None and to_letter < from_letter:
         raise InputError("--to-letter is below --from-letter")
     counts: Counter[str] = Counter()
     with closing(open_existing_log(kafka, data_dir)) as log:
-        go_through = client.resend if resend else client.read
-        for letter in go_through(log, topics, wanted):
+        read_letters = client.resend if resend else client.read
+        for letter in read_letters(log, topics, wanted):
             counts[letter.state] += 1
             if editable:
-                if letter.state == "invalid":  # a valid one might be both resent and sent
+                if letter.state == "invalid":  # `send` and --resend would each count a valid one
                     print(_printable(_as_event(letter)))
             elif not resend or letter.state in ("invalid", "truncated"):
                 print(_printable(_as_row(letter)))
@@ -84,7 +84,7 @@ def _as_row(letter: "Letter") -> str:
 
 
 def _as_event(letter: "Letter") -> str:
-    """On one line, and with its original time, or once corrected it would beat newer answers."""
+    """The event on one line. It keeps its time, so that once corrected it beats no newer answer."""
     from streamagg.contract.events import parse_json
 
     try:
@@ -95,7 +95,7 @@ def _as_event(letter: "Letter") -> str:
         text = re.sub(r"[\t\r\n]", " ", text)
         if not text.startswith("{"):
             return text or "null"
-        # If it has a time of its own, that comes later in the line, and wins.
+        # If the event has its own time, that one wins: JSON takes the last of two equal keys.
         return f'{{"time": "{_time(letter)}", {text[1:]}'
     if isinstance(fields, dict) and fields.get("time") in (None, ""):
         fields["time"] = _time(letter)

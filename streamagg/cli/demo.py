@@ -18,4 +18,4 @@ def demo(
     from streamagg.demo.campaign import run
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that its folder is removed
-    run(tasks, seed, port, stay=sys.stdout.isatty())
+    run(tasks, seed, port, keep_serving=sys.stdout.isatty())

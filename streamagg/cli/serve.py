@@ -18,14 +18,15 @@ from streamagg.log.topics import DEFAULT_PARTITIONS, Topics
 from streamagg.roles.runtime import logs
 from streamagg.roles.runtime.options import ROLES, Options
 
-_POLICY = Policy()
+_DEFAULT_POLICY = Policy()
 _MIB = 1 << 20
 _GC_THRESHOLD = 50_000  # new objects between two collections
 _FULL_GC_SECONDS = 60
+_STOP_CHECK_SECONDS = 0.1
 _logger = logging.getLogger(__name__)
 
 
-def _amount(name: str, meaning: str) -> Any:
+def _positive(name: str, meaning: str) -> Any:
     return option(name, meaning, callback=positive)
 
 
@@ -51,22 +52,22 @@ def serve(
         int, option("partitions", "For the topics that it creates.", min=1, max=1000)
     ] = DEFAULT_PARTITIONS,
     retrain_every: Annotated[
-        float, _amount("retrain-every", "Seconds between revisions while answers come.")
-    ] = _POLICY.every,
+        float, _positive("retrain-every", "Seconds between revisions while answers come.")
+    ] = _DEFAULT_POLICY.every,
     retrain_growth: Annotated[
-        float, _amount("retrain-growth", "Also revise when a campaign grows by this share.")
-    ] = _POLICY.growth,
+        float, _positive("retrain-growth", "Also revise when a campaign grows by this share.")
+    ] = _DEFAULT_POLICY.growth,
     retrain_quiet: Annotated[
-        float, _amount("retrain-quiet", "Also revise after this many seconds without a change.")
-    ] = _POLICY.quiet,
+        float, _positive("retrain-quiet", "Also revise after this many seconds without a change.")
+    ] = _DEFAULT_POLICY.quiet,
     retrain_retry: Annotated[
-        float, _amount("retrain-retry", "Seconds until an unanswered request is repeated.")
-    ] = _POLICY.retry,
+        float, _positive("retrain-retry", "Seconds until an unanswered request is repeated.")
+    ] = _DEFAULT_POLICY.retry,
     checkpoint_every: Annotated[
-        float, _amount("checkpoint-every", "Seconds between checkpoints.")
+        float, _positive("checkpoint-every", "Seconds between checkpoints.")
     ] = Options.checkpoint_every,
     evict_after: Annotated[
-        float, _amount("evict-after", "Seconds after which an idle campaign leaves memory.")
+        float, _positive("evict-after", "Seconds after which an idle campaign leaves memory.")
     ] = Options.evict_after,
     max_campaigns: Annotated[
         int, option("max-campaigns", "In one journal partition.", min=1, max=1_000_000)
@@ -77,7 +78,7 @@ def serve(
     ] = None,
     device: Annotated[str, option("device", "auto, cpu, cuda or cuda:N.")] = "auto",
     train_deadline: Annotated[
-        float, _amount("train-deadline", "Seconds for a revision. Learning stops at half.")
+        float, _positive("train-deadline", "Seconds for a revision. Learning stops at half.")
     ] = Options.train_deadline,
     log_format: Annotated[Literal["text", "json"], option("log-format", "Of the log.")] = "text",
 ) -> None:
@@ -111,8 +112,8 @@ def serve(
     with closing(open_log(kafka, data_dir)) as log:
         topics.create_missing(log, partitions)
         service = Service(log, topics, settings)
-        for number in (signal.SIGINT, signal.SIGTERM):
-            signal.signal(number, lambda *_: service.stopping.set())
+        for stop_signal in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(stop_signal, lambda *_: service.stopping.set())
         # A batch is thousands of short-lived objects, which the collector would keep looking over.
         gc.freeze()
         gc.set_threshold(_GC_THRESHOLD)
@@ -121,7 +122,7 @@ def serve(
             _logger.info("running %s on %s; metrics at %s/metrics", roles, where, service.url)
             collected_at = time.monotonic()
             while not service.stopping.is_set():
-                time.sleep(0.1)  # not Event.wait: the signal handler takes the event's lock
+                time.sleep(_STOP_CHECK_SECONDS)  # Event.wait could deadlock with the signal handler
                 # Under the raised threshold, a full collection would seldom start by itself.
                 if time.monotonic() - collected_at > _FULL_GC_SECONDS:
                     gc.collect()

@@ -22,7 +22,7 @@ JOIN_SECONDS = 60.0
 _BATCH_LETTERS = 2000
 _BATCH_BYTES = 8 << 20
 _BATCH_SECONDS = 2.0
-_PAGE = 4096  # letters to a record of the ledger
+_PAGE_LETTERS = 4096  # in one record of the ledger
 _LEDGER_FORMAT = 1
 _PARTITION = 0  # the only one in use, of the dead letters and of the ledger
 _logger = logging.getLogger(__name__)
@@ -60,7 +60,7 @@ def resend(log: Log, topics: Topics, wanted: Filter) -> Iterator[Letter]:
     log.ensure([TopicSpec(topics.resent, 1, "compacted", small=True)])
     with closing(log.join(f"{topics.prefix}.resend", topics.dead_letters)) as member:
         _await_lock(member)
-        ledger = _Ledger(log, topics)  # only now: whoever held the lock may have added to it
+        ledger = _Ledger(log, topics)  # after the lock, whose last holder may have added to it
         batch: list[Message] = []
         batch_bytes = 0
         batch_began = time.monotonic()
@@ -71,8 +71,8 @@ def resend(log: Log, topics: Topics, wanted: Filter) -> Iterator[Letter]:
                 batch_bytes += size_of(message)
                 ledger.add(letter.number)
             yield letter
-            late = time.monotonic() - batch_began > _BATCH_SECONDS
-            if len(batch) >= _BATCH_LETTERS or batch_bytes >= _BATCH_BYTES or late:
+            overdue = time.monotonic() - batch_began > _BATCH_SECONDS
+            if len(batch) >= _BATCH_LETTERS or batch_bytes >= _BATCH_BYTES or overdue:
                 _commit(member, batch + ledger.changes())
                 batch = []
                 batch_bytes = 0
@@ -85,7 +85,8 @@ class _Ledger:
 
     def __init__(self, log: Log, topics: Topics) -> None:
         self._topic = topics.resent
-        self._identity = require_named(log, topics.dead_letters).identity  # a new topic starts at 0
+        # Part of each key, because a topic that is created again reuses the letters' numbers.
+        self._identity = require_named(log, topics.dead_letters).identity
         self._pages: dict[int, int] = {}
         self._changed: set[int] = set()
         if log.describe(self._topic):
@@ -94,11 +95,11 @@ class _Ledger:
                     self._load(record)
 
     def __contains__(self, number: int) -> bool:
-        page, bit = divmod(number, _PAGE)
+        page, bit = divmod(number, _PAGE_LETTERS)
         return bool(self._pages.get(page, 0) & (1 << bit))
 
     def add(self, number: int) -> None:
-        page, bit = divmod(number, _PAGE)
+        page, bit = divmod(number, _PAGE_LETTERS)
         self._pages[page] = self._pages.get(page, 0) | (1 << bit)
         self._changed.add(page)
 
@@ -165,7 +166,7 @@ def _message(topics: Topics, letter: Letter, partitions: int) -> Message:
 
 
 def _await_lock(member: Member) -> None:
-    """The lock is to own the partition in the consumer group."""
+    """Wait to own the partition. A group gives it to one member, so it serves as a lock."""
     deadline = time.monotonic() + JOIN_SECONDS
     while _PARTITION not in member.poll(timeout=0.1, limit=1).assigned:
         if time.monotonic() > deadline:
@@ -181,4 +182,4 @@ def _commit(member: Member, messages: list[Message]) -> None:
             "another `streamagg dead-letters --resend` took over; it is safe to run this one again"
         )
     if messages:
-        member.commit(messages, {_PARTITION: 0})
+        member.commit(messages, {_PARTITION: 0})  # the offset is there only to be fenced

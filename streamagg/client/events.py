@@ -50,23 +50,24 @@ def _messages(topics: Topics, events: Sequence[Event]) -> Iterator[Message]:
     by_campaign = defaultdict(list)
     for event in events:
         by_campaign[event.campaign].append(event)
-    spellings = {name: usual_spellings(own) for name, own in by_campaign.items()}
+    spellings = {name: usual_spellings(by_campaign[name]) for name in by_campaign}
     future_times = _future_times(events)
     for event in events:
         fields = fields_of(event)
         if future_times and not event.time and _conflict_key(event) in future_times:
             fields["time"] = future_times[_conflict_key(event)].isoformat()
         headers: Headers = ()
-        if usual := spellings.pop(event.campaign, None):  # on a campaign's first record only
-            headers = [(SPELLINGS_HEADER, orjson.dumps(usual))]
+        if hint := spellings.pop(event.campaign, None):  # on a campaign's first record only
+            headers = [(SPELLINGS_HEADER, orjson.dumps(hint))]
         yield event_message(topics, event.campaign, encode(fields), headers)
 
 
 def _future_times(events: Sequence[Event]) -> dict[_ConflictKey, datetime]:
     """The times to give untimed events that conflict with one whose time is still to come.
 
-    In a file, untimed events follow timed ones, and their record's timestamp usually sees to
-    that. No others are dated ahead, because they would outrank later corrections.
+    In a file, an untimed event overrules a timed one. It takes its record's timestamp, which is
+    enough unless the other's time is in the future. Only then is it dated ahead, because an event
+    from the future also overrules later corrections.
     """
     future_from = datetime.now(UTC) - _TIMESTAMP_STEP
     times: dict[_ConflictKey, datetime] = {}

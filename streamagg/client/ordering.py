@@ -1,4 +1,4 @@
-"""Decides which records of an output topic are news to a subscriber."""
+"""Decides which records of an output topic a subscriber has not yet had."""
 
 import logging
 from collections.abc import Iterable
@@ -49,7 +49,7 @@ class Ordering(Generic[Output]):
         self._removed.update(gone)
         return [(key, None) for key in gone]
 
-    def news(self, records: Iterable[Record]) -> list[Change[Output]]:
+    def unseen(self, records: Iterable[Record]) -> list[Change[Output]]:
         """The changes that the subscriber has not had. A foreign record is logged and skipped."""
         changes = []
         for record in records:

@@ -34,7 +34,7 @@ def current(log: Log, topic: str, track: Track | None = None) -> Table:
         records: Iterable[Record] = reader.drain()
         if track:
             # Compaction and transactions leave gaps, so the bar may end early.
-            most = sum(bounds.end - bounds.start for bounds in log.bounds(topic).values())
-            records = track(records, f"Reading {topic}", most)
+            at_most = sum(bounds.end - bounds.start for bounds in log.bounds(topic).values())
+            records = track(records, f"Reading {topic}", at_most)
         update(table, records)
     return table

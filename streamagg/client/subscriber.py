@@ -113,16 +113,16 @@ class Subscriber(Generic[Output]):
         ...             break
         buy another answer for t1
         """
-        away = False
+        warned = False
         while not self._closed.is_set():
             yield from self._deliver()
             try:
                 self._fetch()
-                away = False
+                warned = False
             except LogError as error:
-                if not away:
+                if not warned:
                     _logger.warning("waiting for %s: %s", self._topic, error)
-                away = True
+                warned = True
                 self._closed.wait(RETRY_SECONDS)
 
     def close(self) -> None:
@@ -140,7 +140,7 @@ class Subscriber(Generic[Output]):
         []
         """
         self._closed.set()
-        if self._reading.acquire(blocking=False):  # or else the reading thread does it next
+        if self._reading.acquire(blocking=False):  # or else `_fetch` closes it, when its read ends
             try:
                 self._disconnect()
                 self._log.close()
@@ -156,7 +156,7 @@ class Subscriber(Generic[Output]):
     def _deliver(self) -> Iterator[Change[Output]]:
         while not self._closed.is_set():
             backlog_read = self._reader is not None and self._backlog is None
-            # Before the last change is yielded, since the caller may never ask for another.
+            # Set before the last change is yielded, since the caller may never ask for another.
             if backlog_read and len(self._pending) <= 1:
                 self._caught_up = True
             if not self._pending:
@@ -177,24 +177,24 @@ class Subscriber(Generic[Output]):
                 self.close()
 
     def _read(self, to_end: bool) -> None:
-        reader = self._connected(check=to_end)
+        reader = self._connected(check_now=to_end)
         if to_end and self._backlog is None:
             self._backlog = reader.drain()
         if self._backlog is None:
-            self._pending += self._ordering.news(reader.poll(POLL_SECONDS))
+            self._pending += self._ordering.unseen(reader.poll(POLL_SECONDS))
             return
         records = list(islice(self._backlog, _BACKLOG_RECORDS))
-        self._pending += self._ordering.news(records)
+        self._pending += self._ordering.unseen(records)
         if len(records) < _BACKLOG_RECORDS:
             self._pending += self._ordering.reached_end()
             self._backlog = None
 
-    def _connected(self, check: bool) -> Reader:
-        if check:
-            self._backlog = None  # an unfinished one ends at an earlier moment
+    def _connected(self, check_now: bool) -> Reader:
+        if check_now:
+            self._backlog = None  # an unfinished backlog would end before the newest records
         # A reader alone cannot tell a quiet topic from a lost broker, or from a new topic.
         check_due = time.monotonic() > self._checked_at + CHECK_SECONDS
-        if check or check_due or self._reader is None:
+        if check_now or check_due or self._reader is None:
             info = require(self._log, self._topic)
             if info.identity != self._identity:
                 self._disconnect()

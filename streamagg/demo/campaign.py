@@ -30,24 +30,26 @@ _CROWD = {"expert": 3, "ordinary": 8, "spammer": 5, "bot": 2, "adversary": 1, "d
 _CLASSES = ("finch", "robin", "sparrow", "wren")
 _CAMPAIGN = "birds"
 _FIRST_ANSWERS = 3  # bought for every task
-_BUDGET = 7  # the most answers to one task
+_TYPICAL_ANSWERS = 4  # to one task; it only sets the pace
+_MAX_ANSWERS = 7  # to one task
 _STEPS = 10
 _STEP_SECONDS = 1.2
+_POLICY = Policy(quiet=2)  # revises soon after the answers pause
 _TIMEOUT_SECONDS = 900
 _POLL_SECONDS = 0.05
 _REFRESH_SECONDS = 0.1  # while answers are being sent
 
 
-def run(tasks: int, seed: int, port: int, stay: bool) -> None:
-    """Block until the campaign ends, or with `stay` until Ctrl-C. Raises `StreamaggError`."""
-    simulation = simulate(_CROWD, tasks, _BUDGET, _CLASSES, seed, _CAMPAIGN)
+def run(tasks: int, seed: int, port: int, keep_serving: bool) -> None:
+    """Block until the end, or with `keep_serving` until Ctrl-C. Raises `StreamaggError`."""
+    simulation = simulate(_CROWD, tasks, _MAX_ANSWERS, _CLASSES, seed, _CAMPAIGN)
     topics = Topics()
     crowd = ", ".join(f"{count} {kind}" for kind, count in _CROWD.items())
-    _say(f"{tasks:,} bird photos, each answered until it is done, {_BUDGET} times at most.")
+    _say(f"{tasks:,} bird photos, each answered until it is done, {_MAX_ANSWERS} times at most.")
     _say(f"The crowd: {crowd}.")
     with tempfile.TemporaryDirectory() as folder, closing(EmbeddedLog(Path(folder))) as log:
         topics.create_missing(log, partitions=1)
-        options = Options(store=f"{folder}/store", port=_free(port), policy=Policy(quiet=2))
+        options = Options(store=f"{folder}/store", port=_usable_port(port), policy=_POLICY)
         with Service(log, topics, options) as service:
             _say(f"Watch it live on the dashboard: {service.url}/")
             _say("Starting; the first run compiles for a while.")
@@ -55,13 +57,13 @@ def run(tasks: int, seed: int, port: int, stay: bool) -> None:
                 watcher.wait_until(service.ready)
                 _stream(log, topics, simulation, watcher)
                 watcher.print_results()
-            if stay:
+            if keep_serving:
                 _say(f"\nTry gold or a ban on the dashboard, at {service.url}/. Ctrl-C ends it.")
                 with suppress(KeyboardInterrupt):
                     service.stopping.wait()
 
 
-def _free(port: int) -> int:
+def _usable_port(port: int) -> int:
     """The port, or 0 for any free one if it cannot be used."""
     try:
         socket.create_server((Options.host, port)).close()
@@ -72,8 +74,8 @@ def _free(port: int) -> int:
 
 
 def _stream(log: Log, topics: Topics, simulation: Simulation, watcher: "_Watcher") -> None:
-    send(log, topics, [Configure(campaign=_CAMPAIGN, max_answers=_BUDGET)])
-    rate = len(simulation.truth) * (_FIRST_ANSWERS + 1) / (_STEPS * _STEP_SECONDS)
+    send(log, topics, [Configure(campaign=_CAMPAIGN, max_answers=_MAX_ANSWERS)])
+    rate = len(simulation.truth) * _TYPICAL_ANSWERS / (_STEPS * _STEP_SECONDS)
     sent = 0
 
     def all_counted() -> bool:
@@ -97,17 +99,18 @@ def _stream(log: Log, topics: Topics, simulation: Simulation, watcher: "_Watcher
 
 def _purchases(simulation: Simulation, needs_more: Callable[[str], bool]) -> Iterator[list[Answer]]:
     """Each step opens more tasks, and buys one more answer for each open one that needs it."""
-    unsold: dict[str, list[Answer]] = {}
+    unbought: dict[str, list[Answer]] = {}
     for answer in simulation.answers:
-        unsold.setdefault(answer.task, []).append(answer)
-    tasks = list(unsold)
-    for step in range(_STEPS + _BUDGET - _FIRST_ANSWERS):
+        unbought.setdefault(answer.task, []).append(answer)
+    tasks = list(unbought)
+    # The steps past _STEPS open nothing, and let the last tasks reach _MAX_ANSWERS.
+    for step in range(_STEPS + _MAX_ANSWERS - _FIRST_ANSWERS):
         start = len(tasks) * step // _STEPS
         end = len(tasks) * (step + 1) // _STEPS
-        wanted = [task for task in tasks[:start] if unsold[task] and needs_more(task)]
+        to_buy = [task for task in tasks[:start] if unbought[task] and needs_more(task)]
         for task in tasks[start:end]:
-            wanted += [task] * _FIRST_ANSWERS
-        yield [unsold[task].pop(0) for task in wanted]
+            to_buy += [task] * _FIRST_ANSWERS
+        yield [unbought[task].pop(0) for task in to_buy]
 
 
 class _Watcher:
@@ -163,7 +166,7 @@ class _Watcher:
             numbers = [str(row["answers"]), f"{row['accuracy']:.2f}", f"{low:.2f} to {high:.2f}"]
             table.add_row(Text(row["worker"]), *numbers, " ".join(row["flags"]))
         Console().print(table)
-        budget = _BUDGET * len(self._truth)
+        budget = _MAX_ANSWERS * len(self._truth)
         print(
             f"\n{self.count('done'):,} of {self.count('tasks'):,} tasks are done. Stopping early, "
             f"it bought {self.count('answers'):,} of {budget:,} answers."

@@ -10,7 +10,8 @@ from streamagg.contract.events import DEFAULT_CAMPAIGN, Answer
 
 _ACCURACY_RANGES = {"expert": (0.88, 0.96), "ordinary": (0.62, 0.8), "drifter": (0.88, 0.92)}
 _DRIFTED_ACCURACY = 0.5
-_OPEN_TASKS = 30
+_ADVERSARY_SHARE = 0.2  # of the accuracy of a guess
+_OPEN_TASKS = 30  # being answered at one time
 
 
 @dataclass(frozen=True)
@@ -71,5 +72,5 @@ def simulate(
 
 
 def _accuracy(kind: str, class_count: int, rng: np.random.Generator) -> float:
-    fixed = {"spammer": 1 / class_count, "bot": 0.0, "adversary": 0.2 / class_count}
+    fixed = {"spammer": 1 / class_count, "bot": 0.0, "adversary": _ADVERSARY_SHARE / class_count}
     return fixed[kind] if kind in fixed else rng.uniform(*_ACCURACY_RANGES[kind])

@@ -137,7 +137,7 @@ def test_the_list_is_harmless_and_can_be_narrowed(deployment, command):
 
 def test_an_interrupted_or_filtered_resend_is_finished_by_the_next(deployment, monkeypatch):
     monkeypatch.setattr(dead_letters, "_BATCH_LETTERS", 3)
-    monkeypatch.setattr(dead_letters, "_PAGE", 4)
+    monkeypatch.setattr(dead_letters, "_PAGE_LETTERS", 4)
     post(deployment, votes(10))
     with closing(resend(deployment, lambda number, _: number % 2 == 0)) as letters:
         assert len(list(islice(letters, 5))) == 5
