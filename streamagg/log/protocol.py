@@ -155,6 +155,9 @@ class Reader(Protocol):
     def drain(self) -> Iterator[Record]:
         """Yield records until all that was committed at the time of the call has been read."""
 
+    def seek(self, partition: int, offset: int) -> None:
+        """Read one of its partitions from `offset` on. Not to be called during a `drain`."""
+
     def close(self) -> None: ...
 
 

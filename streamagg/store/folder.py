@@ -42,6 +42,12 @@ class Folder:
             return bytes(self._fs.cat_file(self._full(path)))
         return None
 
+    def size(self, path: str) -> int:
+        """In bytes, or 0 if there is no such file."""
+        with self._reporting(f"read {path} in"), _unless_absent():
+            return int(self._fs.size(self._full(path)))
+        return 0
+
     def names(self, path: str) -> list[str]:
         """Of the files in a folder; none if there is no such folder."""
         with self._reporting(f"list {path} in"), _unless_absent():

@@ -38,8 +38,10 @@ class Manifest:
 class Store:
     """A folder or an fsspec URL. Methods block, are thread-safe, and may raise `StoreError`."""
 
-    def __init__(self, url: str) -> None:
+    def __init__(self, url: str, *, delete_damaged: bool = True) -> None:
+        """Without `delete_damaged`, reading the store never changes it."""
         self._folder = Folder(url)
+        self._delete_damaged = delete_damaged
         self._audited_at: dict[tuple[str, int], float] = {}
 
     def save_checkpoint(
@@ -118,6 +120,11 @@ class Store:
                 )
                 self._folder.remove(_manifest_path(journal, partition, offset))
 
+    def blob_size(self, manifest: Manifest, campaign: str) -> int:
+        """In bytes, or 0 if the blob is missing."""
+        folder = layout.blobs_folder(manifest.journal, manifest.partition)
+        return self._folder.size(f"{folder}/{manifest.blobs[campaign]}")
+
     def load_blob(self, manifest: Manifest, campaign: str) -> Contents:
         """Raises `CorruptError` if the blob is missing or damaged, or `FormatError`."""
         if campaign not in manifest.blobs:
@@ -128,7 +135,7 @@ class Store:
         try:
             return _unpack(path, data)
         except CorruptError:
-            if data is not None:
+            if data is not None and self._delete_damaged:
                 with suppress(StoreError):  # so that its owner, in any process, stops reusing it
                     self._folder.remove(path)
             raise

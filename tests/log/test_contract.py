@@ -133,6 +133,17 @@ def test_an_abandoned_drain_loses_nothing(log, sink):
         assert values(reader.drain()) == [b"1", b"2"]
 
 
+def test_a_reader_seeks_forwards_and_backwards(log, sink):
+    write(log, [Message(sink, None, value, 0) for value in (b"a", b"b", b"c", b"d")])
+    with closing(log.reader(sink)) as reader:
+        reader.seek(0, 2)
+        assert next(reader.drain()).value == b"c"
+        reader.seek(0, 1)
+        assert values(reader.drain()) == [b"b", b"c", b"d"]
+        reader.seek(0, 4)
+        assert values(reader.drain()) == []
+
+
 def test_a_successor_resumes_from_the_commit(log, source, sink, join):
     write(log, numbered(source, 5))
     first = join()

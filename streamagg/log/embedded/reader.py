@@ -44,5 +44,9 @@ class EmbeddedReader:
                 if not self._unread:
                     return
 
+    def seek(self, partition: int, offset: int) -> None:
+        self._unread = deque(record for record in self._unread if record.partition != partition)
+        self._positions[partition] = offset
+
     def close(self) -> None:
         self._connection.close()

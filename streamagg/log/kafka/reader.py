@@ -57,6 +57,10 @@ class KafkaReader:
             client.close_consumer(probe)
         return self._read_to(ends)
 
+    def seek(self, partition: int, offset: int) -> None:
+        self._unread = deque(record for record in self._unread if record.partition != partition)
+        self._consumer.seek(TopicPartition(self._topic, partition), offset)
+
     def close(self) -> None:
         client.close_consumer(self._consumer)
 
