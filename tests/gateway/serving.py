@@ -6,10 +6,26 @@ import uuid
 from contextlib import contextmanager
 
 import httpx
+import numpy as np
 
+from streamagg import journal
+from streamagg.contract.outputs import output_key
+from streamagg.log.placement import murmur2
 from tests.waiting import eventually
 
 LIVE = ("intake", "aggregator", "gateway")
+CLASSES = ["finch", "robin", "wren"]
+REPORT = {
+    "answers": 0,
+    "method": "mv",
+    "weights": {},
+    "left_out": {},
+    "warm": False,
+    "epochs": 0,
+    "device": "cpu",
+    "seconds": 0,
+    "finished": 0,
+}
 _TLS = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)  # unused, and the default is slow to load
 
 
@@ -95,3 +111,19 @@ def running(deployment, *roles, **options):
     with deployment.serve(*roles, **options) as service:
         eventually(service.ready)
         yield service
+
+
+def revise(deployment, api, *parts):
+    """Write a revision into the journal, as a trainer would."""
+    base = deployment.summary(api.campaign)["version"]
+    records = [
+        journal.RevisionPart(
+            *(api.campaign, base, number, len(parts), REPORT, CLASSES, list(part)),
+            np.array([[0.9 if c == label else 0.05 for c in CLASSES] for label in part.values()]),
+        )
+        for number, part in enumerate(parts)
+    ]
+    before = deployment.summary(api.campaign)["counts"]["revisions"]
+    partition = murmur2(output_key(api.campaign)) % 2
+    deployment.produce(deployment.topics.journal, map(journal.encode, records), partition)
+    eventually(lambda: deployment.summary(api.campaign)["counts"]["revisions"] > before)

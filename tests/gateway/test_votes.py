@@ -7,27 +7,13 @@ import jsonschema
 import numpy as np
 import pytest
 
-from streamagg import journal
-from streamagg.contract.outputs import output_key
 from streamagg.demo.simulate import simulate
 from streamagg.log.placement import murmur2
 from streamagg.roles.gateway.votes import offers, replays
-from tests.gateway.serving import LIVE, Api, running
+from tests.gateway.serving import CLASSES, LIVE, Api, revise, running
 from tests.waiting import eventually
 
 CROWD = {"expert": 2, "ordinary": 3, "bot": 1, "adversary": 1}
-CLASSES = ["finch", "robin", "wren"]
-REPORT = {
-    "answers": 0,
-    "method": "mv",
-    "weights": {},
-    "left_out": {},
-    "warm": False,
-    "epochs": 0,
-    "device": "cpu",
-    "seconds": 0,
-    "finished": 0,
-}
 
 
 def caught_up(shared, api, events):
@@ -36,22 +22,6 @@ def caught_up(shared, api, events):
     version = shared.summary(api.campaign)["version"]
     task = next(iter(api.labels()))
     eventually(lambda: api.get("votes", task=task)["task"]["version"] >= version)
-
-
-def revise(shared, api, *parts):
-    """Write a revision into the journal, as a trainer would."""
-    base = shared.summary(api.campaign)["version"]
-    records = [
-        journal.RevisionPart(
-            *(api.campaign, base, number, len(parts), REPORT, CLASSES, list(part)),
-            np.array([[0.9 if c == label else 0.05 for c in CLASSES] for label in part.values()]),
-        )
-        for number, part in enumerate(parts)
-    ]
-    before = shared.summary(api.campaign)["counts"]["revisions"]
-    partition = murmur2(output_key(api.campaign)) % 2
-    shared.produce(shared.topics.journal, map(journal.encode, records), partition)
-    eventually(lambda: shared.summary(api.campaign)["counts"]["revisions"] > before)
 
 
 @pytest.fixture(scope="module")

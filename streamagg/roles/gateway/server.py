@@ -23,6 +23,8 @@ from streamagg.roles.gateway.routes import votes as routes_votes
 from streamagg.roles.gateway.routes import writing as routes_in
 from streamagg.roles.gateway.votes.offers import RecentAnswers
 from streamagg.roles.gateway.votes.replays import Replays
+from streamagg.roles.gateway.votes.source import Source
+from streamagg.store.store import Store
 
 _GRACE_SECONDS = 3  # for requests in flight, and clients that have stopped reading
 _STOP_SECONDS = 10.0
@@ -34,6 +36,7 @@ class Gateway:
         self,
         log: Log,
         topics: Topics,
+        store: Store,
         *,
         host: str,
         token: str | None,
@@ -50,7 +53,7 @@ class Gateway:
         streams.set_function(hub.__len__)
         self._outputs = Outputs(topics, hub)
         self._outbox = Outbox(log)
-        self._replays = Replays(log, topics, max_memory)
+        self._replays = Replays(Source(log, topics, store), max_memory)
         routers = [
             routes_in.routes(topics, self._outbox, recent),
             routes_out.routes(self._outputs, hub),

@@ -14,6 +14,13 @@ from streamagg.log.topics import Topics, require
 _logger = logging.getLogger(__name__)
 
 
+def committed_offset(log: Log, topics: Topics, group: str, identity: str, partition: int) -> int:
+    """The group's, for one who is not a member, in the topic of this `identity`. Blocks."""
+    with closing(log.reader(topics.positions)) as reader:
+        copies = {record.key: record.value for record in reader.drain()}
+    return int(copies.get(output_key(group, identity, str(partition))) or 0)
+
+
 class OffsetBackup:
     """A `Member` that writes its offsets to the positions topic too, in the same transaction."""
 

@@ -87,6 +87,7 @@ class Service:
         return Gateway(
             log,
             topics,
+            Store(options.store, delete_damaged=False),
             host=options.host,
             token=options.token,
             max_memory=memory // 2 if "aggregator" in options.roles else memory,

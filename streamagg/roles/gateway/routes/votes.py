@@ -41,16 +41,18 @@ def routes(outputs: Outputs, replays: Replays, recent: RecentAnswers) -> APIRout
         campaign: Id = DEFAULT_CAMPAIGN, offset: Offset = 0, limit: Limit = PAGE
     ) -> Response:
         """The latest revisions, newest first."""
-        with replayed(campaign) as now:
-            return reply(now.history.revisions(offset, limit))
+        outputs.summary(campaign)
+        with replays.history_of(campaign) as history:
+            return reply(history.revisions(offset, limit))
 
     @router.get("/changes", response_model=Page[shapes.Change])
     def get_changes(
         revision: int, campaign: Id = DEFAULT_CAMPAIGN, offset: Offset = 0, limit: Limit = PAGE
     ) -> Response:
         """The labels that the revision with this number changed."""
-        with replayed(campaign) as now:
-            return reply(now.history.changes(revision, offset, limit))
+        outputs.summary(campaign)
+        with replays.history_of(campaign) as history:
+            return reply(history.changes(revision, offset, limit))
 
     @router.get("/next", response_model=shapes.Next)
     def get_next(

@@ -1,7 +1,7 @@
-"""Votes are on no output topic, so a campaign that is asked about is replayed from the journal.
+"""Votes are on no output topic, so the gateway keeps a copy of each campaign that is asked about.
 
-The engine is deterministic: this copy holds the same votes, weights and revisions as the
-aggregator's. It only reads, and publishes nothing.
+It starts from a checkpoint and applies the journal from there. The engine is deterministic, so the
+copy holds the same votes, weights and revisions as the aggregator's. It publishes nothing.
 """
 
 import logging
@@ -9,6 +9,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
+from itertools import takewhile
 from typing import NamedTuple
 
 import numpy as np
@@ -20,15 +21,16 @@ from streamagg.engine.campaign import Engine
 from streamagg.engine.footprint import footprint
 from streamagg.engine.partition import Partition
 from streamagg.log.placement import murmur2
-from streamagg.log.protocol import Log, Record
-from streamagg.log.topics import Topics
+from streamagg.log.protocol import Reader, Record
 from streamagg.roles.gateway.outputs.follower import POLL_SECONDS
 from streamagg.roles.gateway.refusals import Refusal
 from streamagg.roles.gateway.votes.history import History
 from streamagg.roles.gateway.votes.offers import Offers
+from streamagg.roles.gateway.votes.source import Source
 
 IDLE_SECONDS = 3600.0
 _WAIT_SECONDS = 2.0
+_LOOK_BACK = 16  # offsets, and then this many times further at each try
 _logger = logging.getLogger(__name__)
 
 
@@ -40,27 +42,42 @@ class Replayed(NamedTuple):
 
 
 class Replay:
-    """Follows one campaign on a thread of its own. `afford` may refuse it more memory."""
+    """Follows one campaign on a thread of its own. `afford` may refuse it more memory.
+
+    A checkpoint does not say what earlier revisions changed. To learn that, give the replay that
+    began from one as `stand_in` to a new one, which reads the whole journal and then takes over.
+    """
 
     def __init__(
-        self, log: Log, topics: Topics, campaign: str, afford: Callable[[str], None]
+        self,
+        source: Source,
+        campaign: str,
+        afford: Callable[[str], None],
+        stand_in: "Replay | None" = None,
     ) -> None:
-        self.used_at = self.ended_at = time.monotonic()
+        self.stand_in = stand_in
+        self.has_history = stand_in is not None
         self.size = 0  # bytes, estimated
+        self.used_at = self.ended_at = time.monotonic()
         self.failure: Exception | None = None
-        self._afford = afford
         self.ended = threading.Event()
-        self._log, self._topics, self._campaign = log, topics, campaign
+        self._source = source
+        self._campaign = campaign
+        self._afford = afford
         self._key = output_key(campaign)
-        self._lock = threading.Lock()
         self._caught_up = threading.Event()
-        self._partition, self._earlier, self._version = Partition(), Partition(), 0
-        self._history, self._offers = History(), Offers()
+        self._partition = Partition()  # holds only this campaign
+        self._earlier = Partition()  # only names those that came before it
+        self._version = 0  # the offset of the last record applied
+        self._history = History()
+        # Offers outlast the stand-in, and so does the lock that guards them.
+        self._offers: Offers = stand_in._offers if stand_in else Offers()
+        self._lock: threading.Lock = stand_in._lock if stand_in else threading.Lock()
         self.thread = threading.Thread(target=self._run, name="gateway-replay", daemon=True)
         self.thread.start()
 
-    @contextmanager
-    def read(self) -> Iterator[Replayed]:
+    def wait(self) -> None:
+        """Blocks briefly, and raises a `Refusal` unless it has caught up."""
         caught_up = self._caught_up.wait(_WAIT_SECONDS)
         if isinstance(self.failure, Refusal):
             raise Refusal(self.failure.status, str(self.failure))
@@ -68,10 +85,19 @@ class Replay:
             raise Refusal(503, f"the journal could not be replayed: {self.failure}")
         if not caught_up:
             raise Refusal(503, f"replaying this campaign's journal, now at offset {self._version}")
+
+    @contextmanager
+    def read(self) -> Iterator[Replayed]:
+        self.wait()
         with self._lock:
             if not (engine := self._engine()):
                 raise Refusal(503, "the journal holds nothing of this campaign")
             yield Replayed(engine, self._version, self._history, self._offers)
+
+    def dismiss_stand_in(self) -> None:
+        if stand_in := self.stand_in:
+            self.stand_in = None
+            stand_in.ended.set()
 
     def _engine(self) -> Engine | None:
         live = self._partition.campaigns.get(self._campaign)
@@ -81,41 +107,81 @@ class Replay:
         try:
             self._follow()
         except Exception as error:
-            self.ended_at, self.failure = time.monotonic(), error
+            self.ended_at = time.monotonic()
+            self.failure = error
             trace = not isinstance(error, StreamaggError)
             _logger.warning("gateway: a replay ended: %s", error, exc_info=trace)
         finally:
             self.failure = self.failure or StreamaggError("it was stopped")
             self.size = 0
+            self.dismiss_stand_in()
             self.ended.set()
             self._caught_up.set()
             with self._lock:
-                self._partition, self._history = Partition(), History()
+                self._partition = Partition()
+                self._history = History()
 
     def _follow(self) -> None:
-        number = murmur2(self._key) % self._topics.journal_partitions(self._log)
-        with closing(self._log.reader(self._topics.journal, [number])) as reader:
+        log = self._source.log
+        topics = self._source.topics
+        partition = murmur2(self._key) % topics.journal_partitions(log)
+        with closing(log.reader(topics.journal, [partition])) as reader:
+            if not self.has_history:
+                self._restore(reader, partition)
             for record in reader.drain():
                 if self.ended.is_set():
                     return
                 self._apply(record)
             self._caught_up.set()
             while not self.ended.is_set() and time.monotonic() - self.used_at < IDLE_SECONDS:
+                # Any sooner, and replies would go back in time.
+                if (stand_in := self.stand_in) and self._version >= stand_in._version:
+                    self.dismiss_stand_in()
                 for record in reader.poll(POLL_SECONDS):
                     self._apply(record)
 
+    def _restore(self, reader: Reader, partition: int) -> None:
+        checkpoint = self._source.checkpoint(partition, self._campaign, self._reserve)
+        self._earlier.evicted.update(checkpoint.names)
+        if campaign := checkpoint.campaign:
+            self._reserve(footprint(campaign.engine))
+            self._partition.admit(self._campaign, campaign)
+            self._version = self._version_before(checkpoint.offset, reader, partition)
+        self.has_history = campaign is None or campaign.engine.revision is None
+        reader.seek(partition, checkpoint.offset)
+
+    def _version_before(self, end: int, reader: Reader, partition: int) -> int:
+        """The version that a replay of the whole journal has at the offset `end`."""
+        start = end
+        span = _LOOK_BACK
+        while start > 0:
+            start = max(end - span, 0)
+            span *= _LOOK_BACK
+            reader.seek(partition, start)
+            records = takewhile(lambda record: record.offset < end, reader.drain())
+            if offsets := [record.offset for record in records if self._decode_own(record)]:
+                return offsets[-1]
+        return 0
+
+    def _reserve(self, size: int) -> None:
+        self.size = size
+        self._afford(self._campaign)
+
+    def _decode_own(self, record: Record) -> journal.JournalRecord | None:
+        """None if the record is another campaign's. Ticks are every campaign's."""
+        if record.key not in (None, self._key):
+            return None
+        decoded = journal.decode(record.value)
+        return decoded if getattr(decoded, "campaign", self._campaign) == self._campaign else None
+
     def _apply(self, record: Record) -> None:
         engine = self._engine()
-        if engine and record.key not in (None, self._key):
-            return  # another campaign's pack, which need not even be decoded
-        decoded = journal.decode(record.value)
-        if not engine and not self._begins(decoded):
+        if not engine and not self._begins(journal.decode(record.value)):
             return
-        if getattr(decoded, "campaign", self._campaign) != self._campaign:
+        if not (decoded := self._decode_own(record)):
             return
         if isinstance(decoded, journal.Pack):
-            self.size = footprint(engine, decoded.entries)
-            self._afford(self._campaign)
+            self._reserve(footprint(engine, decoded.entries))
         with self._lock:
             self._version = record.offset
             if engine and isinstance(decoded, journal.RevisionPart):

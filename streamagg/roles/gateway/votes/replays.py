@@ -3,12 +3,12 @@
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 
-from streamagg.log.protocol import Log
-from streamagg.log.topics import Topics
 from streamagg.roles.gateway.refusals import Refusal
+from streamagg.roles.gateway.votes.history import History
 from streamagg.roles.gateway.votes.replay import Replay, Replayed
+from streamagg.roles.gateway.votes.source import Source
 
 MAX_REPLAYS = 16
 BUSY_SECONDS = 60.0  # a replay that was used this lately does not make room for another
@@ -16,36 +16,58 @@ _TOO_LARGE_SECONDS = 300.0  # or each new request would replay up to the limit a
 
 
 class Replays:
-    def __init__(self, log: Log, topics: Topics, max_bytes: int) -> None:
-        self._log, self._topics, self._max_bytes = log, topics, max_bytes
+    def __init__(self, source: Source, max_bytes: int) -> None:
+        self._source = source
+        self._max_bytes = max_bytes
         self._lock = threading.Lock()
         self._open: dict[str, Replay] = {}
 
-    @contextmanager
-    def of(self, campaign: str) -> Iterator[Replayed]:
+    def of(self, campaign: str) -> AbstractContextManager[Replayed]:
         """The campaign, held still. Blocks briefly, and raises a `Refusal` while it catches up."""
+        replay = self._find_or_start(campaign)
+        return (replay.stand_in or replay).read()
+
+    @contextmanager
+    def history_of(self, campaign: str) -> Iterator[History]:
+        """Likewise, but it may take a replay of the whole journal."""
+        replay = self._find_or_start(campaign)
+        replay.wait()
         with self._lock:
-            self._open = {name: replay for name, replay in self._open.items() if _stands(replay)}
-            if campaign not in self._open:
-                if len(self._open) >= MAX_REPLAYS and not self._drop_idlest(campaign):
-                    raise Refusal(503, f"this gateway already follows {MAX_REPLAYS} campaigns")
-                self._open[campaign] = Replay(self._log, self._topics, campaign, self._afford)
-            replay = self._open[campaign]
-            replay.used_at = time.monotonic()
+            replay = self._open.get(campaign, replay)  # another request may have replaced it
+            if not replay.has_history:
+                replay = Replay(self._source, campaign, self._afford, stand_in=replay)
+                self._open[campaign] = replay
         with replay.read() as replayed:
-            yield replayed
+            yield replayed.history
 
     def close(self) -> list[threading.Thread]:
         """Tell every replay to end, and return the threads to wait for."""
         with self._lock:
-            for replay in self._open.values():
-                replay.ended.set()
-            return [replay.thread for replay in self._open.values()]
+            replays = self._with_stand_ins()
+        for replay in replays:
+            replay.ended.set()
+        return [replay.thread for replay in replays]
+
+    def _find_or_start(self, campaign: str) -> Replay:
+        with self._lock:
+            self._open = {name: replay for name, replay in self._open.items() if _is_kept(replay)}
+            if campaign not in self._open:
+                if len(self._open) >= MAX_REPLAYS and not self._drop_idlest(campaign):
+                    raise Refusal(503, f"this gateway already follows {MAX_REPLAYS} campaigns")
+                self._open[campaign] = Replay(self._source, campaign, self._afford)
+            self._open[campaign].used_at = time.monotonic()
+            return self._open[campaign]
+
+    def _with_stand_ins(self) -> list[Replay]:
+        stand_ins = [replay.stand_in for replay in self._open.values()]
+        return [*self._open.values(), *filter(None, stand_ins)]
 
     def _afford(self, campaign: str) -> None:
         with self._lock:
-            while sum(replay.size for replay in self._open.values()) > self._max_bytes:
-                if not self._drop_idlest(campaign):
+            while sum(replay.size for replay in self._with_stand_ins()) > self._max_bytes:
+                if doubled := [replay for replay in self._open.values() if replay.stand_in]:
+                    doubled[0].dismiss_stand_in()
+                elif not self._drop_idlest(campaign):
                     raise Refusal(
                         507,
                         f"this campaign's votes do not fit in the {self._max_bytes >> 20} MiB that "
@@ -53,14 +75,15 @@ class Replays:
                     )
 
     def _drop_idlest(self, keep: str) -> bool:
-        used = [(replay.used_at, name) for name, replay in self._open.items() if name != keep]
-        if not used or time.monotonic() - min(used)[0] < BUSY_SECONDS:
+        others = self._open.keys() - {keep}
+        idlest = min(others, key=lambda name: self._open[name].used_at, default=None)
+        if idlest is None or time.monotonic() - self._open[idlest].used_at < BUSY_SECONDS:
             return False
-        self._open.pop(min(used)[1]).ended.set()
+        self._open.pop(idlest).ended.set()
         return True
 
 
-def _stands(replay: Replay) -> bool:
+def _is_kept(replay: Replay) -> bool:
     if isinstance(replay.failure, Refusal):
         return time.monotonic() - replay.ended_at < _TOO_LARGE_SECONDS
     return not replay.ended.is_set()
