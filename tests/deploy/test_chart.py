@@ -70,7 +70,7 @@ def test_a_role_gets_only_the_secrets_that_it_uses():
         "intake": {"kafka-user"},
         "aggregator": {"kafka-user", "streamagg-s3"},
         "trainer": {"kafka-user", "streamagg-s3"},
-        "gateway": {"kafka-user", "streamagg-token"},
+        "gateway": {"kafka-user", "streamagg-s3", "streamagg-token"},
     }
 
 
@@ -92,6 +92,29 @@ def test_pods_tied_to_one_node_have_no_budget_that_would_block_its_drain(example
     assert (
         set(of_kind(objects, "PodDisruptionBudget")) == {"intake", "aggregator", "gateway"} - tied
     )
+
+
+def store_mounts(pod):
+    return [mount for mount in pod["containers"][0]["volumeMounts"] if mount["name"] == "store"]
+
+
+@pytest.mark.parametrize(
+    ("examples", "on_store_node"), [([], True), (["gpu"], False), (["s3"], False)]
+)
+def test_the_gateway_reads_the_aggregators_store(examples, on_store_node):
+    rendered = pods(render(*examples, gateway={"onStoreNode": on_store_node}))
+    gateway = rendered["gateway"]
+    aggregator = rendered["aggregator"]
+    assert variables(gateway)["STREAMAGG_STORE"] == variables(aggregator)["STREAMAGG_STORE"]
+    assert store_mounts(gateway) == [m | {"readOnly": True} for m in store_mounts(aggregator)]
+    assert gateway["volumes"] == aggregator["volumes"]
+    assert gateway.get("affinity") == aggregator.get("affinity")
+
+
+def test_the_gateway_joins_a_single_node_volume_only_on_request():
+    assert not store_mounts(pods(render())["gateway"])
+    joined = render(gateway={"onStoreNode": True})
+    assert set(of_kind(joined, "PodDisruptionBudget")) == {"intake"}
 
 
 def test_an_empty_list_of_peers_admits_nobody():

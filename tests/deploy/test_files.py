@@ -74,6 +74,8 @@ def test_the_compose_file_is_valid_and_its_parts_agree():
         assert Path(build["context"], build["dockerfile"]).is_file()
         assert services[role]["command"] == ["serve", "--roles", role]
         assert f"//{services[role]['environment']['STREAMAGG_KAFKA']}," in listeners
+    (written,) = services["aggregator"]["volumes"]
+    assert services["gateway"]["volumes"] == [written | {"read_only": True}]
 
     config = ROOT / "deploy/compose/prometheus.yml"
     promtool("check", "config", "--syntax-only", config)

@@ -3,7 +3,7 @@
 {{- $values := (first .).Values -}}
 {{- $role := last . -}}
 {{- $kafka := $values.kafka -}}
-{{- $stores := has $role (list "aggregator" "trainer") -}}
+{{- $stores := has $role (include "streamagg.storeRoles" (first .) | splitList " ") -}}
 
 {{- include "streamagg.variable" (list "STREAMAGG_KAFKA" $kafka.brokers) }}
 {{- include "streamagg.variable" (list "STREAMAGG_PREFIX" $kafka.prefix) }}

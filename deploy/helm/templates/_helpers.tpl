@@ -27,6 +27,20 @@ labels:
   {{- include "streamagg.labels" $root | nindent 2 }}
 {{- end }}
 
+{{/* The roles that use the store, with spaces between. */}}
+{{- define "streamagg.storeRoles" -}}
+aggregator trainer
+{{- /* A gateway can do without, so it is tied to the volume's node only on request. */}}
+{{- if or .Values.store.url (eq .Values.store.volume.accessMode "ReadWriteMany") .Values.gateway.onStoreNode }} gateway{{ end }}
+{{- end }}
+
+{{/* The roles that a ReadWriteOnce volume keeps on one node, with spaces between. */}}
+{{- define "streamagg.oneNodeRoles" -}}
+{{- if and (not .Values.store.url) (eq .Values.store.volume.accessMode "ReadWriteOnce") }}
+{{- include "streamagg.storeRoles" . }}
+{{- end }}
+{{- end }}
+
 {{/* Takes (list variable value), and gives nothing for an empty value. */}}
 {{- define "streamagg.variable" -}}
 {{- if last . }}

@@ -3,11 +3,14 @@
 {{- with get $.Values.kafka.tls $file }}{{ if .name }}{{ $_ := set $tlsFiles $file . }}{{ end }}{{ end }}
 {{- end }}
 
+{{- $storeRoles := include "streamagg.storeRoles" . | splitList " " }}
+{{- $oneNodeRoles := include "streamagg.oneNodeRoles" . | splitList " " }}
+
 {{- range $role := list "intake" "aggregator" "trainer" "gateway" }}
 {{- $own := get $.Values $role }}
 {{- $gpu := dig "gpu" "enabled" false $own }}
-{{- $volume := and (has $role (list "aggregator" "trainer")) (not $.Values.store.url) }}
-{{- $oneNode := and $volume (eq $.Values.store.volume.accessMode "ReadWriteOnce") }}
+{{- $volume := and (has $role $storeRoles) (not $.Values.store.url) }}
+{{- $oneNode := has $role $oneNodeRoles }}
 {{- $selector := include "streamagg.selector" $ | fromYaml }}
 {{- $ownSelector := merge (dict "app.kubernetes.io/component" $role) $selector }}
 
@@ -21,7 +24,7 @@
 {{- $affinity := deepCopy (default dict $own.affinity) }}
 {{- if $oneNode }}
 {{- $hard := "requiredDuringSchedulingIgnoredDuringExecution" }}
-{{- $sharers := dict "key" "app.kubernetes.io/component" "operator" "In" "values" (list "aggregator" "trainer") }}
+{{- $sharers := dict "key" "app.kubernetes.io/component" "operator" "In" "values" $oneNodeRoles }}
 {{- $term := dict "topologyKey" "kubernetes.io/hostname" "labelSelector" (dict "matchLabels" $selector "matchExpressions" (list $sharers)) }}
 {{- $terms := append (dig "podAffinity" $hard list $affinity) $term }}
 {{- $affinity = mergeOverwrite $affinity (dict "podAffinity" (dict $hard $terms)) }}
@@ -110,7 +113,7 @@ spec:
           volumeMounts:
             - {name: tmp, mountPath: /tmp}
             {{- if $volume }}
-            - {name: store, mountPath: /var/lib/streamagg}
+            - {name: store, mountPath: /var/lib/streamagg{{ if eq $role "gateway" }}, readOnly: true{{ end }}}
             {{- end }}
             {{- if $tlsFiles }}
             - {name: kafka-tls, mountPath: /etc/streamagg/kafka, readOnly: true}

@@ -1,11 +1,8 @@
 {{- if .Values.disruptionBudget.enabled }}
 {{- /* None for trainers: an evicted job is read again, and nothing live waits for it. */}}
-{{- $roles := list "intake" "gateway" }}
-{{- /* Aggregators that share one node can only leave it together, so a budget would block a drain. */}}
-{{- if or .Values.store.url (eq .Values.store.volume.accessMode "ReadWriteMany") }}
-{{- $roles = append $roles "aggregator" }}
-{{- end }}
-{{- range $role := $roles }}
+{{- range $role := list "intake" "gateway" "aggregator" }}
+{{- /* Pods that share one node can only leave it together, so a budget would block a drain. */}}
+{{- if not (has $role (include "streamagg.oneNodeRoles" $ | splitList " ")) }}
 ---
 apiVersion: policy/v1
 kind: PodDisruptionBudget
@@ -18,5 +15,6 @@ spec:
     matchLabels:
       {{- include "streamagg.selector" $ | nindent 6 }}
       app.kubernetes.io/component: {{ $role }}
+{{- end }}
 {{- end }}
 {{- end }}
