@@ -17,7 +17,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from streamagg.contract.errors import InputError
 from streamagg.contract.events import Event
-from streamagg.roles.gateway.guard import PROBES, Guard
+from streamagg.roles.gateway.guard import BODY_TOO_LARGE, PROBES, Guard
 from streamagg.roles.gateway.refusals import Refusal
 from streamagg.roles.gateway.routes.writing import EVENT_SCHEMA
 from streamagg.roles.gateway.shapes import Error
@@ -83,6 +83,8 @@ async def _on_error(request: Request, error: Exception) -> Response:
                 for problem in error.errors()
             )
             return Refusal(422, "; ".join(problems)).response()
+        case HTTPException(status_code=413):
+            return Refusal(413, BODY_TOO_LARGE).response()
         case HTTPException():
             cause = f"{error.detail}: /openapi.json lists the routes"
             response = Refusal(error.status_code, cause).response()
@@ -103,8 +105,7 @@ def _complete(document: dict[str, Any], needs_token: bool) -> dict[str, Any]:
 
 def _counted(app: ASGIApp, requests: Counter, known: set[str]) -> ASGIApp:
     async def counting(scope: Scope, receive: Receive, send: Send) -> None:
-        path = scope["path"]  # a stranger's text must not become a label
-        route = path if path in known else "/static" if path.startswith("/static/") else "other"
+        route = _route_label(scope["path"], known)
 
         async def counted_send(message: Message) -> None:
             if message["type"] == "http.response.start":
@@ -114,3 +115,10 @@ def _counted(app: ASGIApp, requests: Counter, known: set[str]) -> ASGIApp:
         await app(scope, receive, counted_send)
 
     return counting
+
+
+def _route_label(path: str, known: set[str]) -> str:
+    """A stranger's text must not become a metric's label."""
+    if path in known:
+        return path
+    return "/static" if path.startswith("/static/") else "other"

@@ -4,6 +4,7 @@ import hmac
 import re
 
 from starlette.datastructures import Headers, MutableHeaders
+from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 from starlette.requests import ClientDisconnect, Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
@@ -12,6 +13,7 @@ from streamagg.log.loopback import is_loopback
 from streamagg.roles.gateway.refusals import Refusal
 
 MAX_BODY_BYTES = 8 << 20
+BODY_TOO_LARGE = f"the body is larger than the limit of {MAX_BODY_BYTES} bytes"
 
 PROBES = ("/metrics", "/healthz", "/readyz")
 _PUBLIC = re.compile(r"/|/openapi\.json|/static/.*")  # the same for everyone, and without data
@@ -41,7 +43,8 @@ def check_exposure(host: str, token: str | None) -> None:
 
 class Guard:
     def __init__(self, app: ASGIApp, token: str | None) -> None:
-        self._app, self._token = app, (token or "").encode()
+        self._app = RequestBodyLimitMiddleware(app, MAX_BODY_BYTES)
+        self._token = (token or "").encode()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def send_with_headers(message: Message) -> None:
@@ -73,6 +76,9 @@ class Guard:
             right = hmac.compare_digest(given.strip().encode("latin-1"), self._token)
             if not right or scheme.lower() not in ("bearer", "token"):
                 raise Refusal(401, "send the gateway's token as `Authorization: Bearer TOKEN`")
+        # Starlette would refuse this too, but in plain text, and our errors are JSON.
+        if int(headers.get("content-length", 0)) > MAX_BODY_BYTES:
+            raise Refusal(413, BODY_TOO_LARGE)
 
 
 def _is_cross_site(headers: Headers) -> bool:
@@ -84,21 +90,13 @@ def _is_cross_site(headers: Headers) -> bool:
 
 
 async def json_body(request: Request) -> bytes:
-    """The body, of a type that no HTML form can send, and never more of it than the limit."""
+    """The body, of a type that no HTML form can send."""
     kind = request.headers.get("content-type", "").partition(";")[0].strip().lower()
     if kind != "application/json":
         raise Refusal(415, "send the body with `Content-Type: application/json`")
     if request.headers.get("content-encoding", "identity").lower() != "identity":
         raise Refusal(415, "send the body without Content-Encoding")
-    too_large = Refusal(413, f"the body is larger than the limit of {MAX_BODY_BYTES} bytes")
-    if int(request.headers.get("content-length", 0)) > MAX_BODY_BYTES:
-        raise too_large
-    body = bytearray()
     try:
-        async for chunk in request.stream():
-            body += chunk
-            if len(body) > MAX_BODY_BYTES:
-                raise too_large
+        return await request.body()
     except ClientDisconnect:
         raise Refusal(400, "the connection closed before the body ended") from None
-    return bytes(body)

@@ -23,7 +23,8 @@ _logger = logging.getLogger(__name__)
 
 class _Parcel:
     def __init__(self, messages: Sequence[Message], insist: bool) -> None:
-        self.messages, self.insist = messages, insist
+        self.messages = messages
+        self.insist = insist
         sizes = [size_of(message) for message in messages]
         self.size = sum(sizes) + _BOOKKEEPING_BYTES * len(sizes)
         # A topic made by someone else may refuse it, which must not fail its neighbours.

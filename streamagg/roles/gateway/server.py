@@ -48,8 +48,10 @@ class Gateway:
     ) -> None:
         check_exposure(host, token)
         self.failure: BaseException | None = None
-        self._log, self._stopping = log, stopping
-        hub, recent = Hub(stopping), RecentAnswers()
+        self._log = log
+        self._stopping = stopping
+        hub = Hub(stopping)
+        recent = RecentAnswers()
         streams.set_function(hub.__len__)
         self._outputs = Outputs(topics, hub)
         self._outbox = Outbox(log)

@@ -36,8 +36,11 @@ _Held = TypeVar("_Held", bound=Table | Summaries)
 
 class Follower(Generic[_Held]):
     def __init__(self, topic: str, event: str, empty: Callable[[], _Held], hub: Hub) -> None:
-        self.topic, self.caught_up = topic, False
-        self._event, self._empty, self._hub = event, empty, hub
+        self.topic = topic
+        self.caught_up = False
+        self._event = event
+        self._empty = empty
+        self._hub = hub
         self._lock = threading.Lock()
         self._campaigns: dict[str, _Held] = {}
 
@@ -67,7 +70,8 @@ class Follower(Generic[_Held]):
                 if stopping.is_set():
                     return
             with self._lock:
-                self._campaigns, self.caught_up = fresh, True
+                self._campaigns = fresh
+                self.caught_up = True
             self._hub.refresh_all()
             while not stopping.is_set():
                 for chunk in _chunks(reader.poll(POLL_SECONDS)):
@@ -78,8 +82,9 @@ class Follower(Generic[_Held]):
     def _apply(self, campaigns: dict[str, _Held], records: list[Record]) -> list[Change]:
         changes = []
         for record in records:
+            value = record.value
             try:
-                key, value = orjson.loads(record.key or b""), record.value
+                key = orjson.loads(record.key or b"")
                 if not isinstance(key, list) or not all(isinstance(part, str) for part in key):
                     raise ValueError("the key is not a list of text")
                 if key[0] not in campaigns:

@@ -6,12 +6,15 @@ import time
 from collections.abc import AsyncIterator, Sequence
 from typing import NamedTuple
 
+from fastapi.sse import KEEPALIVE_COMMENT, format_sse_event
+
 MAX_STREAMS = 500
 MAX_PENDING_BYTES = 2 << 20
 
-_REFRESH = b"event: refresh\ndata: {}\n\n"
+_REFRESH = format_sse_event(event="refresh", data_str="{}")
 _PING_SECONDS = 15.0
-_ROW_SECONDS, _REFRESH_SECONDS = 0.05, 0.5
+_ROW_SECONDS = 0.05
+_REFRESH_SECONDS = 0.5
 
 
 class Change(NamedTuple):
@@ -19,10 +22,14 @@ class Change(NamedTuple):
     event: str
     data: bytes
 
+    def frame(self) -> bytes:
+        return format_sse_event(event=self.event, data_str=self.data.decode())
+
 
 class _Mailbox:
     def __init__(self, campaign: str | None, room: int) -> None:
-        self._campaign, self._room = campaign, room
+        self._campaign = campaign
+        self._room = room  # bytes
         self._pending: dict[tuple[str, ...], Change] = {}  # only a key's last value matters
         self._bytes = 0
         self._missed = True
@@ -40,13 +47,20 @@ class _Mailbox:
                     self.miss()
 
     def miss(self) -> None:
-        self._pending, self._bytes, self._missed = {}, 0, True
+        self._missed = True
+        self._clear()
 
     def take(self) -> bytes:
-        changes, missed = self._pending.values(), self._missed
-        self._pending, self._bytes, self._missed = {}, 0, False
-        frames = (b"event: %s\ndata: %s\n\n" % (c.event.encode(), c.data) for c in changes)
-        return _REFRESH if missed else b"".join(frames)
+        if self._missed:
+            self._missed = False
+            return _REFRESH
+        frames = b"".join(change.frame() for change in self._pending.values())
+        self._clear()
+        return frames
+
+    def _clear(self) -> None:
+        self._pending.clear()
+        self._bytes = 0
 
 
 class Hub:
@@ -79,7 +93,7 @@ class Hub:
                 with self._lock:
                     frames = mailbox.take()
                 if frames or time.monotonic() - sent_at > _PING_SECONDS:
-                    yield frames or b": ping\n\n"
+                    yield frames or KEEPALIVE_COMMENT
                     sent_at = time.monotonic()
                 await asyncio.sleep(_REFRESH_SECONDS if frames and not rows else _ROW_SECONDS)
         finally:

@@ -60,7 +60,8 @@ class Table:
             wanted &= np.array([search in name for name in self._folded], np.bool_)
         slots = self._ordered()
         slots = slots[wanted[slots]]
-        column, step = sort.removeprefix("-"), -1 if sort.startswith("-") else 1
+        column = sort.removeprefix("-")
+        step = -1 if sort.startswith("-") else 1
         if column in (self.COLUMNS.names or ()):
             chosen = slots[_smallest(step * self.columns[column][slots], offset + limit)]
         else:

@@ -3,6 +3,7 @@
 import logging
 import time
 from base64 import b64encode
+from codecs import BOM_UTF8
 from collections.abc import Callable
 from typing import Annotated, Any, TypeVar
 
@@ -50,9 +51,8 @@ def routes(topics: Topics, outbox: Outbox, recent: RecentAnswers) -> APIRouter:
     )
     async def post_events(request: Request, campaign: _Campaign = None) -> Response:
         """Write one event or a list. If any is invalid, none is written. 200 means durable."""
-        events, messages = await _read(
-            await json_body(request), lambda b: _batch(topics, b, campaign)
-        )
+        body = await json_body(request)
+        events, messages = await _read(body, lambda: _batch(topics, body, campaign))
         await outbox.write(messages)
         recent.note(events)
         return reply({"accepted": len(events)})
@@ -65,9 +65,9 @@ def routes(topics: Topics, outbox: Outbox, recent: RecentAnswers) -> APIRouter:
     ) -> Response:
         """Take Label Studio's annotations, edits and deletions."""
         fault = query_fault(request)
+        body = await json_body(request)
         events, messages, reason = await _read(
-            await json_body(request),
-            lambda b: _webhook(topics, b, campaign, question or None, fault),
+            body, lambda: _webhook(topics, body, campaign, question or None, fault)
         )
         await outbox.write(messages, insist=True)
         recent.note(events)
@@ -80,13 +80,13 @@ def _body(schema: dict[str, Any]) -> dict[str, Any]:
     return {"requestBody": {"required": True, "content": {"application/json": {"schema": schema}}}}
 
 
-async def _read(body: bytes, read: Callable[[bytes], _Result]) -> _Result:
-    return read(body) if len(body) < _INLINE_BYTES else await run_in_threadpool(read, body)
+async def _read(body: bytes, read: Callable[[], _Result]) -> _Result:
+    return read() if len(body) < _INLINE_BYTES else await run_in_threadpool(read)
 
 
 def _json(body: bytes) -> object:
     try:
-        return from_json(body.removeprefix(b"\xef\xbb\xbf"), allow_inf_nan=False)
+        return from_json(body.removeprefix(BOM_UTF8), allow_inf_nan=False)
     except ValueError as error:
         raise InputError(f"the body is not UTF-8 JSON: {error}") from None
 
@@ -96,7 +96,8 @@ def _batch(topics: Topics, body: bytes, campaign: str | None) -> tuple[list[Even
     items = parsed if isinstance(parsed, list) else [parsed]
     if len(items) > MAX_BATCH:
         raise Refusal(413, f"the batch is longer than the limit of {MAX_BATCH} events")
-    events, messages = [], []
+    events = []
+    messages = []
     for index, fields in enumerate(items):
         if campaign and isinstance(fields, dict):
             named = fields.get("campaign")
@@ -116,10 +117,13 @@ def _webhook(
     topics: Topics, body: bytes, campaign: str, question: str | None, fault: str | None
 ) -> tuple[list[Event], list[Message], str | None]:
     try:
-        events, problems = ([], [fault]) if fault else webhook.read(_json(body), campaign, question)
+        if fault:
+            raise InputError(fault)
+        events, problems = webhook.read(_json(body), campaign, question)
     except InputError as error:
-        events, problems = [], [str(error)]
-    messages = [event_message(topics, e.campaign, encode(fields_of(e))) for e in events]
+        events = []
+        problems = [str(error)]
+    messages = [event_message(topics, event.campaign, encode(fields_of(event))) for event in events]
     if not problems:
         return events, messages, None
     # Label Studio ignores the reply and never sends again, so a refusal would lose the payload.

@@ -202,9 +202,10 @@ class Replay:
         before = engine.estimator.estimates["label"][tasks]
         self._partition.apply(part, record.offset, None)
         if engine.revision and engine.revision["base"] == part.base:
-            state = engine.estimator.estimates
-            after, confidence = state["label"][tasks], state["confidence"][tasks].tolist()
-            names, classes = engine.graph.tasks, engine.classes.names
+            after = engine.estimator.estimates["label"][tasks]
+            confidence = engine.estimator.estimates["confidence"][tasks].tolist()
+            names = engine.graph.tasks
+            classes = engine.classes.names
             changes = [
                 (names[tasks[i]], classes[before[i]], classes[after[i]], confidence[i])
                 for i in np.flatnonzero(before != after)
