@@ -1,6 +1,6 @@
 """Reads journal format 1. It is released, so what it accepts never changes.
 
-A record is a JSON object with `format`, `kind`, and the fields that `RECORD_FIELDS` gives that
+A record is a JSON object with `format`, `kind`, and the fields that `KNOWN.records` gives that
 kind. Arrays of numbers are little-endian, in base64. An entry of a pack is one of:
 
     [time, origin, "answer", task, worker, label, id, count of unknown fields]
@@ -9,11 +9,13 @@ kind. Arrays of numbers are little-endian, in base64. An entry of a pack is one 
     {"time": ..., "origin": ..., ...}    a run of answers, in columns
 
 A column of text is [the texts end to end, their lengths in bytes]. One of empty texts is left out.
+
+A later format that only adds an event or a field can call `read` with its own `Known`.
 """
 
 from base64 import b64decode
 from collections.abc import Collection, Iterable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -25,13 +27,22 @@ from streamagg.journal.policy import Policy
 from streamagg.journal.records import JournalRecord, Pack, Republish, RevisionPart, Tick
 from streamagg.journal.texts import Texts
 
-RECORD_FIELDS = {
+
+class Known(NamedTuple):
+    """The names that a format has. Any other is refused."""
+
+    records: dict[str, set[str]]  # the fields of each kind of record
+    entries: dict[str, set[str]]  # the fields of each type of event
+    columns: set[str]  # of a run of answers
+
+
+_RECORD_FIELDS = {
     "pack": {"campaign", "entries", "sent", "max_campaigns"},
     "tick": {"now", "policy", "campaigns"},
     "republish": {"campaigns"},
     "revision": {"campaign", "base", "part", "parts", "report", "classes", "tasks", "posterior"},
 }
-ENTRY_FIELDS: dict[str, set[str]] = {
+_ENTRY_FIELDS: dict[str, set[str]] = {
     "retract": {"id", "task", "worker", "all"},
     "gold": {"task", "label"},
     "ban": {"worker"},
@@ -40,15 +51,16 @@ ENTRY_FIELDS: dict[str, set[str]] = {
     "retrain": set(),
     "spellings": {"labels"},
 }
-COLUMNS = {"time", "origin", "task", "worker", "id", "label", "labels", "unknown"}
+_COLUMNS = {"time", "origin", "task", "worker", "id", "label", "labels", "unknown"}
+KNOWN = Known(_RECORD_FIELDS, _ENTRY_FIELDS, _COLUMNS)
 
 
-def read(fields: dict[str, Any]) -> JournalRecord:
+def read(fields: dict[str, Any], known: Known = KNOWN) -> JournalRecord:
     kind = fields.pop("kind")
-    _refuse_unknown("kind of record", [kind], RECORD_FIELDS)
-    _refuse_unknown(f"field of a {kind}", fields, RECORD_FIELDS[kind])
+    _refuse_unknown("kind of record", [kind], known.records)
+    _refuse_unknown(f"field of a {kind}", fields, known.records[kind])
     if kind == "pack":
-        fields["entries"] = [_entry(stored) for stored in fields["entries"]]
+        fields["entries"] = [_entry(stored, known) for stored in fields["entries"]]
         return Pack(**fields)
     if kind == "tick":
         fields["policy"] = Policy(**fields["policy"])
@@ -60,22 +72,22 @@ def read(fields: dict[str, Any]) -> JournalRecord:
     return Republish(**fields)
 
 
-def _entry(stored: list[Any] | dict[str, Any]) -> PackEntry:
+def _entry(stored: list[Any] | dict[str, Any], known: Known) -> PackEntry:
     match stored:
         case dict():
+            _refuse_unknown("column", stored, known.columns)
             return _columns(stored)
         case [time, origin, "answer", task, worker, label, answer_id, unknown_fields]:
             return AnswerEntry(time, origin, task, worker, label, answer_id, unknown_fields)
     time, origin, kind, fields = stored
-    _refuse_unknown("type of event", [kind], ENTRY_FIELDS)
-    _refuse_unknown(f"field of a {kind}", fields, ENTRY_FIELDS[kind])
+    _refuse_unknown("type of event", [kind], known.entries)
+    _refuse_unknown(f"field of a {kind}", fields, known.entries[kind])
     if kind == "spellings":
         return Spellings(fields["labels"])
     return EventEntry.of(time, origin, kind, fields)
 
 
 def _columns(stored: dict[str, Any]) -> AnswerColumns:
-    _refuse_unknown("column", stored, COLUMNS)
     time = _numbers(stored["time"], "<i8").astype(np.int64)
     answers = AnswerColumns(
         time=time,

@@ -139,7 +139,7 @@ def test_a_lost_job_is_asked_for_again_ever_more_slowly():
 
 
 @pytest.mark.parametrize(
-    "value", [None, b"junk", b"[]", b'{"format":2,"kind":"pack"}', b'{"format":1,"kind":"new"}']
+    "value", [None, b"junk", b"[]", b'{"format":99,"kind":"pack"}', b'{"format":1,"kind":"new"}']
 )
 def test_an_unknown_journal_record_is_refused(value):
     with pytest.raises(FormatError):

@@ -1,5 +1,6 @@
 """The journal reads every older format, and halts on whatever it does not know."""
 
+import importlib
 import json
 
 import pytest
@@ -11,7 +12,8 @@ from streamagg.journal import format1, reading, writing
 from streamagg.journal.entries import to_entry
 from tests.engine.driving import Live
 
-NEWEST = format1
+NEWEST = importlib.import_module(f"streamagg.journal.format{journal.FORMAT}")
+NEXT = journal.FORMAT + 1
 
 
 def stored_pack(*events):
@@ -32,26 +34,36 @@ def test_the_format_that_is_written_is_the_newest_that_is_read():
 @pytest.mark.parametrize("kind", sorted(EVENT_TYPES))
 def test_the_newest_format_knows_every_field_of_an_event(kind):
     fields = EVENT_TYPES[kind].model_fields.keys() - {"type", "campaign", "time"}
-    known = NEWEST.COLUMNS if kind == "answer" else NEWEST.ENTRY_FIELDS.get(kind)
+    known = NEWEST.KNOWN.columns if kind == "answer" else NEWEST.KNOWN.entries.get(kind)
     advice = "a new event or field needs a new journal format: see docs/developers/architecture.md"
     assert known is not None, advice
     assert fields <= known, advice
 
 
 def test_a_new_format_is_read_beside_the_old(monkeypatch):
-    def read_format_2(fields):
+    def read_next_format(fields):
         fields["campaign"] = fields.pop("project")
-        return format1.read(fields)
+        return NEWEST.read(fields)
 
     old = stored_pack(Answer(task="t", worker="ann", label="x"))
     with monkeypatch.context() as next_release:
-        next_release.setitem(reading.READERS, 2, read_format_2)
-        next_release.setattr(writing, "FORMAT", 2)
+        next_release.setitem(reading.READERS, NEXT, read_next_format)
+        next_release.setattr(writing, "FORMAT", NEXT)
         new = stored_pack(Answer(task="t", worker="bo", label="x"))
         new["project"] = new.pop("campaign")
         assert Live().apply(decode(old)).apply(decode(new)).label("t")["answers"] == 2
-    with pytest.raises(FormatError, match="journal format 2 needs a newer streamagg"):
+    with pytest.raises(FormatError, match=f"journal format {NEXT} needs a newer streamagg"):
         decode(new)
+
+
+def test_a_format_that_only_adds_an_event_shares_the_old_reader():
+    entries = {kind: fields for kind, fields in NEWEST.KNOWN.entries.items() if kind != "gold"}
+    without_gold = NEWEST.KNOWN._replace(entries=entries)
+    pack = stored_pack(Gold(task="t", label="x"))
+    del pack["format"]
+    assert len(format1.read(dict(pack), NEWEST.KNOWN).entries) == 1
+    with pytest.raises(FormatError, match="'gold' needs a newer streamagg"):
+        format1.read(dict(pack), without_gold)
 
 
 @pytest.mark.parametrize(
