@@ -18,7 +18,9 @@ from benchmarks.processes import Server
 from streamagg.demo.simulate import simulate
 
 _CROWD = {"expert": 40, "ordinary": 130, "spammer": 25, "bot": 5}
-_PER_TASK, _BATCH, _REPEATS = 5, 5000, 30
+_PER_TASK = 5
+_BATCH = 5000
+_REPEATS = 30
 _ROUTES = (
     "overview",
     "labels",
@@ -57,7 +59,8 @@ def _serve(roles: str, folder: str) -> Iterator[httpx.Client]:
 def _cost(http: httpx.Client) -> str:
     families = text_string_to_metric_families(http.get("/metrics").text)
     values = {sample.name: sample.value for family in families for sample in family.samples}
-    memory, cpu = values["process_resident_memory_bytes"], values["process_cpu_seconds_total"]
+    memory = values["process_resident_memory_bytes"]
+    cpu = values["process_cpu_seconds_total"]
     return f"{memory / 2**20:.0f} MiB resident, {cpu:.1f} s of CPU so far"
 
 
@@ -86,8 +89,8 @@ def main() -> None:
         with _serve("intake,aggregator,gateway", folder) as http:
             _seconds_until(settled)
         with _serve("gateway", folder) as http:
-            seconds = _seconds_until(lambda: http.get("/v1/revisions").is_success)
-            print(f"replay of {len(events):,} answers: {seconds:.1f} s, {_cost(http)}", flush=True)
+            seconds = _seconds_until(lambda: http.get("/v1/votes?task=t77").is_success)
+            print(f"first votes of {len(events):,}: {seconds:.1f} s, {_cost(http)}", flush=True)
             for route in _ROUTES:
                 _time(route, partial(http.get, f"/v1/{route}"))
             _time("labels.csv", partial(http.get, "/v1/labels.csv"), 3)
