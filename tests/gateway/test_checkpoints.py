@@ -183,6 +183,13 @@ def test_a_store_that_fails_or_hangs_is_not_used(embedded, monkeypatch):
         released.set()
 
 
+def test_without_a_store_the_committed_offset_is_not_waited_for(embedded, monkeypatch):
+    answer(embedded, ANSWERS)
+    expected = replies(embedded)
+    monkeypatch.delattr(source, "committed_offset")
+    assert replies_without_a_store(embedded) == expected
+
+
 def test_a_checkpoint_of_records_that_the_log_has_lost_is_not_used(embedded, tmp_path):
     answer(embedded, ANSWERS)
     shutil.copytree(tmp_path / "log", tmp_path / "backup")

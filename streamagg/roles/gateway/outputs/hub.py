@@ -4,7 +4,8 @@ import asyncio
 import threading
 import time
 from collections.abc import AsyncIterator, Sequence
-from typing import NamedTuple
+from dataclasses import dataclass
+from functools import cached_property
 
 from fastapi.sse import KEEPALIVE_COMMENT, format_sse_event
 
@@ -17,12 +18,15 @@ _ROW_SECONDS = 0.05
 _REFRESH_SECONDS = 0.5
 
 
-class Change(NamedTuple):
+@dataclass
+class Change:
     key: tuple[str, ...]  # topic, campaign, and task or worker
     event: str
     data: bytes
 
+    @cached_property
     def frame(self) -> bytes:
+        """Made once for all streams, and only if one sends it."""
         return format_sse_event(event=self.event, data_str=self.data.decode())
 
 
@@ -54,7 +58,7 @@ class _Mailbox:
         if self._missed:
             self._missed = False
             return _REFRESH
-        frames = b"".join(change.frame() for change in self._pending.values())
+        frames = b"".join(change.frame for change in self._pending.values())
         self._clear()
         return frames
 

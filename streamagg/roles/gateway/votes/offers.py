@@ -86,8 +86,10 @@ class Offers:
             return np.zeros(len(votes), np.int64)
         _, offered, had = zip(*self._open.values(), strict=True)
         tasks = np.concatenate(offered)
+        known = tasks < len(votes)  # the copy that made an offer may have been ahead of this one
+        tasks = tasks[known]
         then = votes.copy()
-        np.minimum.at(then, tasks, np.concatenate(had))
+        np.minimum.at(then, tasks, np.concatenate(had)[known])
         claims: Array = np.bincount(tasks, minlength=len(votes)) - (votes - then)
         return np.maximum(claims, 0)
 

@@ -65,9 +65,11 @@ class Replays:
     def _afford(self, campaign: str) -> None:
         with self._lock:
             while sum(replay.size for replay in self._with_stand_ins()) > self._max_bytes:
+                if self._drop_idlest(campaign):
+                    continue
                 if doubled := [replay for replay in self._open.values() if replay.stand_in]:
                     doubled[0].dismiss_stand_in()
-                elif not self._drop_idlest(campaign):
+                else:
                     raise Refusal(
                         507,
                         f"this campaign's votes do not fit in the {self._max_bytes >> 20} MiB that "

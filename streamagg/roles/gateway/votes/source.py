@@ -44,6 +44,8 @@ class Source:
 
     def _load(self, partition: int, name: str, reserve: Callable[[int], None]) -> Checkpoint:
         journal = self.topics.journal_identity(self.log)
+        if not any(self.store.manifests(journal, partition)):
+            return Checkpoint()  # reading the offset below can wait on others' open transactions
         # A checkpoint beyond this is of records that the log has lost, say to an older backup.
         group = f"{self.topics.prefix}.aggregator"
         committed = committed_offset(self.log, self.topics, group, journal, partition)
