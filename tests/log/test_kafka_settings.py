@@ -162,6 +162,16 @@ def test_a_proxy_serves_only_remote_issuers(load, monkeypatch):
     assert proxy.forms == []
     assert kafka_oauth.proxy_for("https://outside.invalid/") == f"http://{address}"
     assert kafka_oauth.proxy_for("https://inside.invalid/") is None
+    monkeypatch.setenv("https_proxy", f"https://{address}")
+    assert kafka_oauth.proxy_for("https://outside.invalid/") == f"http://{address}"
+
+
+def test_a_proxys_refusal_is_named(load, monkeypatch):
+    with secured.token_issuer() as issuer, secured.token_issuer() as proxy:
+        monkeypatch.setattr(kafka_oauth, "proxy_for", lambda _: proxy.url)  # it knows no CONNECT
+        url = f"https://127.0.0.1:{issuer.server_port}/"
+        with pytest.raises(LogError, match="the proxy answered 501"):
+            load(OAUTH | {"OAUTH_TOKEN_URL": url}).tokens().token()
 
 
 def test_a_token_serves_until_it_expires_while_its_issuer_is_down(load, monkeypatch):

@@ -124,6 +124,8 @@ class FetchedTokens(AbstractTokenProvider):  # type: ignore[misc]
             return response.status_code, next(response.iter_bytes(_REPLY_BYTES), b"")
 
     def _unreachable(self, error: BaseException) -> LogError:
+        if isinstance(error, httpx.ProxyError):
+            return LogError(f"{self._endpoint} cannot be reached: the proxy answered {error}")
         cause: BaseException | None = error
         while cause and not isinstance(cause, OSError):
             cause = cause.__cause__ or cause.__context__
@@ -152,4 +154,5 @@ def proxy_for(url: str) -> str | None:
     proxy = getproxies().get("https")
     if not proxy or is_loopback(parts.hostname or "") or proxy_bypass(parts.netloc):
         return None
-    return proxy if "://" in proxy else f"http://{proxy}"
+    # People write https:// for an ordinary proxy. The tunnel is encrypted either way.
+    return "http://" + proxy.split("://")[-1]
