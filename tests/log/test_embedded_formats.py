@@ -141,7 +141,6 @@ def test_open_connections_halt_once_a_later_release_has_migrated(tmp_path):
         (f"PRAGMA user_version = {NEXT}", f"in log format {NEXT}"),
         ("PRAGMA application_id = 7", "another program"),
         ("ALTER TABLE records ADD COLUMN erased INTEGER", "does not: records.erased"),
-        ("CREATE TABLE notes (text TEXT)", "does not: notes.text"),
         ("ALTER TABLE records DROP COLUMN headers", "lacks .*records.headers"),
     ],
 )
@@ -152,8 +151,9 @@ def test_an_unknown_format_is_refused(tmp_path, change, complaint):
         log.describe("topic")
 
 
-def test_sqlites_own_upkeep_is_no_change_of_format(tmp_path):
+def test_upkeep_by_sqlite_or_a_backup_tool_is_no_change_of_format(tmp_path):
     log = filled(tmp_path)
     sql(tmp_path, "ANALYZE")
     sql(tmp_path, "VACUUM")
+    sql(tmp_path, "CREATE TABLE _backup_sequence (number INTEGER)")
     assert values(drain(log, "topic")) == [b"old"]

@@ -12,6 +12,7 @@ from pathlib import Path
 from streamagg.contract.errors import FormatError
 
 Migration = tuple[str, ...]  # SQL statements
+Columns = set[tuple[str, str]]  # each with its table
 
 APPLICATION_ID = int.from_bytes(b"sagg", "big")
 BLANK = 0  # the format of a file that holds nothing yet
@@ -71,28 +72,33 @@ def _checked_format(connection: sqlite3.Connection, path: Path) -> int:
     if application != APPLICATION_ID:
         raise FormatError(f"{path} is another program's database.")
     expected = _columns_after(MIGRATIONS[: known_format(connection, path)])
-    if unknown := sorted(found - expected):
+    our_tables = {table for table, _ in expected}  # a backup tool may keep its own beside them
+    if unknown := {(table, column) for table, column in found - expected if table in our_tables}:
         raise FormatError(
-            f"{path} has columns that log format {version} does not: {', '.join(unknown)}. "
+            f"{path} has columns that log format {version} does not: {_listed(unknown)}. "
             "Run the release that added them, or drop them."
         )
-    if missing := sorted(expected - found):
-        raise FormatError(f"{path} lacks columns of log format {version}: {', '.join(missing)}.")
+    if missing := expected - found:
+        raise FormatError(f"{path} lacks columns of log format {version}: {_listed(missing)}.")
     return int(version)
 
 
-def _columns(connection: sqlite3.Connection) -> set[str]:
-    """Each as TABLE.COLUMN. SQLite's own tables, such as those of ANALYZE, are left out."""
+def _columns(connection: sqlite3.Connection) -> Columns:
+    """SQLite's own tables, such as those of ANALYZE, are left out."""
     rows = connection.execute(
         """SELECT tables.name, columns.name
         FROM sqlite_master AS tables, pragma_table_info(tables.name) AS columns
         WHERE tables.type = 'table' AND tables.name NOT GLOB 'sqlite_*'"""
     )
-    return {f"{table}.{column}" for table, column in rows}
+    return set(rows)
+
+
+def _listed(columns: Columns) -> str:
+    return ", ".join(f"{table}.{column}" for table, column in sorted(columns))
 
 
 @cache
-def _columns_after(migrations: tuple[Migration, ...]) -> set[str]:
+def _columns_after(migrations: tuple[Migration, ...]) -> Columns:
     with closing(sqlite3.connect(":memory:")) as connection:
         _apply(connection, migrations)
         return _columns(connection)
