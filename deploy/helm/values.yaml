@@ -21,7 +21,7 @@ kafka:
     tokenUrl: ""
     scope: ""
 
-# Checkpoints and weights, which aggregators and trainers share. Gateways only read them.
+# Checkpoints and weights, which aggregators and trainers share. Gateways may read them.
 store:
   url: "" # s3://bucket/path; without it, the volume
   volume:
@@ -72,7 +72,7 @@ trainer:
 gateway:
   replicas: 1
   token: {name: "", key: token} # required, unless replicas is 0
-  onStoreNode: false # lets it read a ReadWriteOnce volume, but keeps it on that volume's node
+  readStore: false # a faster start, for which it gets the S3 keys or the volume
   service: {type: ClusterIP, port: 8000, annotations: {}}
   resources:
     requests: {cpu: 250m, memory: 2Gi}

@@ -70,7 +70,7 @@ def test_a_role_gets_only_the_secrets_that_it_uses():
         "intake": {"kafka-user"},
         "aggregator": {"kafka-user", "streamagg-s3"},
         "trainer": {"kafka-user", "streamagg-s3"},
-        "gateway": {"kafka-user", "streamagg-s3", "streamagg-token"},
+        "gateway": {"kafka-user", "streamagg-token"},
     }
 
 
@@ -98,11 +98,9 @@ def store_mounts(pod):
     return [mount for mount in pod["containers"][0]["volumeMounts"] if mount["name"] == "store"]
 
 
-@pytest.mark.parametrize(
-    ("examples", "on_store_node"), [([], True), (["gpu"], False), (["s3"], False)]
-)
-def test_the_gateway_reads_the_aggregators_store(examples, on_store_node):
-    rendered = pods(render(*examples, gateway={"onStoreNode": on_store_node}))
+@pytest.mark.parametrize("examples", [[], ["gpu"], ["s3"]])
+def test_the_gateway_reads_the_aggregators_store(examples):
+    rendered = pods(render(*examples, gateway={"readStore": True}))
     gateway = rendered["gateway"]
     aggregator = rendered["aggregator"]
     assert variables(gateway)["STREAMAGG_STORE"] == variables(aggregator)["STREAMAGG_STORE"]
@@ -113,7 +111,7 @@ def test_the_gateway_reads_the_aggregators_store(examples, on_store_node):
 
 def test_the_gateway_joins_a_single_node_volume_only_on_request():
     assert not store_mounts(pods(render())["gateway"])
-    joined = render(gateway={"onStoreNode": True})
+    joined = render(gateway={"readStore": True})
     assert set(of_kind(joined, "PodDisruptionBudget")) == {"intake"}
 
 

@@ -30,8 +30,8 @@ labels:
 {{/* The roles that use the store, with spaces between. */}}
 {{- define "streamagg.storeRoles" -}}
 aggregator trainer
-{{- /* A gateway can do without, so it is tied to the volume's node only on request. */}}
-{{- if or .Values.store.url (eq .Values.store.volume.accessMode "ReadWriteMany") .Values.gateway.onStoreNode }} gateway{{ end }}
+{{- /* A gateway faces clients and can do without, so it gets the keys or the volume only on request. */}}
+{{- if .Values.gateway.readStore }} gateway{{ end }}
 {{- end }}
 
 {{/* The roles that a ReadWriteOnce volume keeps on one node, with spaces between. */}}
