@@ -2,8 +2,8 @@
 
 from typing import Protocol
 
-from streamagg.files.formats import delimited, parquet, records, workbook
-from streamagg.files.formats.records import Objects
+from streamagg.files.formats import delimited, json_records, parquet, workbook
+from streamagg.files.formats.json_records import Objects
 from streamagg.files.formats.source import Source
 from streamagg.files.formats.table import HeaderRules, Table
 from streamagg.files.reading import Reading
@@ -18,7 +18,7 @@ class Format(Protocol):
 
 
 # Binary formats come first, because asking for `source.lines` refuses what is not text.
-FORMATS: list[Format] = [workbook, parquet, records]
+FORMATS: list[Format] = [workbook, parquet, json_records]
 
 
 def read_content(source: Source, headers: HeaderRules, reading: Reading) -> Table | Objects:

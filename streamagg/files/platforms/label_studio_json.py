@@ -3,7 +3,7 @@
 from typing import Any
 
 from streamagg.contract.errors import InputError
-from streamagg.files.formats.records import Records
+from streamagg.files.formats.json_records import Records
 from streamagg.files.platforms import label_studio
 from streamagg.files.platforms.ledger import Ledger
 from streamagg.files.platforms.questions import Question, choose

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Protocol
 
 from streamagg.contract.errors import InputError
-from streamagg.files.formats.records import Objects, Records
+from streamagg.files.formats.json_records import Objects, Records
 from streamagg.files.formats.table import Table
 from streamagg.files.platforms import (
     appen,

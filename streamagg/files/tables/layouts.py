@@ -1,7 +1,7 @@
 """Chooses how a file that is no platform's export is laid out."""
 
 from streamagg.contract.errors import InputError
-from streamagg.files.formats.records import Objects
+from streamagg.files.formats.json_records import Objects
 from streamagg.files.formats.table import Table
 from streamagg.files.reading import Reading, Rows
 from streamagg.files.tables.columns import Columns

@@ -5,7 +5,7 @@ from typing import Any
 
 from streamagg.contract.errors import InputError
 from streamagg.contract.events import EVENT_TYPES
-from streamagg.files.formats.records import Objects, Records, keys_of
+from streamagg.files.formats.json_records import Objects, Records, keys_of
 from streamagg.files.formats.table import NO_LINE, Table, cell_text, plain
 from streamagg.files.reading import LineError, Reading, Rows
 from streamagg.files.tables import ids
