@@ -11,7 +11,8 @@ from streamagg.engine.footprint import footprint
 from streamagg.engine.online.estimator import ESTIMATE
 from streamagg.engine.online.registry import DEFAULT_KIND, ESTIMATORS
 from streamagg.engine.publishing import views
-from streamagg.engine.revising import votes_of
+from streamagg.engine.revising import apply_fit, votes_of
+from streamagg.models.votes import Fit
 from streamagg.roles.gateway.votes.explanations import confusion, explain
 from streamagg.roles.gateway.votes.offers import Offers
 from tests.engine.driving import Live, answer, random_events, random_journal
@@ -21,6 +22,7 @@ from tests.engine.toy_estimator import VoteCount
 
 SMALL = {"tasks": 12, "workers": 6}
 MANY_CLASSES = {"tasks": 40, "workers": 3, "rare_labels": 30}
+DECLINES_REVISIONS = {VoteCount}  # the committee has no effect on these
 
 
 @pytest.fixture(autouse=True, params=[*ESTIMATORS.values(), VoteCount], ids=lambda e: e.__name__)
@@ -59,6 +61,14 @@ def test_gold_pins_a_label_and_scores_its_voters():
     assert [label[field] for field in ("label", "confidence", "source")] == ["y", 1, "gold"]
     assert (label["status"], worker.gold_answers, worker.gold_accuracy) == ("done", 1, 0)
     assert live.send({"type": "gold", "task": "t", "label": None}).label("t")["label"] == "x"
+
+
+def test_a_revision_replaces_a_label_unless_the_estimator_declines_them(estimator):
+    engine = Live().send(answer("t", "a", "x"), answer("u", "a", "y")).settle().engine
+    apply_fit(engine, "auto", Fit(np.array([[0.1, 0.9], [0.1, 0.9]], np.float32)), base=100)
+    label = views.all_labels(engine, 0)[0]
+    expected = ("x", "online") if estimator in DECLINES_REVISIONS else ("y", "revised")
+    assert (label["label"], label["source"]) == expected, "write `revise`, or decline above"
 
 
 def test_a_banned_worker_moves_no_task():
@@ -158,6 +168,14 @@ def test_its_footprint_grows_with_the_classes():
 def test_open_tasks_are_offered():
     live = Live().send(*agreeing("done", "x", "abcdef"), answer("open", "a", "y")).settle()
     assert live.engine.graph.tasks.take(Offers().choose(live.engine, "new", [], 5)) == ["open"]
+
+
+def test_an_offer_of_tasks_that_this_copy_lacks_is_passed_over():
+    offers = Offers()
+    ahead = Live().send(*(answer(f"t{n}", "a", "x") for n in range(5000)))
+    offers.choose(ahead.engine, "first", [], 100)
+    behind = Live().send(answer("t0", "a", "x"))
+    assert offers.choose(behind.engine, "second", [], 5).tolist() == [0]
 
 
 def test_the_public_campaign_runs_on_it():

@@ -5,6 +5,7 @@ import pytest
 import torch
 
 from streamagg.contract.errors import InputError
+from streamagg.models import registry
 from streamagg.models.classic import dawid_skene, decoy, ebcc
 from streamagg.models.committee import members
 from streamagg.models.committee.calibration import calibrate, correlation
@@ -109,7 +110,8 @@ def test_members_that_fail_are_left_out_with_the_reason(monkeypatch):
         "ebcc": "out of memory",
         "decoy": "the fit diverged",
     }
-    assert set(result.members) == {"one-coin", "ds", "shared-confusion"}
+    everyone = {member.name for member in registry.members()}
+    assert set(result.members) == everyone - set(result.left_out)
     assert all(name.startswith("shared-confusion/") for name in result.weights)
     assert accuracy(VOTES, result.posterior, TRUTH) > 0.85
 

@@ -47,6 +47,7 @@ def weighted_vote(problem):
 
 TOY = Member("toy", weighted_vote, weight=2, gold=GoldUse.CROSS_FITTED, warm_starts=True)
 MEMBERS = [*registry.members(), TOY]
+CLOSED_FORM = set()  # the names of members that do not iterate, and so need no budget
 VOTES, TRUTH = mixed_crowd(tasks=150)
 WITH_GOLD = with_gold(VOTES, TRUTH, 30)
 
@@ -120,7 +121,9 @@ def test_gold_reaches_it_as_its_record_says_and_never_the_gold_tasks_own_row(mem
 def test_with_no_time_it_does_not_train_but_still_answers(member):
     hurried = checked(member, WITH_GOLD, budget=Budget(0))
     assert hurried.epochs == 0
-    assert not np.array_equal(hurried.posterior, cold(member).posterior)
+    if member.name not in CLOSED_FORM:
+        same = np.array_equal(hurried.posterior, cold(member).posterior)
+        assert not same, "stop iterating when `problem.budget` is spent, or list it in CLOSED_FORM"
 
 
 @every_member

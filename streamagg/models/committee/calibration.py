@@ -14,11 +14,13 @@ DOUBT = 0.15  # mass spread over all classes for a task of five votes
 FULL_DISSENT = 0.1  # a crowd that dissents less than this earns proportionally less doubt
 FULL_CORRELATION = 0.02  # ... and so does one whose errors are less correlated than this
 ENOUGH_CHECKED = 100
+ENOUGH_CHECKED_SHARE = 0.5  # of all votes
+ENOUGH_PER_WORKER_AND_CLASS = 10
 RARE = 0.01  # of an even share of the votes; below it, a class counts in proportion
 
 
 def checked_votes(graph: Graph, gold: Ints) -> int:
-    """Votes that another vote, or gold, can be held against: all that says who is reliable."""
+    """All votes but the first of each task without gold. Only these say who is reliable."""
     return graph.E - int(np.count_nonzero(graph.degree[gold < 0]))
 
 
@@ -27,20 +29,26 @@ def shrink_to_majority(problem: Problem, posterior: Floats) -> Floats:
     graph = problem.graph
     checked = checked_votes(graph, problem.gold)
     # Enough in all, and enough either for each vote or for each worker and class.
-    density = max(2 * checked / graph.E, checked / (10 * graph.K * np.count_nonzero(graph.volume)))
-    trust = np.where(graph.degree[:, None] > 0, min(1.0, checked / ENOUGH_CHECKED, density), 0.0)
+    workers = np.count_nonzero(graph.volume)
+    in_all = checked / ENOUGH_CHECKED
+    for_votes = checked / (ENOUGH_CHECKED_SHARE * graph.E)
+    for_workers = checked / (ENOUGH_PER_WORKER_AND_CLASS * graph.K * workers)
+    evidence = min(1.0, in_all, max(for_votes, for_workers))
+    trust = np.where(graph.degree[:, None] > 0, evidence, 0.0)
     return pin(trust * posterior + (1 - trust) * majority(graph, problem.gold), problem.gold)
 
 
 def calibrate(graph: Graph, posterior: Floats) -> Floats:
-    """[T, K] with room left for a crowd that is wrong together. No label changes.
+    """[T, K] with room left for a crowd that is wrong together.
 
     Models that take votes as independent are near certain after a few that agree, yet on real
     crowds about one such task in fifteen is wrong. Each row p becomes
 
-        normalise(normalise(p ** power) + doubt / K),   doubt = level * sqrt(5 / the task's votes)
+        normalise(normalise(p ** power) + doubt * presence / sum(presence))
+        doubt = level * sqrt(5 / the task's votes)
 
     where `power` tends to 1 and `level` to nearly 0 as the workers' errors become independent.
+    `presence` is 1 for all but very rare classes, so only a near tie with one can change a label.
     """
     dissent = 1 - posterior[graph.task, graph.label].mean()
     # With few tasks a correlation cannot be ruled out.
@@ -49,7 +57,8 @@ def calibrate(graph: Graph, posterior: Floats) -> Floats:
     # A mistyped label is a class too, but must not change every task's confidence.
     presence = np.minimum(1.0, graph.counts.sum(axis=0) * graph.K / (RARE * graph.E))
     classes = max(2.0, float(presence.sum()))
-    power = 1 + dependence * (BINARY_POWER - 1 + CLASS_POWER * graph.depth * (1 - 2 / classes))
+    sharpening = CLASS_POWER * graph.depth * (1 - 2 / classes)  # none with two classes
+    power = 1 + dependence * (BINARY_POWER - 1 + sharpening)
     level = DOUBT * dependence * min(1.0, dissent / FULL_DISSENT) + 1e-3
     doubt = level * np.sqrt(5 / np.maximum(graph.degree, 1))
     spread = doubt[:, None] * np.maximum(presence, 1e-3) / classes

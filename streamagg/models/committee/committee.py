@@ -28,14 +28,14 @@ def fit(problem: Problem, device: str | None) -> Fit:
     """Fit the members, weigh them, average them and calibrate the result. Blocks meanwhile."""
     results = fit_members(problem, device)
     posterior, shares = pool(problem, results.trained)
-    weights: Weights = {}
+    parameters: Weights = {}
     for name, trained in results.trained.items():
-        weights |= with_prefix(f"{name}/", trained.weights)
+        parameters |= with_prefix(f"{name}/", trained.weights)
     neural = {member.name for member in registry.members() if member.neural}
     networks = [trained for name, trained in results.trained.items() if name in neural]
     return Fit(
         posterior=posterior.astype(np.float32),
-        weights=weights,
+        weights=parameters,
         warm=any(network.warm for network in networks),
         epochs=max((network.epochs for network in networks), default=0),
         device=results.device,

@@ -8,12 +8,12 @@ from typing import NamedTuple
 from streamagg.engine.footprint import footprint
 from streamagg.engine.partition import LiveCampaign
 from streamagg.engine.publishing import views
+from streamagg.engine.status import STATUSES
 from streamagg.roles.runtime.metrics import Metrics
 
 NAMED_CAMPAIGNS = 50
 OTHERS = "(other)"
 _NAME_LENGTH = 100
-_STATUSES = ("needs_more", "done", "escalate")
 _OUTCOMES = ("votes", "skips", "outside_classes", "banned_votes", "superseded")
 
 
@@ -46,7 +46,7 @@ def show(metrics: Metrics, campaigns: Mapping[str, CampaignGauges]) -> None:
     for name, gauges in campaigns.items():
         sums[labels.get(name, OTHERS)].update(gauges.counts)
     metrics.tasks.values = {
-        (label, status): sums[label][status] for label in sums for status in _STATUSES
+        (label, status): sums[label][status] for label in sums for status in STATUSES
     }
     metrics.answers.values = {
         (label, outcome): sums[label][outcome] for label in sums for outcome in _OUTCOMES
