@@ -8,8 +8,8 @@ import jsonschema
 import pytest
 
 from streamagg.contract.errors import InputError
-from streamagg.roles import service
 from streamagg.roles.gateway.guard import MAX_BODY_BYTES, check_exposure
+from streamagg.roles.service import process
 from tests.gateway.serving import Api, running
 from tests.roles.running import get
 
@@ -25,7 +25,7 @@ def test_another_address_needs_a_token(embedded, monkeypatch, host):
     def listen(*_):
         raise Listening
 
-    monkeypatch.setattr(service, "listen", listen)  # so that nothing really listens there
+    monkeypatch.setattr(process, "listen", listen)  # so that nothing really listens there
     for token in (None, ""):
         with pytest.raises(InputError, match="STREAMAGG_TOKEN"):
             embedded.serve("gateway", host=host, token=token)

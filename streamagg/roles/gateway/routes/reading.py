@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, TextIO
 
 import orjson
 from fastapi import APIRouter, Query, Response
-from fastapi.sse import EventSourceResponse
+from fastapi.responses import StreamingResponse
 
 from streamagg.contract.events import DEFAULT_CAMPAIGN, OptionalText
 from streamagg.contract.outputs import CampaignSummary, TaskLabel, WorkerReliability
@@ -31,6 +31,12 @@ _Either = Literal["answers", "-answers", "version", "-version"]
 
 class _Csv(Response):
     media_type = "text/csv"
+
+
+class _Events(StreamingResponse):
+    """FastAPI's own class takes one event at a time, and the hub sends them in batches."""
+
+    media_type = "text/event-stream"
 
 
 def routes(outputs: Outputs, hub: Hub) -> APIRouter:
@@ -113,7 +119,7 @@ def routes(outputs: Outputs, hub: Hub) -> APIRouter:
         outputs.summary(campaign)
         return _download(outputs.workers, campaign, write_workers, "workers.csv")
 
-    @router.get("/stream", response_class=EventSourceResponse, status_code=200)
+    @router.get("/stream", response_class=_Events, status_code=200)
     async def get_stream(
         campaign: Annotated[OptionalText, Query(description="By default, all.")] = None,
         rows: Annotated[bool, Query(description="If false, send only `refresh`.")] = True,
@@ -125,7 +131,7 @@ def routes(outputs: Outputs, hub: Hub) -> APIRouter:
         outputs.require_caught_up()
         if len(hub) >= MAX_STREAMS:
             raise Refusal(503, f"this gateway already has {MAX_STREAMS} open streams")
-        return EventSourceResponse(hub.stream(campaign, rows), headers={"X-Accel-Buffering": "no"})
+        return _Events(hub.stream(campaign, rows), headers={"X-Accel-Buffering": "no"})
 
     return router
 
