@@ -64,9 +64,10 @@ def test_confusion(birds):
     said = sum(answer.worker == "bot-1" for answer in birds.answers)
     assert np.sum(bot["counts"], axis=0) == pytest.approx([said, 0, 0], abs=0.1)
     assert np.sum(bot["rates"], axis=1) == pytest.approx(1, abs=1e-3)
-    (row,) = birds.get("workers", search="ordinary-2")["items"]
-    rates = birds.get("confusion", worker="ordinary-2")["rates"]
-    assert np.diag(rates) == pytest.approx([row["per_class"][c] for c in CLASSES], abs=0.03)
+    # Not the published row, which is sent again only when the overall accuracy moves.
+    ordinary = birds.get("confusion", worker="ordinary-2")
+    per_class = [ordinary["reliability"]["per_class"][name] for name in CLASSES]
+    assert np.diag(ordinary["rates"]) == pytest.approx(per_class, abs=0.001)
     assert birds.ask("confusion", worker="nobody").status_code == 404
     assert birds.ask("votes", task="nothing").status_code == 404
 
