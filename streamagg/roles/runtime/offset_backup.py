@@ -16,9 +16,13 @@ _logger = logging.getLogger(__name__)
 
 def committed_offset(log: Log, topics: Topics, group: str, identity: str, partition: int) -> int:
     """The group's, for one who is not a member, in the topic of this `identity`. Blocks."""
-    with closing(log.reader(topics.positions)) as reader:
-        copies = {record.key: record.value for record in reader.drain()}
+    copies = _read_copies(log, topics.positions)
     return int(copies.get(output_key(group, identity, str(partition))) or 0)
+
+
+def _read_copies(log: Log, topic: str) -> dict[bytes | None, bytes | None]:
+    with closing(log.reader(topic)) as reader:
+        return {record.key: record.value for record in reader.drain()}
 
 
 class OffsetBackup:
@@ -69,8 +73,7 @@ class OffsetBackup:
         used = [number for number in partitions if number in bounds and bounds[number].end > 0]
         if not used:  # the usual case, which must not wait for other roles' open transactions
             return {}
-        with closing(self._log.reader(self._backup)) as reader:
-            copies = {record.key: record.value for record in reader.drain()}
+        copies = _read_copies(self._log, self._backup)
         offsets = {partition: int(copies.get(self._key(partition)) or 0) for partition in used}
         return {partition: offset for partition, offset in offsets.items() if offset > 0}
 
