@@ -69,4 +69,12 @@ def _fit_alone(model: Model, problem: Problem, device: str | None) -> Fit:
     with torch_ready(device) as chosen:
         trained = model.fit(replace(problem, device=chosen))
     posterior = shrink_to_majority(problem, trained.posterior).astype(np.float32)
-    return Fit(posterior, trained.weights, trained.warm, trained.epochs, chosen)
+    return Fit(
+        posterior=posterior,
+        weights=trained.weights,
+        warm=trained.warm,
+        epochs=trained.epochs,
+        device=chosen,
+        ambiguity=trained.ambiguity,
+        credibility=trained.credibility,
+    )

@@ -42,6 +42,9 @@ class Trained:
     warm: bool = False
     epochs: int = 0
     maturity: float = 1.0  # under 1 while it is owed epochs; see warm.WarmStart.maturity
+    # LAA's readings, with NaN where it has none. See neural/laa_readings.py.
+    ambiguity: Floats | None = None  # [T]
+    credibility: Floats | None = None  # [W]
 
 
 class GoldUse(Enum):

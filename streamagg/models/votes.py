@@ -39,3 +39,6 @@ class Fit:
     device: str = "cpu"
     members: dict[str, float] = field(default_factory=dict)  # a committee's shares, summing to 1
     left_out: dict[str, str] = field(default_factory=dict)  # member -> why it failed
+    # As in `Trained`, if an LAA model took part.
+    ambiguity: NDArray[np.float64] | None = None  # [T]
+    credibility: NDArray[np.float64] | None = None  # [W]

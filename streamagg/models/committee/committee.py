@@ -33,6 +33,7 @@ def fit(problem: Problem, device: str | None) -> Fit:
         parameters |= with_prefix(f"{name}/", trained.weights)
     neural = {member.name for member in registry.members() if member.neural}
     networks = [trained for name, trained in results.trained.items() if name in neural]
+    laa = results.trained.get("laa-o")
     return Fit(
         posterior=posterior.astype(np.float32),
         weights=parameters,
@@ -41,6 +42,8 @@ def fit(problem: Problem, device: str | None) -> Fit:
         device=results.device,
         members=shares,
         left_out=results.left_out,
+        ambiguity=laa.ambiguity if laa else None,
+        credibility=laa.credibility if laa else None,
     )
 
 

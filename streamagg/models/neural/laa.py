@@ -20,6 +20,7 @@ from streamagg.models.classic.majority import majority
 from streamagg.models.compute.graph import Graph, pin, require_room
 from streamagg.models.compute.loops import Floats, normalise
 from streamagg.models.model import Problem, Trained
+from streamagg.models.neural import laa_readings
 from streamagg.models.neural.batches import batches, chunks
 from streamagg.models.neural.laa_network import AXES, Input, Network
 from streamagg.models.neural.training import MAX_PARAMETERS, adam, array, parameters, seeded, step
@@ -31,6 +32,7 @@ RELEARN = 4  # more of the learning rate for each share reset, as few epochs mus
 BATCH_CELLS = 500_000  # votes x classes x classes in one epoch
 MIN_BATCH_VOTES = 500
 CHUNK_CELLS = 2_000_000  # votes x classes in one prediction
+READABLE_FROM = 0.5  # maturity; a classifier with less training makes everyone look like a guesser
 
 # For the search.
 VALIDATION_SHARE = 0.2
@@ -58,29 +60,7 @@ VARIANTS = {
 }
 
 
-@dataclass(frozen=True, kw_only=True)
-class Laa(Trained):
-    """With the paper's readings of the workers and tasks."""
-
-    clarity: Floats  # [T, I], z of eq. 11 and 14: small for an ambiguous task; 1 under LAA-B
-    blocks: Floats  # [W, I, K said, K inferred], the weight blocks of eq. 8
-
-    @property
-    def ambiguity(self) -> Floats:
-        """[T] from 0 to 1, falling as the task's aspect weights grow (section 3.6)."""
-        result: Floats = 1 / (1 + self.clarity.sum(axis=1))
-        return result
-
-    @property
-    def credibility(self) -> Floats:
-        """[W, I] how far a source's diagonal weights stand above its others (section 3.5)."""
-        K = self.blocks.shape[-1]
-        diagonal = np.trace(self.blocks, axis1=2, axis2=3)
-        result: Floats = diagonal / K - (self.blocks.sum(axis=(2, 3)) - diagonal) / (K * (K - 1))
-        return result
-
-
-def fit(problem: Problem, variant: str) -> Laa:
+def fit(problem: Problem, variant: str) -> Trained:
     """One of `VARIANTS`. Raises TooLargeError or DivergedError."""
     settings = VARIANTS[variant]
     if problem.search:
@@ -88,7 +68,7 @@ def fit(problem: Problem, variant: str) -> Laa:
     return train(problem, settings)
 
 
-def train(problem: Problem, settings: Settings) -> Laa:
+def train(problem: Problem, settings: Settings) -> Trained:
     """Minimise eq. 7 on all tasks."""
     graph = problem.graph
     network = build(graph, settings, problem.seed)
@@ -99,19 +79,31 @@ def train(problem: Problem, settings: Settings) -> Laa:
     stream = problem.budget.limit(inputs(problem, graph.degree > 0, schedule.epochs))
     done = sum(1 for _ in descend(network, graph, stream, settings, schedule))
 
+    belief, borne_out = predict(problem, network)
+    maturity = warm_start.maturity(done)
+    posterior = maturity * belief + (1 - maturity) * majority(graph, problem.gold)
+    trained = warm_start.result(pin(posterior, problem.gold), parameters(network), done)
+    if maturity < READABLE_FROM:
+        return trained
+    credibility = laa_readings.credibility(graph, belief, borne_out)
+    ambiguity = laa_readings.ambiguity(graph, belief, credibility) if settings.aspects else None
+    return replace(trained, ambiguity=ambiguity, credibility=credibility)
+
+
+def predict(problem: Problem, network: Network) -> tuple[Floats, Floats]:
+    """[T, K] q(y | v), and [W] how many of a worker's votes the others on their tasks bear out."""
+    graph = problem.graph
     belief = np.empty((graph.T, graph.K))
-    clarity = np.empty((graph.T, max(settings.aspects, 1)))
+    borne_out = np.zeros(graph.W)
     parts, again = itertools.tee(chunks(graph, max(CHUNK_CELLS // graph.K, MIN_BATCH_VOTES)))
     for chunk, v in zip(parts, Input.each(problem, again), strict=True):
         with torch.no_grad():
-            log_q, z = network.classify(v)
+            log_q, _ = network.classify(v)
+            expected = array(network.expect_each_vote(v))
         belief[chunk.tasks] = array(log_q.exp().T)
-        clarity[chunk.tasks] = array(z.T)
-    maturity = warm_start.maturity(done)
-    posterior = maturity * normalise(belief) + (1 - maturity) * majority(graph, problem.gold)
-    trained = warm_start.result(pin(posterior, problem.gold), parameters(network), done)
-    blocks = array(network.classifier.permute(2, 0, 3, 1))
-    return Laa(**vars(trained), clarity=clarity, blocks=blocks)
+        shared = graph.degree[chunk.tasks][chunk.task] > 1
+        borne_out += np.bincount(chunk.worker, shared * expected, graph.W)
+    return normalise(belief), borne_out
 
 
 def grid(base: Settings) -> list[Settings]:

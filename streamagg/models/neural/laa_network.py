@@ -80,6 +80,15 @@ class Network(nn.Module):
         logits = (z[:, None] * _times(v, self.classifier).view(blocks, K, -1)).sum(0)
         return (logits + self.classifier_bias[:, None]).log_softmax(0), z
 
+    def expect_each_vote(self, v: Input) -> Tensor:
+        """[E] q(y = the vote's label | v without that vote)."""
+        blocks, K = self.classifier.shape[:2]
+        logits = _times_others(v, self.classifier).view(blocks, K, len(v.label))
+        if self.aspects:
+            logits = logits * softplus(_times_others(v, self.aspect) + self.aspect_bias)[:, None]
+        q = (logits.sum(0) + self.classifier_bias[:, None]).softmax(0)
+        return q.gather(0, v.label[None]).squeeze(0)
+
     def reconstruct(self, v: Input, z: Tensor) -> Tensor:
         """[K, B] log p(v | y) for every class y (eq. 3, 10, 13 into eq. 4)."""
         blocks, K, _, W = self.reconstructor.shape
@@ -112,5 +121,16 @@ def _by_task(v: Input, values: Tensor) -> Tensor:
 
 def _times(v: Input, weight: Tensor) -> Tensor:
     """The product of v with [..., W, K] weights, as [R, B]."""
+    return _by_task(v, _by_vote(v, weight))
+
+
+def _times_others(v: Input, weight: Tensor) -> Tensor:
+    """For each vote, that product over its task's other votes, as [R, E]."""
+    own = _by_vote(v, weight)
+    return _pick(_by_task(v, own), v.task) - own
+
+
+def _by_vote(v: Input, weight: Tensor) -> Tensor:
+    """Each vote's entries of [..., W, K] weights, as [R, E]."""
     W, K = weight.shape[-2:]
-    return _by_task(v, _pick(weight.view(-1, W * K), v.worker * K + v.label))
+    return _pick(weight.view(-1, W * K), v.worker * K + v.label)
