@@ -21,6 +21,7 @@ def aggregate(
     method: str = "auto",
     seed: int = 0,
     workers: bool = False,
+    readings: bool = False,
 ) -> pd.DataFrame:
     """Turn a frame of answers into one label for each task. Blocks while it trains.
 
@@ -41,6 +42,9 @@ def aggregate(
         For the methods that train.
     workers
         Whether to return the workers' reliabilities in place of the labels.
+    readings
+        Whether to add LAA's column: `ambiguity` for tasks, or `credibility` for workers. It is
+        NaN unless the method includes an LAA model, as "auto" does.
 
     Returns
     -------
@@ -82,4 +86,4 @@ def aggregate(
     campaign.add([*gold_events, *events])
     if method != "online":
         campaign.revise(method, seed=seed)
-    return campaign.workers() if workers else campaign.labels()
+    return campaign.workers(readings=readings) if workers else campaign.labels(readings=readings)

@@ -233,11 +233,11 @@ class Campaign:
         (row,) = views.worker_rows(self._engine, np.array([number]), self._version)
         return WorkerReliability(**row)
 
-    def labels(self) -> "pd.DataFrame":
+    def labels(self, *, readings: bool = False) -> "pd.DataFrame":
         """Every task's label, indexed by task. Blocks to refine the estimates to convergence.
 
         The columns are `label`, `confidence`, `answers`, `status`, `source`, `majority` and
-        `tie`, as in `TaskLabel`.
+        `tie`, as in `TaskLabel`. `readings` adds `ambiguity`.
 
         Examples
         --------
@@ -252,13 +252,13 @@ class Campaign:
 
         self._settle()
         labels = views.Labels(self._engine, views.listed_tasks(self._engine), self._version)
-        return label_frame(labels.columns(), self._sort_keys)
+        return label_frame(labels.columns(), self._sort_keys, readings)
 
-    def workers(self) -> "pd.DataFrame":
+    def workers(self, *, readings: bool = False) -> "pd.DataFrame":
         """Every worker's reliability, indexed by worker. Blocks as `labels` does.
 
         The columns are `accuracy`, `answers`, `low` and `high` (the interval), `gold_answers`,
-        `gold_accuracy` and `flags`, as in `WorkerReliability`.
+        `gold_accuracy` and `flags`, as in `WorkerReliability`. `readings` adds `credibility`.
 
         Examples
         --------
@@ -272,7 +272,8 @@ class Campaign:
         from streamagg.api.frames import worker_frame
 
         self._settle()
-        return worker_frame(views.all_workers(self._engine, self._version), self._sort_keys)
+        rows = views.all_workers(self._engine, self._version)
+        return worker_frame(rows, self._sort_keys, readings)
 
     def summary(self) -> CampaignSummary:
         """The counts, classes, settings and last revision. Blocks as `labels` does.

@@ -91,14 +91,16 @@ def gold_in(gold: Any) -> list[Gold]:
     return events
 
 
-def label_frame(columns: Mapping[str, Array], keys: SortKeys) -> pd.DataFrame:
-    return _sorted_frame("task", _LABEL_DTYPES, columns, keys)
+def label_frame(columns: Mapping[str, Array], keys: SortKeys, readings: bool) -> pd.DataFrame:
+    dtypes = _LABEL_DTYPES | {"ambiguity": "float64"} if readings else _LABEL_DTYPES
+    return _sorted_frame("task", dtypes, columns, keys)
 
 
-def worker_frame(rows: Iterable[Row], keys: SortKeys) -> pd.DataFrame:
+def worker_frame(rows: Iterable[Row], keys: SortKeys, readings: bool) -> pd.DataFrame:
+    dtypes = _WORKER_DTYPES | {"credibility": "float64"} if readings else _WORKER_DTYPES
     flat = [flat_worker(row) for row in rows]
-    columns = {name: np.fromiter((row[name] for row in flat), object) for name in _WORKER_DTYPES}
-    return _sorted_frame("worker", _WORKER_DTYPES, columns, keys)
+    columns = {name: np.fromiter((row[name] for row in flat), object) for name in dtypes}
+    return _sorted_frame("worker", dtypes, columns, keys)
 
 
 def _sorted_frame(

@@ -33,6 +33,7 @@ def aggregate(
     seed: Annotated[int, option("seed", "For the methods that train.", min=0, max=2**32 - 1)] = 0,
     search: Annotated[bool, option("search", "Choose LAA's settings by validation loss.")] = False,
     workers: options.Workers = False,
+    readings: options.Readings = False,
     campaign: Annotated[str | None, option("campaign", "Which, if the file has several.")] = None,
     question: options.Question = None,
     columns: options.Columns = None,
@@ -72,7 +73,11 @@ def aggregate(
             with bars.step(f"Fitting {method}"):
                 revise_once(engine, method, seed, search)
     labels = views.all_labels(engine, version=0)
-    print_csv(views.all_workers(engine, version=0) if workers else labels, workers)
+    rows = views.all_workers(engine, version=0) if workers else labels
+    print_csv(rows, workers, readings)
+    reading = "credibility" if workers else "ambiguity"
+    if readings and all(row[reading] is None for row in rows):
+        note(f"No {reading}: it takes --method auto, laa-o or laa-l, and tasks with several votes.")
     _report(views.summary_row(engine, len(labels), version=0))
 
 

@@ -91,9 +91,9 @@ def campaign_name(text: str | None) -> str | None:
         raise InputError(f"--campaign: {error}") from None
 
 
-def print_csv(rows: Iterable[Mapping[str, Any]], workers: bool) -> None:
+def print_csv(rows: Iterable[Mapping[str, Any]], workers: bool, readings: bool) -> None:
     from streamagg.files.write import write_labels, write_workers
 
     write = write_workers if workers else write_labels
-    write(rows, sys.stdout)
+    write(rows, sys.stdout, readings)
     sys.stdout.flush()  # a closed pipe or a full disk shows here, and not as the program exits

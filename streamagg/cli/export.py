@@ -14,6 +14,7 @@ from streamagg.log.topics import Topics
 def export(
     campaign: Annotated[str | None, option("campaign", "Which, if there are several.")] = None,
     workers: options.Workers = False,
+    readings: options.Readings = False,
     kafka: options.Kafka = None,
     prefix: options.Prefix = DEFAULT_PREFIX,
     data_dir: options.DataDir = options.DEFAULT_DATA_DIR,
@@ -27,7 +28,7 @@ def export(
         name = choose_campaign(campaign_name(campaign), summaries)
         topic = topics.workers if workers else topics.labels
         rows = current(log, topic, bars.track).values()
-    print_csv((row for row in rows if row["campaign"] == name), workers)
+    print_csv((row for row in rows if row["campaign"] == name), workers, readings)
     if name not in summaries:
         note("Nothing is published yet. Is `streamagg serve` running?")
         return

@@ -40,6 +40,9 @@ Timezone = Annotated[
 ]
 GoldFile = Annotated[Path | None, option("gold", "A file of true labels: task, label.")]
 Workers = Annotated[bool, option("workers", "Print workers instead of labels.")]
+Readings = Annotated[
+    bool, option("readings", "Add LAA's column: a task's ambiguity, or a worker's credibility.")
+]
 Kafka = Annotated[
     str | None, option("kafka", "Brokers. Without them, the embedded log.", metavar="HOST:PORT")
 ]

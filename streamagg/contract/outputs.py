@@ -43,6 +43,9 @@ class TaskLabel(_Output):
         "needs_more", "done", or "escalate" for a task still unsure at `max_answers`.
     source
         "online", "revised" or "gold".
+    ambiguity
+        From 0, where many credible workers agree, to 1, where the votes say no more than a guess.
+        It is as of the last revision, and None unless that included an LAA model.
     version
         Of two records of one task, the newer has the higher version.
 
@@ -67,6 +70,12 @@ class TaskLabel(_Output):
     tie: bool = Field(description="Another class is as likely; the first by name was taken.")
     status: str = Field(description="needs_more, done or escalate.")
     source: str = Field(description="online, revised or gold.")
+    ambiguity: float | None = Field(
+        default=None,
+        ge=0,
+        le=1,
+        description="How far credible votes conflict or are few, by the last revision's LAA.",
+    )
     version: int = Field(description="The journal offset that made this record due.")
 
 
@@ -87,6 +96,9 @@ class WorkerReliability(_Output):
         Their accuracy by true class, for the classes that they have met.
     flags
         Any of "spammer", "adversarial", "drifting" and "banned".
+    credibility
+        How far the other votes on their tasks bear them out: 1 is always, 0 is as for a guesser,
+        and below 0 is less. It is as of the last revision, and None unless that included LAA.
     version
         Of two records of one worker, the newer has the higher version.
 
@@ -111,6 +123,12 @@ class WorkerReliability(_Output):
     gold_accuracy: float | None
     per_class: dict[str, float] = Field(description="Accuracy by true class, where there is data.")
     flags: list[str] = Field(description="Any of spammer, adversarial, drifting and banned.")
+    credibility: float | None = Field(
+        default=None,
+        ge=-1,
+        le=1,
+        description="How far other votes bear them out, by the last revision's LAA. 0 is chance.",
+    )
     version: int
 
 

@@ -16,6 +16,7 @@ from streamagg.engine.kernels.graph import ANSWER
 from streamagg.engine.latest import Latest
 from streamagg.engine.online.estimator import VOTE, Revised
 from streamagg.engine.online.registry import DEFAULT_KIND, ESTIMATORS
+from streamagg.engine.readings import Readings
 from streamagg.engine.settings import Settings
 from streamagg.engine.tables import Array, Arrays, Snapshot, grown, nest, unnest
 from streamagg.journal.columns import AnswerColumns, PackEntry, in_columns
@@ -39,6 +40,8 @@ class Engine:
         self.settings = Settings()
         self.counts: Counter[str] = Counter()
         self.revision: dict[str, Any] | None = None
+        self.ambiguity = Readings()  # by task
+        self.credibility = Readings()  # by worker
         self.gold_accuracy = Rolling(Mean, window_size=_GOLD_WINDOW)
         self._banned: Array = np.zeros(0, np.bool_)
         self._touched: list[Array] = []
@@ -100,6 +103,7 @@ class Engine:
         posteriors = np.maximum(part.posterior, _LEAST_PROBABILITY)
         revised = Revised(tasks, posteriors, np.full(len(tasks), part.base))
         self.revision["changed"] += self._overlay(revised, part.classes)
+        self._take_readings(part, tasks)
         return True
 
     def settle(self) -> None:
@@ -277,6 +281,16 @@ class Engine:
         normalised = mapped[usable] / mass[usable, None]
         return self.estimator.revise(Revised(tasks[usable], normalised, bases[usable]))
 
+    def _take_readings(self, part: RevisionPart, revised_tasks: Array) -> None:
+        first = part.part == 0
+        last = not self._parts_left
+        tasks = np.concatenate([revised_tasks, self.graph.tasks.find_all(part.unrevised)])
+        changed = self.ambiguity.revise(tasks, part.ambiguity, first, last)
+        self.estimator.moved_tasks[changed] = True
+        workers = self.graph.workers.find_all(part.workers)
+        changed = self.credibility.revise(workers, part.credibility, first, last)
+        self.estimator.moved_workers[changed] = True
+
     def snapshot(self) -> Snapshot:
         estimator = self.estimator.snapshot(len(self.graph.tasks), len(self.graph.workers))
         meta = {
@@ -291,13 +305,21 @@ class Engine:
             "bans": self._bans.stored,
             "configured": self._configured.stored,
         }
-        return meta, {**nest("graph", self.graph.snapshot()), **nest("online", estimator)}
+        arrays = {
+            **nest("graph", self.graph.snapshot()),
+            **nest("online", estimator),
+            **nest("ambiguity", self.ambiguity.snapshot()),
+            **nest("credibility", self.credibility.snapshot()),
+        }
+        return meta, arrays
 
     @classmethod
     def restore(cls, meta: dict[str, Any], arrays: Arrays) -> Self:
         engine = cls(meta["name"])
         engine.graph = Graph.restore(unnest("graph", arrays))
         engine.estimator = type(engine.estimator).restore(unnest("online", arrays))
+        engine.ambiguity = Readings.restore(unnest("ambiguity", arrays))
+        engine.credibility = Readings.restore(unnest("credibility", arrays))
         engine._gold = Latest(meta["gold"])
         engine._bans = Latest(meta["bans"])
         engine._configured = Latest(meta["configured"])

@@ -1,18 +1,32 @@
 """From a campaign to the arrays that batch methods take, and from their fit to a revision."""
 
 from collections import Counter
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from streamagg.contract.errors import StreamaggError
+from streamagg.contract.outputs import to_json
 from streamagg.engine.campaign import Engine
+from streamagg.engine.tables import Array
 from streamagg.journal.records import RevisionPart
 from streamagg.models.votes import Fit, Votes
 
-_PART_TASKS = 2000
+_PART_NAMES = 2000  # of tasks and workers
 _PART_BYTES = 256 << 10
-_PROBABILITY_BYTES = 6  # in a journal record, at most
+_NUMBER_BYTES = 6  # in a journal record, at most
+
+
+@dataclass
+class _Group:
+    """What goes into one part, by place in the fit."""
+
+    revised: list[int] = field(default_factory=list)
+    unrevised: list[int] = field(default_factory=list)
+    workers: list[int] = field(default_factory=list)
+    names: int = 0
+    size: int = 0
 
 
 def votes_of(engine: Engine) -> Votes:
@@ -53,14 +67,15 @@ def revision_parts(
     tied = tasks["tie"] & ~tasks["revised"]
     # With a single class a model is certain by construction, which says nothing.
     revisable = (tasks["votes"] > 0) & ~tasks["pinned"] & ~tied & (len(classes) > 1)
-    groups: list[list[int]] = [[]]
-    size = 0
+    workers = {} if fit.credibility is None else _latest_periods(votes_of(engine).workers)
+    groups = [_Group()]
     for t in np.flatnonzero(revisable).tolist():
-        if len(groups[-1]) == _PART_TASKS or size > _PART_BYTES:
-            groups.append([])
-            size = 0
-        groups[-1].append(t)
-        size += len(names[t]) + _PROBABILITY_BYTES * len(classes)
+        _room_for(groups, names[t], len(classes) + 1).revised.append(t)
+    if fit.ambiguity is not None:
+        for t in np.flatnonzero(~revisable & np.isfinite(fit.ambiguity)).tolist():
+            _room_for(groups, names[t], 1).unrevised.append(t)
+    for w, name in workers.items():
+        _room_for(groups, name, 1).workers.append(w)
     report: dict[str, Any] = {
         "answers": engine.counts["answers"],
         "method": method,
@@ -72,14 +87,44 @@ def revision_parts(
         "seconds": round(seconds, 2),
         "finished": round(finished, 3),
     }
-    parts = []
-    for number, group in enumerate(groups):
-        named = [names[t] for t in group]
-        posterior = fit.posterior[group]
-        parts.append(
-            RevisionPart(engine.name, base, number, len(groups), report, classes, named, posterior)
+    return [
+        RevisionPart(
+            campaign=engine.name,
+            base=base,
+            part=number,
+            parts=len(groups),
+            report=report,
+            classes=classes,
+            tasks=[names[t] for t in group.revised],
+            posterior=fit.posterior[group.revised],
+            unrevised=[names[t] for t in group.unrevised],
+            ambiguity=_some(fit.ambiguity, group.revised + group.unrevised),
+            workers=[workers[w] for w in group.workers],
+            credibility=_some(fit.credibility, group.workers),
         )
-    return parts
+        for number, group in enumerate(groups)
+    ]
+
+
+def _latest_periods(workers: list[str]) -> dict[int, str]:
+    """Each named worker, by the place of their last period among the workers of `votes_of`."""
+    places = {worker.partition(":")[2]: place for place, worker in enumerate(workers)}
+    return {place: name for name, place in places.items() if name}
+
+
+def _room_for(groups: list[_Group], name: str, numbers: int) -> _Group:
+    """The group that takes a name and its numbers: the last, or a new one if that is full."""
+    if groups[-1].names == _PART_NAMES or groups[-1].size > _PART_BYTES:
+        groups.append(_Group())
+    group = groups[-1]
+    group.names += 1
+    group.size += len(to_json(name)) + _NUMBER_BYTES * numbers
+    return group
+
+
+def _some(readings: Array | None, places: list[int]) -> Array | None:
+    """As precise as the journal keeps them, so that a file and a deployment agree."""
+    return None if readings is None else readings[places].astype(np.float32)
 
 
 def apply_fit(engine: Engine, method: str, fit: Fit, base: int = 0) -> None:

@@ -16,14 +16,15 @@ _NEEDS_QUOTES = re.compile(r'[,;\t"\r\n]')  # some locales split at semicolons
 _LAST_DECIMAL = 1e-6
 
 
-def write_labels(rows: Iterable[Mapping[str, Any]], out: TextIO) -> None:
+def write_labels(rows: Iterable[Mapping[str, Any]], out: TextIO, readings: bool = False) -> None:
     """Write rows shaped like `TaskLabel`, in natural order of the task."""
-    _write(LABEL_COLUMNS, rows, out)
+    _write((*LABEL_COLUMNS, "ambiguity") if readings else LABEL_COLUMNS, rows, out)
 
 
-def write_workers(rows: Iterable[Mapping[str, Any]], out: TextIO) -> None:
+def write_workers(rows: Iterable[Mapping[str, Any]], out: TextIO, readings: bool = False) -> None:
     """Write rows shaped like `WorkerReliability`, in natural order of the worker."""
-    _write(WORKER_COLUMNS, map(flat_worker, rows), out)
+    columns = (*WORKER_COLUMNS, "credibility") if readings else WORKER_COLUMNS
+    _write(columns, map(flat_worker, rows), out)
 
 
 def flat_worker(row: Mapping[str, Any]) -> dict[str, Any]:
@@ -35,7 +36,8 @@ def flat_worker(row: Mapping[str, Any]) -> dict[str, Any]:
 def _write(columns: tuple[str, ...], rows: Iterable[Mapping[str, Any]], out: TextIO) -> None:
     out.write(",".join(columns) + "\n")
     for row in sorted(rows, key=lambda row: natural_order(row[columns[0]])):
-        out.write(",".join(_cell(row[column]) for column in columns) + "\n")
+        # A row that an older release published has no readings.
+        out.write(",".join(_cell(row.get(column)) for column in columns) + "\n")
 
 
 def _cell(value: object) -> str:

@@ -1,7 +1,7 @@
 """The journal: the ordered records from which every campaign's state follows.
 
 A record is a pack of entries, a tick, a request to republish, or a part of a revision. `writing`
-turns records into bytes of the newest format, and `reading` reads every format there has been.
+turns records into bytes, and `reading` reads every format there has been.
 """
 
 from streamagg.journal.reading import decode

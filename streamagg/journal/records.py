@@ -37,7 +37,7 @@ class Republish:
 
 @dataclass(frozen=True)
 class RevisionPart:
-    """The posteriors that the trainer found for some of a campaign's tasks."""
+    """The posteriors that the trainer found for some of a campaign's tasks, and LAA's readings."""
 
     campaign: str
     base: int  # the last journal offset that the models saw
@@ -47,6 +47,10 @@ class RevisionPart:
     classes: list[str]
     tasks: list[str]
     posterior: Array  # [tasks, classes]
+    unrevised: Sequence[str] = ()  # tasks that have a reading and no posterior
+    ambiguity: Array | None = None  # [tasks + unrevised]
+    workers: Sequence[str] = ()
+    credibility: Array | None = None  # [workers]
 
 
 JournalRecord = Pack | Tick | Republish | RevisionPart

@@ -1,4 +1,7 @@
-"""Writes records in the newest format. The reader of that format describes it."""
+"""Writes each record in the oldest format that can hold it. That format's reader describes it.
+
+So an older release can still take over until the journal holds something that it does not know.
+"""
 
 from base64 import b64encode
 from collections.abc import Iterator, Sequence
@@ -10,7 +13,7 @@ from streamagg.journal.columns import AnswerColumns, PackEntry, in_columns
 from streamagg.journal.entries import AnswerEntry, EventEntry, Spellings
 from streamagg.journal.records import Republish, RevisionPart, Tick
 
-FORMAT = 1
+FORMAT = 2  # the newest
 PACK_EVENTS = 500
 _PACK_BYTES = 256 << 10
 _COLUMNS_FROM = 4  # answers in a row; fewer are smaller one by one
@@ -21,7 +24,7 @@ def encode_packs(campaign: str, entries: Sequence[PackEntry], **fields: int) -> 
     for start in range(0, len(entries), PACK_EVENTS):
         some = entries[start : start + PACK_EVENTS]
         stored = [_entry(entry) for entry in in_columns(some, _COLUMNS_FROM)]
-        data = _record("pack", campaign=campaign, **fields, entries=stored)
+        data = _record(1, "pack", campaign=campaign, **fields, entries=stored)
         if len(data) <= _PACK_BYTES or len(some) == 1:
             yield data
         else:
@@ -33,16 +36,27 @@ def encode_packs(campaign: str, entries: Sequence[PackEntry], **fields: int) -> 
 def encode(record: Tick | Republish | RevisionPart) -> bytes:
     match record:
         case Tick(now, policy, campaigns):
-            return _record("tick", now=now, policy=policy._asdict(), campaigns=campaigns)
+            return _record(1, "tick", now=now, policy=policy._asdict(), campaigns=campaigns)
         case Republish(campaigns):
-            return _record("republish", campaigns=campaigns)
+            return _record(1, "republish", campaigns=campaigns)
         case RevisionPart():
-            fields = vars(record) | {"posterior": _numbers(record.posterior, "<f4")}
-            return _record("revision", **fields)
+            return _revision(record)
 
 
-def _record(kind: str, **fields: Any) -> bytes:
-    return to_json({"format": FORMAT, "kind": kind, **fields})
+def _revision(part: RevisionPart) -> bytes:
+    fields: dict[str, Any] = vars(part) | {"posterior": _numbers(part.posterior, "<f4")}
+    if part.ambiguity is None and part.credibility is None:
+        for name in ("unrevised", "ambiguity", "workers", "credibility"):
+            del fields[name]
+        return _record(1, "revision", **fields)
+    for name in ("ambiguity", "credibility"):
+        if fields[name] is not None:
+            fields[name] = _numbers(fields[name], "<f4")
+    return _record(2, "revision", **fields)
+
+
+def _record(version: int, kind: str, **fields: Any) -> bytes:
+    return to_json({"format": version, "kind": kind, **fields})
 
 
 def _entry(entry: PackEntry) -> list[Any] | dict[str, Any]:

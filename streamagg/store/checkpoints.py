@@ -6,6 +6,8 @@ because a new manifest reuses the older blobs of campaigns that have not changed
 
 from typing import NamedTuple
 
+import numpy as np
+
 from streamagg.contract.errors import CorruptError
 from streamagg.engine.partition import LiveCampaign
 from streamagg.store.blob import Contents, Meta, pack
@@ -13,9 +15,22 @@ from streamagg.store.errors import refuse_unknown
 from streamagg.store.store import Manifest, Store
 from streamagg.store.versions import Upgrades, stamped, upgraded
 
-FORMAT = 1
-MANIFEST_UPGRADES: Upgrades = {}
-CAMPAIGN_UPGRADES: Upgrades = {}
+FORMAT = 2
+
+
+def _campaign_1_to_2(contents: Contents) -> Contents:
+    """Format 2 holds LAA's readings. An older campaign has none, and has shown none."""
+    arrays = dict(contents.arrays)
+    for reading in ("ambiguity", "credibility"):
+        arrays[f"{reading}/values"] = np.zeros(0, np.float32)
+        arrays[f"{reading}/renewed"] = np.zeros(0, np.bool_)
+    shown_workers = len(arrays["shown/workers.accuracy"])
+    arrays["shown/workers.credibility"] = np.full(shown_workers, np.nan, np.float32)
+    return Contents(contents.meta, arrays)
+
+
+MANIFEST_UPGRADES: Upgrades = {1: lambda unchanged: unchanged}
+CAMPAIGN_UPGRADES: Upgrades = {1: _campaign_1_to_2}
 
 
 class PartitionMeta(NamedTuple):
@@ -45,8 +60,8 @@ def load_campaign(store: Store, manifest: Manifest, name: str) -> LiveCampaign:
     """Blocks. Raises `StoreError`, `CorruptError`, or `FormatError` for a newer streamagg's."""
     check_format(manifest)  # a newer manifest may give its blobs another meaning
     stored = store.load_blob(manifest, name)
-    meta, arrays = upgraded("checkpoint", stored, CAMPAIGN_UPGRADES, FORMAT)
     try:
+        meta, arrays = upgraded("checkpoint", stored, CAMPAIGN_UPGRADES, FORMAT)
         return LiveCampaign.restore(meta, arrays)
     except KeyError as error:
         raise CorruptError(f"the blob of {name!r:.80} lacks {error}") from None

@@ -9,6 +9,7 @@ import pyarrow as pa
 import pytest
 
 from streamagg import Campaign, InputError, aggregate
+from streamagg.demo.simulate import simulate
 
 CLEAN = pd.DataFrame({"task": [*"1122"], "worker": [*"abab"], "label": ["1", "1", "0", None]})
 
@@ -134,3 +135,14 @@ def test_an_empty_frame_gives_an_empty_one():
 def test_faults_are_named(frame, gold, message):
     with pytest.raises(InputError, match=message):
         labels(frame, gold=gold)
+
+
+@pytest.mark.parametrize(("workers", "column"), [(False, "ambiguity"), (True, "credibility")])
+def test_readings_are_a_last_column_for_those_who_ask(workers, column):
+    crowd = simulate({"expert": 3, "spammer": 1}, 40, 3, "xy")
+    frame = pd.DataFrame([answer.model_dump(include={*CLEAN}) for answer in crowd.answers])
+    plain = labels(frame, workers=workers)
+    unread = labels(frame, workers=workers, readings=True)
+    pd.testing.assert_frame_equal(unread, plain.assign(**{column: np.nan}))
+    read = aggregate(frame, method="laa-o", workers=workers, readings=True)
+    assert read[column].between(-1, 1).all()

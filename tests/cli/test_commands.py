@@ -45,9 +45,10 @@ def test_demo_shows_revisions_and_beats_the_majority_vote(tmp_path):
 
 
 def test_aggregate_revises_once_by_default(answers):
-    done = run("aggregate", answers)
+    done = run("aggregate", answers, "--readings")
     assert done.stdout.startswith("task,label,confidence,answers,status,source")
     rows = table(done)
+    assert all(0 <= float(row["ambiguity"]) <= 1 for row in rows)
     assert {row["source"] for row in rows} == {"revised"}
     assert sum(row["label"] == CROWD.truth[row["task"]] for row in rows) > 260
     assert "1,500 votes on 300 tasks" in done.stderr

@@ -1,5 +1,6 @@
 import csv
 import io
+from functools import partial
 
 import pytest
 from hypothesis import given, settings
@@ -41,6 +42,15 @@ def test_worker_csv():
         "worker,accuracy,answers,low,high,gold_answers,gold_accuracy,flags\n"
         "'@w,0.500000,9,0.250000,0.750000,0,,spammer banned\n"
     )
+
+
+def test_readings_are_a_last_column_for_those_who_ask():
+    rows = [label("t1", ambiguity=0.25), label("t2", ambiguity=None), label("t3")]
+    assert "ambiguity" not in written(rows)
+    lines = written(rows, partial(write_labels, readings=True)).splitlines()
+    cells = [line.rpartition(",") for line in lines]
+    assert [before for before, _, _ in cells] == written(rows).splitlines()
+    assert [last for _, _, last in cells] == ["ambiguity", "0.250000", "", ""]
 
 
 def test_the_order_is_natural_and_total():

@@ -10,8 +10,10 @@ import numpy as np
 import pytest
 
 from streamagg import Answer
-from streamagg.contract.errors import FormatError
+from streamagg.contract.errors import CorruptError, FormatError
 from streamagg.engine.partition import LiveCampaign
+from streamagg.engine.publishing import views
+from streamagg.engine.publishing.due import Due
 from streamagg.log.embedded.log import EmbeddedLog
 from streamagg.log.topics import Topics
 from streamagg.roles.runtime import topic_watch
@@ -92,6 +94,25 @@ def next_checkpoint_format():
         patch.setattr(LiveCampaign, "snapshot", snapshot_with_costs)
         patch.setattr(LiveCampaign, "restore", restore_with_costs)
         yield checkpoints.FORMAT
+
+
+def test_a_campaign_of_format_1_gains_every_array_and_no_reading(old):
+    stored = old.files.load_blob(old.manifest(), "default")
+    upgraded = checkpoints.CAMPAIGN_UPGRADES[1](stored).arrays
+    campaign = old.campaign("default")
+    assert upgraded.keys() == campaign.snapshot()[1].keys()
+    assert {row["ambiguity"] for row in views.all_labels(campaign.engine, 0)} == {None}
+    assert {row["credibility"] for row in views.all_workers(campaign.engine, 0)} == {None}
+    due = Due()
+    campaign.collect(99, 100, due)
+    assert [key for key, _ in due] == [("campaigns", "default")]
+
+
+def test_a_campaign_that_lacks_what_its_upgrade_needs_is_damaged(old):
+    (path,) = old.store.rglob(old.manifest().blobs["default"])
+    old.rewrite(path, lambda fields, arrays: arrays.pop("shown/workers.accuracy"))
+    with pytest.raises(CorruptError, match="lacks 'shown/workers"):
+        old.campaign("default")
 
 
 def test_a_new_checkpoint_format_is_read_beside_the_old(old, caplog):

@@ -3,8 +3,10 @@
 import csv
 import re
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from urllib.parse import urlencode
 
+import numpy as np
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
@@ -194,7 +196,10 @@ def test_a_revision_shows_what_it_changed(visit, api, shared):
         engine = run_online(api.campaign, answers)
         records = shared.records(shared.topics.journal)
         last = [r for r in records if b"spammer-1" in r.value][-1]
-        parts = revision_parts(engine, "mv", fit("mv", votes_of(engine)), last.offset, 0.1)
+        expect(page.locator(".reading")).to_have_count(0)
+        readings = {"ambiguity": np.full(60, 0.25), "credibility": np.zeros(6)}
+        result = replace(fit("mv", votes_of(engine)), **readings)
+        parts = revision_parts(engine, "mv", result, last.offset, 0.1)
         shared.produce(shared.topics.journal, map(journal.encode, parts), last.partition)
 
         task = ids(page, "changes").first.text_content()
@@ -203,6 +208,8 @@ def test_a_revision_shows_what_it_changed(visit, api, shared):
         was, became = row(page, "changes", task).locator(".label").all_text_contents()
         assert was == before[task]["label"] != became
         expect(page.locator("#gold-label")).to_have_value(became)
+        expect(page.locator("#why")).to_contain_text("Ambiguity 0.25")
+        expect(page.locator("#confusion")).to_contain_text("Credibility 0.00")
 
 
 def test_a_first_visit_with_a_token_and_a_restart(browser, embedded):

@@ -129,6 +129,9 @@ def test_any_text_is_an_id(shared, api):
         assert response.headers["content-disposition"] == f'attachment; filename="{route}"'
         ids = {row[0] for row in list(csv.reader(io.StringIO(response.text)))[1:]}
         assert ids == {*ODD, "'=1+1"} - {"=1+1"}
+    for route, column in {"labels.csv": "ambiguity", "workers.csv": "credibility"}.items():
+        header = api.ask(route).text.partition("\n")[0]
+        assert api.ask(route, readings=True).text.startswith(f"{header},{column}\n")
 
 
 def test_totals_survive_rewrites_and_deletions():

@@ -2,18 +2,29 @@
 
 import importlib
 import json
+from dataclasses import replace
 
+import numpy as np
 import pytest
 
 from streamagg import Answer, Gold, journal
 from streamagg.contract.errors import FormatError
 from streamagg.contract.events import EVENT_TYPES
-from streamagg.journal import format1, reading, writing
+from streamagg.journal import format1, reading
 from streamagg.journal.entries import to_entry
-from tests.engine.driving import Live
+from streamagg.journal.policy import Policy
+from tests.engine.driving import Live, revision
 
 NEWEST = importlib.import_module(f"streamagg.journal.format{journal.FORMAT}")
 NEXT = journal.FORMAT + 1
+PLAIN = revision(0, {"t": [0.5, 0.5]}, ["x", "y"])
+WITH_READINGS = replace(
+    PLAIN,
+    unrevised=["u"],
+    ambiguity=np.array([0.25, np.nan]),
+    workers=["ann"],
+    credibility=np.array([-0.5]),
+)
 
 
 def stored_pack(*events):
@@ -26,8 +37,8 @@ def decode(fields):
     return journal.decode(json.dumps(fields).encode())
 
 
-def test_the_format_that_is_written_is_the_newest_that_is_read():
-    assert max(reading.READERS) == journal.FORMAT
+def test_every_format_up_to_the_newest_is_read():
+    assert sorted(reading.READERS) == list(range(1, journal.FORMAT + 1))
     assert reading.READERS[journal.FORMAT] is NEWEST.read
 
 
@@ -48,8 +59,7 @@ def test_a_new_format_is_read_beside_the_old(monkeypatch):
     old = stored_pack(Answer(task="t", worker="ann", label="x"))
     with monkeypatch.context() as next_release:
         next_release.setitem(reading.READERS, NEXT, read_next_format)
-        next_release.setattr(writing, "FORMAT", NEXT)
-        new = stored_pack(Answer(task="t", worker="bo", label="x"))
+        new = stored_pack(Answer(task="t", worker="bo", label="x")) | {"format": NEXT}
         new["project"] = new.pop("campaign")
         assert Live().apply(decode(old)).apply(decode(new)).label("t")["answers"] == 2
     with pytest.raises(FormatError, match=f"journal format {NEXT} needs a newer streamagg"):
@@ -90,3 +100,28 @@ def test_a_single_answer_with_a_further_value_is_refused():
     pack["entries"][0].append("novel")
     with pytest.raises(FormatError):
         decode(pack)
+
+
+def test_a_record_that_holds_nothing_new_is_written_in_format_1():
+    records = [journal.Tick(0, Policy()), journal.Republish(), PLAIN]
+    stored = [json.loads(journal.encode(record)) for record in records]
+    for fields in [*stored, stored_pack(Answer(task="t", label="x"), Gold(task="t", label="x"))]:
+        assert fields.pop("format") == 1
+        assert format1.read(fields)
+
+
+@pytest.mark.parametrize("part", [WITH_READINGS, replace(WITH_READINGS, ambiguity=None)])
+def test_readings_are_written_in_format_2_and_read_back(part):
+    fields = json.loads(journal.encode(part))
+    assert fields["format"] == 2
+    np.testing.assert_equal(vars(decode(fields)), vars(part))
+    with pytest.raises(FormatError, match="'unrevised' needs a newer streamagg"):
+        decode(fields | {"format": 1})
+
+
+@pytest.mark.parametrize(
+    "change", [{"novel": 1}, {"workers": []}, {"unrevised": []}, {"credibility": 7}], ids=str
+)
+def test_readings_that_do_not_fit_their_names_are_refused(change):
+    with pytest.raises(FormatError):
+        decode(json.loads(journal.encode(WITH_READINGS)) | change)

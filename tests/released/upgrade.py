@@ -2,11 +2,15 @@
 
     python -m tests.released.upgrade e873fc7 [--kafka HOST:PORT]
 
+It goes back before any revision, since one with LAA's readings is in a newer journal format. Then
+it upgrades again, and revises.
+
 The release is a commit or a checkout's folder, and runs on the packages installed here. Without
 `--kafka`, a broker is started. It takes minutes, so it is not part of the test suite.
 """
 
 import argparse
+import shutil
 import tempfile
 import uuid
 from contextlib import ExitStack, closing
@@ -40,12 +44,15 @@ def ask_to_republish(installation):
         Deployment(log, topics, folder / "store").produce(topics.journal, [scenario.REPUBLISH])
 
 
-def take_over(installation, before, comparable, worker):
-    """Serve what other code left, check it against its outputs, and return the outputs after."""
+def take_over(installation, before, comparable, worker, *, source, warm=None):
+    """Serve what other code left, check it against its outputs, and return the outputs after.
+
+    It must restore from `source`. Unless `warm` is None it also revises, and must start so.
+    """
     summaries = {name: before["campaigns", name] for name in CAMPAIGNS}
     # Without this the topics could keep their rows, whatever state had been restored.
     ask_to_republish(installation)
-    with installation.serve(trainer=True) as server:
+    with installation.serve(trainer=warm is not None) as server:
         for name, summary in summaries.items():
             server.settled(name, version=summary["version"] + 1)
         assert comparable(installation.outputs()) == comparable(before)
@@ -55,34 +62,45 @@ def take_over(installation, before, comparable, worker):
             {"campaign": "default", "task": f"by-{worker}", "worker": worker, "label": "wren"},
             {"campaign": "dormant", "task": "d1", "worker": worker, "label": "yes"},
         ]
-        installation.send([*answers, {"type": "retrain"}])
+        installation.send(answers)
         for name, summary in summaries.items():
             expected = summary["counts"]["answers"] + 1
             assert server.settled(name, answers=expected)["counts"]["answers"] == expected
         print("  took one more answer in each campaign, and no old one twice")
 
-        revisions = summaries["default"]["counts"]["revisions"] + 1
-        revision = server.settled("default", revisions=revisions)["revision"]
-        assert revision["warm"], revision
-        assert not revision["left_out"], revision
-        print(f"  revision {revisions} started warm")
+        if warm is not None:
+            installation.send([{"type": "retrain"}])
+            revisions = summaries["default"]["counts"]["revisions"] + 1
+            revision = server.settled("default", revisions=revisions)["revision"]
+            assert revision["warm"] == warm, revision
+            assert not revision["left_out"], revision
+            print(f"  revision {revisions} started {'warm' if warm else 'cold'}")
 
-        assert eventually(lambda: server.metric("restores_total", outcome="checkpoint")) == 1
-        assert server.metric("restores_total", outcome="journal") == 0
-        print("  restored once, from the checkpoint")
+        other = "journal" if source == "checkpoint" else "checkpoint"
+        assert eventually(lambda: server.metric("restores_total", outcome=source)) == 1
+        assert server.metric("restores_total", outcome=other) == 0
+        print(f"  restored once, from the {source}")
     return installation.outputs()
 
 
 def upgrade_and_roll_back(old):
     print(f"The release fills a deployment on {'Kafka' if old.kafka else 'a data folder'}.")
     scenario.play(old)
+    new = replace(old, checkout=TODAY)
     print("This checkout takes over:")
     same = output_version(old.checkout) == output_version(TODAY)
     comparable = without_versions if same else without_estimates
-    upgraded = take_over(replace(old, checkout=TODAY), old.outputs(), comparable, "upgraded")
-    print("The release takes over again:")
+    rows = take_over(new, old.outputs(), comparable, "upgraded", source="checkpoint")
+
+    print("The store is emptied, and the release takes over again:")
+    shutil.rmtree(old.data_dir / "store")
     # The rows now lag their estimates within the publisher's tolerance, and new ones will not.
-    take_over(old, upgraded, without_estimates, "rolled-back")
+    rows = take_over(old, rows, without_estimates, "rolled-back", source="journal", warm=False)
+
+    print("This checkout takes over for good:")
+    rows = take_over(new, rows, without_estimates, "for-good", source="checkpoint", warm=True)
+    assert rows["labels", "default", "t0"]["ambiguity"] is not None
+    assert rows["workers", "default", "expert-1"]["credibility"] is not None
     print("The upgrade and the rollback both work.")
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from itertools import islice
+from math import isnan
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ Row = dict[str, Any]
 
 _ALL = slice(None)
 _MERGES_SHOWN = 100
+_READING_DECIMALS = 3
 _Z = 1.96  # for a 95% interval
 
 
@@ -39,6 +41,7 @@ class Labels:
         self._classes = engine.classes.names  # it only grows, or is replaced
         self._withdrawn = np.zeros(len(tasks), np.bool_) if withdrawn is None else withdrawn
         self._posterior = engine.estimator.posterior(tasks)
+        self._ambiguity = engine.ambiguity.of(tasks)
 
     def columns(self) -> dict[str, Array]:
         """The fields that are one value each. Text is in arrays of objects."""
@@ -47,6 +50,7 @@ class Labels:
         words = {"label": classes, "majority": classes, "status": STATUSES, "source": SOURCES}
         columns = {name: np.array(own, object)[descriptions[name]] for name, own in words.items()}
         columns |= {name: descriptions[name] for name in ("confidence", "answers", "tie")}
+        columns["ambiguity"] = _rounded(self._ambiguity)
         return {"task": np.array(self._names.take(self.numbers), object), **columns}
 
     def rows(self, places: Array | slice = _ALL) -> Iterator[tuple[str, Row | None]]:
@@ -54,7 +58,10 @@ class Labels:
         spell = classes.__getitem__
         tasks = self._names.take(self.numbers[places])
         columns = [array[places].tolist() for array in (*self._posterior, self._withdrawn)]
-        for task, description, likeliest, chances, withdrawn in zip(tasks, *columns, strict=True):
+        ambiguities = _nullable(self._ambiguity[places])
+        for task, ambiguity, description, likeliest, chances, withdrawn in zip(
+            tasks, ambiguities, *columns, strict=True
+        ):
             confidence, answers, label, majority, status, source, tie = description
             if label == NO_LABEL:
                 probabilities = {}
@@ -73,6 +80,7 @@ class Labels:
                 "tie": tie,
                 "status": STATUSES[status],
                 "source": SOURCES[source],
+                "ambiguity": ambiguity,
                 "version": self._version,
             }
             yield task, None if withdrawn else row
@@ -89,10 +97,11 @@ class Workers:
         self._names = engine.graph.workers
         self._classes = engine.classes.names
         self._by_class = engine.estimator.accuracy_by_class(workers)
+        self._credibility = engine.credibility.of(workers)
 
     def rows(self, places: Array | slice = _ALL) -> Iterator[tuple[str, Row]]:
         rated = self._rated.take(places)
-        for worker, accuracy, interval, answers, gold_answers, gold_right, per_class, bits in zip(
+        columns = zip(
             self._names.take(self.numbers[places]),
             rated.accuracy.round(4).tolist(),
             _wilson_interval(rated.accuracy, rated.sample_size).round(4).tolist(),
@@ -102,7 +111,10 @@ class Workers:
             self._per_class(places),
             rated.flags.tolist(),
             strict=True,
-        ):
+        )
+        credibilities = _nullable(self._credibility[places])
+        for cells, credibility in zip(columns, credibilities, strict=True):
+            worker, accuracy, interval, answers, gold_answers, gold_right, per_class, bits = cells
             row = {
                 "campaign": self._campaign,
                 "worker": worker,
@@ -113,6 +125,7 @@ class Workers:
                 "gold_accuracy": round(gold_right / gold_answers, 4) if gold_answers else None,
                 "per_class": per_class,
                 "flags": [flag for flag, bit in FLAGS.items() if bits & bit] if bits else [],
+                "credibility": credibility,
                 "version": self._version,
             }
             yield worker, row
@@ -124,6 +137,14 @@ class Workers:
         classes = np.array(self._classes, object)[np.nonzero(met)[1]].tolist()
         pairs = zip(classes, by_class[met].round(4).tolist(), strict=True)
         return [dict(islice(pairs, size)) for size in met.sum(axis=1).tolist()]
+
+
+def _rounded(readings: Array) -> Array:
+    return readings.astype(np.float64).round(_READING_DECIMALS)
+
+
+def _nullable(readings: Array) -> list[float | None]:
+    return [None if isnan(reading) else reading for reading in _rounded(readings).tolist()]
 
 
 def _wilson_interval(p: Array, n: Array) -> Array:

@@ -38,6 +38,11 @@ export function status({ status, source }) {
 
 export const flags = (list) => list.map((flag) => h("span.tag", { "data-tone": flag }, flag));
 
+/** One of LAA's readings, if there is one. A record from an older release lacks the field. */
+export const reading = (title, value, scale) =>
+  value != null &&
+  h("p.hint.reading", { key: title }, `${title} ${value.toFixed(2)} at the last revision: ${scale}`);
+
 export const meter = (share, colour) => h("span.meter", { vars: { share, colour } });
 
 export const bar = (text, share, figure) =>

@@ -85,6 +85,7 @@ function explain({ task, votes, total, note }) {
       { key: "bars" },
       likeliest.slice(0, LIKELIEST).map(([text, p]) => bar(text, p, percent(p))),
     ),
+    parts.reading("Ambiguity", task.ambiguity, "0 is clear, and 1 is a guess."),
     votes.length
       ? h(
           "div.scroll",

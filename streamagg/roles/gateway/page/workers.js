@@ -64,6 +64,7 @@ function draw(confusion) {
     $("#confusion"),
     parts.heading("Worker", name(chosen), parts.flags(worker.flags)),
     h("p.detail", facts(worker)),
+    parts.reading("Credibility", worker.credibility, "0 is chance, and 1 is always borne out."),
     worker.answers ? heatMap(confusion) : blank("They have no votes."),
   );
   offerBan(worker);

@@ -26,6 +26,7 @@ _Chance = Annotated[float, Query(ge=0, le=1)]
 _Budget = Annotated[
     int | None, Query(ge=1, le=10**9, description="Answers per task; by default `max_answers`.")
 ]
+_Readings = Annotated[bool, Query(description="Add `ambiguity` or `credibility` as a last column.")]
 _Either = Literal["answers", "-answers", "version", "-version"]
 
 
@@ -108,16 +109,16 @@ def routes(outputs: Outputs, hub: Hub) -> APIRouter:
         return reply({"total": total, "items": items})
 
     @router.get("/labels.csv", response_class=_Csv)
-    def get_labels_csv(campaign: Id = DEFAULT_CAMPAIGN) -> Response:
+    def get_labels_csv(campaign: Id = DEFAULT_CAMPAIGN, readings: _Readings = False) -> Response:
         """Every label, as `streamagg export` prints them."""
         outputs.summary(campaign)
-        return _download(outputs.labels, campaign, write_labels, "labels.csv")
+        return _download(outputs.labels, campaign, write_labels, readings, "labels.csv")
 
     @router.get("/workers.csv", response_class=_Csv)
-    def get_workers_csv(campaign: Id = DEFAULT_CAMPAIGN) -> Response:
+    def get_workers_csv(campaign: Id = DEFAULT_CAMPAIGN, readings: _Readings = False) -> Response:
         """Every worker, as `streamagg export --workers` prints them."""
         outputs.summary(campaign)
-        return _download(outputs.workers, campaign, write_workers, "workers.csv")
+        return _download(outputs.workers, campaign, write_workers, readings, "workers.csv")
 
     @router.get("/stream", response_class=_Events, status_code=200)
     async def get_stream(
@@ -154,11 +155,12 @@ def _savings(table: Labels, summary: Row, budget: int | None) -> dict[str, Any]:
 def _download(
     follower: Follower[Any],
     campaign: str,
-    write: Callable[[Iterable[Row], TextIO], None],
+    write: Callable[[Iterable[Row], TextIO, bool], None],
+    readings: bool,
     name: str,
 ) -> Response:
     with follower.of(campaign) as table:
         values = table.values()
     out = io.StringIO(newline="")
-    write(map(orjson.loads, values), out)
+    write(map(orjson.loads, values), out, readings)
     return _Csv(out.getvalue(), headers={"Content-Disposition": f'attachment; filename="{name}"'})
