@@ -25,7 +25,8 @@ def aggregate(
 ) -> pd.DataFrame:
     """Turn a frame of answers into one label for each task. Blocks while it trains.
 
-    The result is what the command `streamagg aggregate` prints.
+    The result is what the command `streamagg aggregate` prints. The campaign's warnings, as in
+    `CampaignSummary`, come as Python warnings.
 
     Parameters
     ----------
@@ -86,4 +87,6 @@ def aggregate(
     campaign.add([*gold_events, *events])
     if method != "online":
         campaign.revise(method, seed=seed)
+    for warning in campaign.summary().warnings:
+        warnings.warn(warning.message, stacklevel=2)
     return campaign.workers(readings=readings) if workers else campaign.labels(readings=readings)

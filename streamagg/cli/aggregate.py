@@ -8,6 +8,7 @@ from streamagg.cli.common import (
     choose_campaign,
     list_counts,
     note,
+    note_warnings,
     print_csv,
     read_files,
 )
@@ -98,3 +99,4 @@ def _report(summary: dict[str, Any]) -> None:
     if summary["revision"]:
         for member, reason in summary["revision"]["left_out"].items():
             note(f"{member} was left out: {reason}")
+    note_warnings(summary)

@@ -21,6 +21,11 @@ def note(text: str) -> None:
     print(text, file=sys.stderr)
 
 
+def note_warnings(summary: Mapping[str, Any]) -> None:
+    for warning in summary.get("warnings", ()):  # a summary from an older release has none
+        note(f"Warning: {warning['message']}")
+
+
 def list_counts(counts: Mapping[str, int], wording: Mapping[str, str]) -> str:
     """The counts that are not 0, such as "3 skips, 1 from banned workers"."""
     return ", ".join(f"{counts[name]:,} {words}" for name, words in wording.items() if counts[name])

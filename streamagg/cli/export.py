@@ -4,7 +4,14 @@ from contextlib import closing
 from typing import Annotated
 
 from streamagg.cli import options
-from streamagg.cli.common import campaign_name, choose_campaign, note, open_existing_log, print_csv
+from streamagg.cli.common import (
+    campaign_name,
+    choose_campaign,
+    note,
+    note_warnings,
+    open_existing_log,
+    print_csv,
+)
 from streamagg.cli.options import option
 from streamagg.cli.progress import Bars
 from streamagg.contract.topics import DEFAULT_PREFIX
@@ -36,3 +43,4 @@ def export(
     revision = summaries[name]["revision"]
     revised = f"the last revision saw {revision['answers']:,}" if revision else "no revision yet"
     note(f"{name!r}: {answers:,} answers so far; {revised}.")
+    note_warnings(summaries[name])

@@ -95,7 +95,9 @@ class WorkerReliability(_Output):
     per_class
         Their accuracy by true class, for the classes that they have met.
     flags
-        Any of "spammer", "adversarial", "drifting" and "banned".
+        Any of "spammer", "adversarial", "drifting", "banned" and "colluding". The last is one
+        of a group that gives the same answers, which the rest of the crowd does not bear out;
+        their votes are not counted.
     credibility
         How far the other votes on their tasks bear them out: 1 is always, 0 is as for a guesser,
         and below 0 is less. It is as of the last revision, and None unless that included LAA.
@@ -122,7 +124,9 @@ class WorkerReliability(_Output):
     gold_answers: int
     gold_accuracy: float | None
     per_class: dict[str, float] = Field(description="Accuracy by true class, where there is data.")
-    flags: list[str] = Field(description="Any of spammer, adversarial, drifting and banned.")
+    flags: list[str] = Field(
+        description="Any of spammer, adversarial, drifting, banned and colluding."
+    )
     credibility: float | None = Field(
         default=None,
         ge=-1,
@@ -146,6 +150,11 @@ class RevisionSummary(_Output):
     changed: int = Field(description="Labels that the revision changed.")
 
 
+class CampaignWarning(_Output):
+    code: str = Field(description="For programs: target_unreachable.")
+    message: str = Field(description="For people: what is wrong, and what to do.")
+
+
 class CampaignSummary(_Output):
     """A campaign's counts, classes, settings and last revision, keyed by campaign.
 
@@ -166,6 +175,8 @@ class CampaignSummary(_Output):
         The last revision's `method`, committee `weights`, labels `changed` and more, or None.
     settled
         Whether the estimates have converged, and every label is published.
+    warnings
+        What the owner should act on, each with a `code` and a `message`.
     version
         Of two summaries of one campaign, the newer has the higher version.
 
@@ -190,6 +201,7 @@ class CampaignSummary(_Output):
     )
     revision: RevisionSummary | None
     settled: bool = Field(description="The estimates have converged, and every label is out.")
+    warnings: list[CampaignWarning] = Field(default=[], description="What the owner should act on.")
     version: int
 
 

@@ -15,7 +15,14 @@ SPAMMER = 1
 ADVERSARIAL = 2
 DRIFTING = 4
 BANNED = 8
-FLAGS = {"spammer": SPAMMER, "adversarial": ADVERSARIAL, "drifting": DRIFTING, "banned": BANNED}
+COLLUDING = 16
+FLAGS = {
+    "spammer": SPAMMER,
+    "adversarial": ADVERSARIAL,
+    "drifting": DRIFTING,
+    "banned": BANNED,
+    "colluding": COLLUDING,
+}
 
 
 def decide(

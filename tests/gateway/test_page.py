@@ -12,6 +12,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from streamagg import Answer, journal
 from streamagg.demo.simulate import simulate
+from streamagg.engine.publishing import views
 from streamagg.engine.revising import revision_parts, votes_of
 from streamagg.models.methods import fit
 from streamagg.offline.batch import run_online
@@ -210,6 +211,20 @@ def test_a_revision_shows_what_it_changed(visit, api, shared):
         expect(page.locator("#gold-label")).to_have_value(became)
         expect(page.locator("#why")).to_contain_text("Ambiguity 0.25")
         expect(page.locator("#confusion")).to_contain_text("Credibility 0.00")
+
+
+def test_a_warning_is_shown_as_text_while_it_lasts(visit, api, monkeypatch):
+    message = "<b>Lower</b> the target."
+    with visit(("t1", "ann", "wren")) as page:
+        expect(ids(page)).to_have_count(1)
+        expect(page.locator("#warnings")).to_be_hidden()
+        with monkeypatch.context() as patch:
+            patch.setattr(views, "warnings_of", lambda _: [{"code": "c", "message": message}])
+            api.answer(("t1", "bo", "wren"))
+            expect(page.locator("#warnings")).to_be_visible()
+            expect(page.locator("#warnings")).to_have_text(message)
+        api.answer(("t1", "cy", "wren"))
+        expect(page.locator("#warnings")).to_be_hidden()
 
 
 def test_a_first_visit_with_a_token_and_a_restart(browser, embedded):

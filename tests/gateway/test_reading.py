@@ -13,6 +13,7 @@ import orjson
 import pytest
 
 from streamagg.demo.simulate import simulate
+from streamagg.engine.status import FLAGS
 from streamagg.log.protocol import Message
 from streamagg.roles.gateway.outputs import hub
 from streamagg.roles.gateway.outputs.table import Labels
@@ -75,6 +76,7 @@ def test_workers(birds):
     by_accuracy = birds.get("workers", sort="accuracy")["items"]
     assert [row["accuracy"] for row in by_accuracy] == sorted(r["accuracy"] for r in by_accuracy)
     assert birds.get("workers", flag="spammer")["items"] == by_accuracy[:1]
+    assert all("total" in birds.get("workers", flag=flag) for flag in FLAGS)
     assert by_accuracy[0]["worker"] == "bot-1"
     assert birds.get("workers", search="EXPERT", limit=1)["total"] == 3
 

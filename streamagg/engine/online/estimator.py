@@ -212,6 +212,16 @@ class Estimator(ABC):
     def restore(cls, arrays: Arrays) -> Self:
         """The estimator that gave this snapshot."""
 
+    # Optional: for one whose confidence has a ceiling.
+
+    @property
+    def highest_confidence(self) -> float:
+        """The most confidence that votes can give a task in this campaign.
+
+        Every summary asks, so it must be cheap.
+        """
+        return 1.0
+
     # Optional: for one that converges in the background.
 
     @property

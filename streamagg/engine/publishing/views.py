@@ -10,6 +10,7 @@ import numpy as np
 from streamagg.engine.campaign import Engine
 from streamagg.engine.codes import NO_LABEL
 from streamagg.engine.online.estimator import Reliability
+from streamagg.engine.publishing.warnings import warnings_of
 from streamagg.engine.status import BANNED, FLAGS, SOURCES, STATUSES
 from streamagg.engine.tables import Array
 
@@ -215,5 +216,6 @@ def summary_row(engine: Engine, tasks: int, version: int) -> Row:
         "gold_accuracy": round(scores.get(), 4) if scores.window else None,
         "revision": engine.revision and dict(engine.revision),
         "settled": not engine.busy,
+        "warnings": warnings_of(engine),
         "version": version,
     }

@@ -1,4 +1,4 @@
-// Progress, savings, the confidence histogram and the tasks by label.
+// Warnings, progress, savings, the confidence histogram and the tasks by label.
 
 import { $, arrows, h, render } from "./dom.js";
 import { watch } from "./gateway.js";
@@ -27,11 +27,20 @@ const load = watch(
     last = overview;
     state.summary = overview.summary;
     emit("summary", overview.summary);
+    warn(overview.summary.warnings ?? []); // a summary from an older release has none
     tiles(overview);
     histogram(overview);
     classes(overview);
   },
 );
+
+function warn(warnings) {
+  $("#warnings").hidden = !warnings.length;
+  render(
+    $("#warnings"),
+    warnings.map(({ code, message }) => h("p", { key: code }, message)),
+  );
+}
 
 const figure = (title, value, ...beside) => [
   h("h2", title),
@@ -143,4 +152,5 @@ on("range", (chosen) => {
 });
 on("campaign", () => {
   [last, range, budget.value] = [null, null, ""];
+  warn([]);
 });

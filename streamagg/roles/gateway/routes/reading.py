@@ -98,7 +98,7 @@ def routes(outputs: Outputs, hub: Hub) -> APIRouter:
         offset: Offset = 0,
         limit: Limit = PAGE,
         sort: Literal["worker", "-worker", "accuracy", "-accuracy", _Either] = "worker",
-        flag: Literal["spammer", "adversarial", "drifting", "banned"] | None = None,
+        flag: Literal["spammer", "adversarial", "drifting", "banned", "colluding"] | None = None,
         search: Search = "",
     ) -> Response:
         """A page of workers."""
