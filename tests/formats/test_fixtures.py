@@ -72,6 +72,12 @@ def test_the_checkpoint_holds_its_labels(old, expected):
     assert labels({row["task"]: row for row in rows}) == expected
 
 
+def test_the_checkpoint_holds_the_readings_that_were_published(old):
+    rows = views.all_labels(restore(old).state.campaigns["default"].engine, 0)
+    published = {task: row.get("ambiguity") for task, row in old.rows("labels").items()}
+    assert {row["task"]: row["ambiguity"] for row in rows} == published
+
+
 def test_the_roles_carry_on_from_it(old, expected):
     with old.serve("intake", "aggregator") as service:
         old.send([Answer(task="new", label="troglodyte")])
