@@ -24,7 +24,7 @@ from torch.nn.functional import cross_entropy
 from streamagg.models.classic.anchor import fit_anchor
 from streamagg.models.compute.budget import Budget
 from streamagg.models.compute.graph import MAX_CELLS, Graph, require_room
-from streamagg.models.compute.loops import Floats, normalise
+from streamagg.models.compute.loops import Floats, normalise, sum_rows
 from streamagg.models.model import Problem, Trained
 from streamagg.models.neural.athena_features import Features, Split, View, split
 from streamagg.models.neural.batches import batches, chunks, staged
@@ -118,8 +118,7 @@ def _ask_panel(network: "Network", features: Features, graph: Graph, anchor: Flo
 
     In a chunk of a large graph a worker attends to a sample of their votes, as in training.
     """
-    right = graph.per_worker(anchor[graph.task, graph.label])
-    rank = np.argsort((right + 2 * right.sum() / graph.E) / (graph.volume + 2), kind="stable")
+    rank = np.argsort(_balanced_recall(graph, anchor), kind="stable")
     quantiles = 0.5 + 0.5 * (np.arange(PANEL) + 0.5) / PANEL
     answers = np.full((graph.T, graph.K), 1 / graph.K)
     for chunk in chunks(graph, min(CHUNK_VOTES, MAX_CELLS // graph.K)):
@@ -133,6 +132,18 @@ def _ask_panel(network: "Network", features: Features, graph: Graph, anchor: Flo
         panel_rows = tensor(np.searchsorted(whole.workers, panel), features.device)
         answers[chunk.tasks] = array(network.answer.mean_of(tasks, workers[panel_rows]))
     return answers
+
+
+def _balanced_recall(graph: Graph, anchor: Floats) -> Floats:
+    """[W] scores. Plain accuracy would fill the panel with those who lean to the commonest class."""
+    cell = graph.worker * graph.K + graph.label
+    right = np.bincount(cell, anchor[graph.task, graph.label], graph.W * graph.K)
+    right = right.reshape(graph.W, graph.K)
+    seen = sum_rows(graph.worker, graph.task, anchor, graph.W)
+    crowd = (right.sum(axis=0) + 1) / (seen.sum(axis=0) + 2)
+    recall = (right + 2 * crowd) / (seen + 2)
+    scores: Floats = np.einsum("wk,k->w", recall, np.sqrt(anchor.mean(axis=0)))
+    return scores
 
 
 class Network(nn.Module):

@@ -1,0 +1,1 @@
+"""The crowds that accuracy is fitted and scored on: public, thinned and simulated."""
