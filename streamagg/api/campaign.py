@@ -15,6 +15,7 @@ from streamagg.engine.publishing import views
 from streamagg.files.order import SortKeys
 from streamagg.files.whole import latest_time
 from streamagg.models.registry import method_names
+from streamagg.models.survey.survey import LEAST_VOTES
 from streamagg.offline import batch
 
 if TYPE_CHECKING:
@@ -25,6 +26,7 @@ Text = str | int | float | np.generic
 Fields = Mapping[str, Any]
 
 _LARGE_BATCH_SHARE = 0.1  # of the campaign's events
+_GROWTH = 1.25
 
 
 class Campaign:
@@ -58,6 +60,7 @@ class Campaign:
         self._version = 0
         self._latest_time = 0  # of any event so far; those with no time are put after it
         self._needs_settling = False  # after a change that moves more than one task
+        self._settled_at = 0  # how many events there were
         self._sort_keys = SortKeys()
 
     def __repr__(self) -> str:
@@ -187,8 +190,8 @@ class Campaign:
     def label(self, task: Text) -> TaskLabel:
         """The current label of `task`. Raises `KeyError` if it has no answers and no gold.
 
-        It is cheap enough to ask for after every answer. After a large `add` or any other
-        kind of event, it first blocks to refine the whole campaign.
+        It is cheap enough to ask for after every answer. After a large `add`, any other kind
+        of event, or growth by a quarter, it first blocks to refine the whole campaign.
 
         Examples
         --------
@@ -199,8 +202,7 @@ class Campaign:
         >>> label.task, label.label, label.status
         ('17', 'wren', 'needs_more')
         """
-        if self._needs_settling:
-            self._settle()
+        self._catch_up()
         number = self._engine.graph.tasks.find(text_of("task", task))
         if number is None:
             raise KeyError(task)
@@ -225,8 +227,7 @@ class Campaign:
         >>> campaign.worker("ann").gold_accuracy
         1.0
         """
-        if self._needs_settling:
-            self._settle()
+        self._catch_up()
         number = self._engine.graph.workers.find(text_of("worker", worker))
         if number is None:
             raise KeyError(worker)
@@ -306,8 +307,15 @@ class Campaign:
         self._version += 1
         batch.feed(self._engine, events, self._latest_time + 1, self._version)
 
+    def _catch_up(self) -> None:
+        # The crowd is surveyed while settling, so one answer at a time must come to that too.
+        has_grown = self._engine.counts["events"] > _GROWTH * max(self._settled_at, LEAST_VOTES)
+        if self._needs_settling or has_grown:
+            self._settle()
+
     def _settle(self) -> None:
         self._engine.settle()
+        self._settled_at = self._engine.counts["events"]
         self._needs_settling = False
 
 

@@ -57,7 +57,7 @@ class TaskLabel(_Output):
     ...     campaign.answer("t1", worker, choice)
     >>> label = campaign.label("t1")
     >>> label.label, round(label.confidence, 2), label.status
-    ('wren', 0.67, 'needs_more')
+    ('wren', 0.64, 'needs_more')
     """
 
     campaign: str

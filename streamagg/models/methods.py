@@ -9,14 +9,16 @@ from streamagg.contract.errors import InputError
 from streamagg.models import registry
 from streamagg.models.classic.majority import majority
 from streamagg.models.committee import committee
-from streamagg.models.committee.calibration import shrink_to_majority
+from streamagg.models.committee.fallback import shrink_to_majority
 from streamagg.models.compute.budget import Budget
 from streamagg.models.compute.graph import Graph, require_room
 from streamagg.models.model import Model, Problem
 from streamagg.models.neural.lazy import torch_ready
+from streamagg.models.survey.survey import survey
 from streamagg.models.votes import Fit, Votes, Weights
 
 METHODS = registry.method_names()
+SURVEYED_VOTES = 400_000
 
 
 def fit(
@@ -55,10 +57,22 @@ def fit(
         return Fit(np.zeros((graph.T, 0), np.float32))
     if method == "mv" or graph.K == 1 or graph.E == 0:
         return Fit(majority(graph, votes.gold).astype(np.float32))
-    problem = Problem(graph, votes.gold, time_limit, weights or {}, seed % 2**63)
+    problem = surveyed(votes, with_rings=method != "auto")
+    problem = replace(problem, budget=time_limit, weights=weights or {}, seed=seed % 2**63)
     if method == "auto":
         return committee.fit(problem, device)
     return _fit_alone(registry.find(method), replace(problem, search=search), device)
+
+
+def surveyed(votes: Votes, with_rings: bool = False) -> Problem:
+    """The votes and their crowd's traits. Most models would take a ring for experts."""
+    traits = survey(votes, SURVEYED_VOTES)
+    if len(traits.colluders) and not with_rings:
+        kept = ~np.isin(votes.worker, traits.colluders)
+        votes = replace(
+            votes, task=votes.task[kept], worker=votes.worker[kept], label=votes.label[kept]
+        )
+    return Problem(Graph(votes), votes.gold, traits=traits)
 
 
 def _fit_alone(model: Model, problem: Problem, device: str | None) -> Fit:

@@ -12,7 +12,14 @@ from streamagg.models.compute.budget import UNLIMITED, Budget
 if TYPE_CHECKING:  # the command line's help reads the registry, and must not wait for numba
     from streamagg.models.compute.graph import Graph
     from streamagg.models.compute.loops import Floats, Ints
+    from streamagg.models.traits import Traits
     from streamagg.models.votes import Weights
+
+
+def _unsurveyed() -> Traits:
+    from streamagg.models.traits import Traits
+
+    return Traits()
 
 
 @dataclass(frozen=True)
@@ -29,6 +36,7 @@ class Problem:
     seed: int = 0
     device: str = "cpu"
     search: bool = False  # whether to choose hyper-parameters by validation loss
+    traits: Traits = field(default_factory=_unsurveyed)  # what a survey found in the crowd
     baselines: Mapping[str, Floats] = field(default_factory=dict)
     """In the committee of a campaign without gold, the posteriors of the members that ran first."""
 
@@ -52,6 +60,14 @@ class GoldUse(Enum):
 
     HIDDEN = auto()  # it is given no gold
     CROSS_FITTED = auto()  # it is fitted once for each fold of the gold, without that fold
+
+
+class Side(Enum):
+    """What a member assumes of a worker's mistakes. The committee weighs the sides."""
+
+    EVEN = auto()  # they come from lack of skill, or from the task
+    LEANING = auto()  # they also come from the worker's liking for some class
+    NEITHER = auto()
 
 
 @dataclass(frozen=True)
@@ -81,18 +97,13 @@ class Member(Model):
     posterior is not finite.
 
     Attributes:
-        weight: Its weight in the average, relative to the others', before any adjustment.
+        side: Members of one side have equal shares, until gold tells them apart.
         gold: Whether it learns from gold.
         cost: Its rough running time, where one-coin's is 1. Members share the budget by cost.
         runs_first: It finishes before the others begin, who get its posterior in `baselines`.
-        needs_depth: Its weight is cut where tasks have under four votes on average.
-        cedes_to_ds: The share of its weight that goes to Dawid-Skene where one-coin loses a
-            class. A model that rates a worker by one number fails on the same crowds.
     """
 
-    weight: float
+    side: Side
     gold: GoldUse = GoldUse.HIDDEN
     cost: float = 1
     runs_first: bool = False
-    needs_depth: bool = False
-    cedes_to_ds: float = 0

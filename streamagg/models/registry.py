@@ -6,7 +6,7 @@ The command line imports this for its help, so a model's own module is imported 
 from collections.abc import Callable
 from importlib import import_module
 
-from streamagg.models.model import GoldUse, Member, Model, Problem, Trained
+from streamagg.models.model import GoldUse, Member, Model, Problem, Side, Trained
 
 
 def _fit_in(module: str, **options: str) -> Callable[[Problem], Trained]:
@@ -23,26 +23,25 @@ MODELS: tuple[Model, ...] = (
     Member(
         "one-coin",
         _fit_in("classic.one_coin"),
-        weight=1.55,
+        side=Side.EVEN,
         gold=GoldUse.CROSS_FITTED,
         runs_first=True,
-        cedes_to_ds=0.97,
         is_method=False,
     ),
     Member(
         "ds",
         _fit_in("classic.dawid_skene"),
-        weight=0.5,
+        side=Side.LEANING,
         gold=GoldUse.CROSS_FITTED,
         runs_first=True,
     ),
-    Member("ebcc", _fit_in("classic.ebcc"), weight=1, cost=5, warm_starts=True),
+    Member("ebcc", _fit_in("classic.ebcc"), side=Side.NEITHER, cost=5, warm_starts=True),
     Model("bwa", _fit_in("classic.bwa")),
     Model("laa-b", _fit_in("neural.laa", variant="laa-b"), warm_starts=True, neural=True),
     Member(
         "laa-o",
         _fit_in("neural.laa", variant="laa-o"),
-        weight=1,
+        side=Side.LEANING,
         cost=5,
         warm_starts=True,
         neural=True,
@@ -51,32 +50,33 @@ MODELS: tuple[Model, ...] = (
     Member(
         "athena",
         _fit_in("neural.athena"),
-        weight=4,
+        side=Side.EVEN,
         cost=10,
-        needs_depth=True,
-        cedes_to_ds=0.5,
         warm_starts=True,
         neural=True,
     ),
     Model("athena-paper", _fit_in("neural.athena_paper"), warm_starts=True, neural=True),
     Member(
-        "shared-confusion",
-        _fit_in("classic.shared_confusion"),
-        weight=0.5,
-        gold=GoldUse.CROSS_FITTED,
+        "decoy",
+        _fit_in("classic.decoy"),
+        side=Side.EVEN,
         cost=2,
-        needs_depth=True,
-        cedes_to_ds=0.97,
-        warm_starts=True,
         is_method=False,
     ),
     Member(
-        "decoy",
-        _fit_in("classic.decoy"),
-        weight=1,
+        "lean-even",
+        _fit_in("classic.skill_lean", classes="even"),
+        side=Side.LEANING,
+        gold=GoldUse.CROSS_FITTED,
         cost=2,
-        needs_depth=True,
-        cedes_to_ds=0.97,
+        is_method=False,
+    ),
+    Member(
+        "lean-learned",
+        _fit_in("classic.skill_lean", classes="learned"),
+        side=Side.LEANING,
+        gold=GoldUse.CROSS_FITTED,
+        cost=2,
         is_method=False,
     ),
 )

@@ -27,6 +27,19 @@ class Votes:
     workers: list[str]
     classes: list[str]
 
+    @classmethod
+    def unnamed(
+        cls,
+        task: NDArray[Any],
+        worker: NDArray[Any],
+        label: NDArray[Any],
+        gold: NDArray[Any],
+        workers: int,
+        classes: int,
+    ) -> "Votes":
+        """For a model that keeps nothing from one fit to the next, and so needs no names."""
+        return cls(task, worker, label, gold, [""] * len(gold), [""] * workers, [""] * classes)
+
 
 @dataclass(frozen=True)
 class Fit:

@@ -9,7 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from streamagg.contract.errors import CorruptError
+from streamagg.engine.codes import OUTSIDE
 from streamagg.engine.partition import LiveCampaign
+from streamagg.engine.tables import Arrays, nest
 from streamagg.store.blob import Contents, Meta, pack
 from streamagg.store.errors import refuse_unknown
 from streamagg.store.store import Manifest, Store
@@ -26,7 +28,25 @@ def _campaign_1_to_2(contents: Contents) -> Contents:
         arrays[f"{reading}/renewed"] = np.zeros(0, np.bool_)
     shown_workers = len(arrays["shown/workers.accuracy"])
     arrays["shown/workers.credibility"] = np.full(shown_workers, np.nan, np.float32)
-    return Contents(contents.meta, arrays)
+    return Contents(contents.meta, arrays | _unsurveyed(arrays))
+
+
+def _unsurveyed(arrays: Arrays) -> Arrays:
+    """Format 2 also holds a survey of the crowd. An older campaign is due its first."""
+    outside = (arrays["online/votes.code"] == OUTSIDE) & ~arrays["online/votes.muted"]
+    tasks = len(arrays["online/tasks.votes"])
+    added = {
+        "totals.unsurveyed": arrays["online/totals.votes"],
+        "totals.worker_strength": np.array([5.0]),
+        "totals.row_strength": np.array([3.0]),
+        "totals.even_tasks": np.zeros(1),
+        "totals.doubt": np.zeros(1),
+        "tasks.outside": np.bincount(arrays["online/votes.task"][outside], minlength=tasks),
+        "workers.colluding": np.zeros(len(arrays["online/workers.profile"]), np.int32),
+        "profiles.fixed_accuracy": np.zeros(len(arrays["online/profiles.worker"])),
+        "slips": np.ones((16, 16)),
+    }
+    return nest("online", added)
 
 
 MANIFEST_UPGRADES: Upgrades = {1: lambda unchanged: unchanged}

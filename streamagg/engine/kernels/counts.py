@@ -3,9 +3,12 @@
 Each estimate is shrunk toward the one above it. For a worker's profile, with K classes:
 
     crowd    = (crowd's right + 20 * 0.8) / (crowd's seen + 20)
-    accuracy = (right + 5 * crowd) / (seen + 5)
-    expected = accuracy if label == truth, and else (1 - accuracy) / (K - 1)
-    P(label | truth) = (count[label, truth] + 3 * expected) / (count[any label, truth] + 3)
+    accuracy = (right + s * crowd) / (seen + s)
+    expected = accuracy if label == truth, and else slip * (1 - accuracy) / (K - 1)
+    P(label | truth) = (count[label, truth] + r * expected) / (count[any label, truth] + r)
+
+The survey sets the strengths s and r, and the slips. What is published of a worker uses the weakest
+strengths instead, so that it is their own record.
 
 A column is the counts by truth of one worker's votes for one label. With many classes most columns
 have few votes: those are kept as a chain of the votes, and summed when read.
@@ -22,10 +25,7 @@ from streamagg.engine.kernels.state import ONE, SLOTS, OnlineState
 from streamagg.engine.tables import Array
 
 FIRST_ACCURACY = 0.8
-# The strengths of the priors, in votes.
-CROWD_STRENGTH = 20.0
-WORKER_STRENGTH = 5.0
-ROW_STRENGTH = 3.0
+CROWD_STRENGTH = 20.0  # votes
 
 # Signs. numba would compile a function again for each plain int that is passed to it.
 IN: Any = np.int64(1)
@@ -129,31 +129,36 @@ def count_task(state: OnlineState, t: int, sign: int) -> None:
 
 
 @inner
-def accuracy_of(state: OnlineState, p: int) -> Any:
+def accuracy_of(state: OnlineState, p: int, strength: float) -> Any:
     totals = state.totals[0]
     profile = state.profiles[p]
     crowd_right = totals["right"] / ONE + CROWD_STRENGTH * FIRST_ACCURACY
     crowd = crowd_right / (totals["seen"] / ONE + CROWD_STRENGTH)
-    right = profile["right"] / ONE + WORKER_STRENGTH * crowd
-    return right / (profile["seen"] / ONE + WORKER_STRENGTH)
+    right = profile["right"] / ONE + strength * crowd
+    return right / (profile["seen"] / ONE + strength)
 
 
 @inner
-def rate_of(count: float, truths: float, expected: float) -> Any:
+def rate_of(count: float, truths: float, expected: float, strength: float) -> Any:
     """One cell of a confusion matrix, from counts in fixed point."""
-    return (count + ROW_STRENGTH * ONE * expected) / (truths + ROW_STRENGTH * ONE)
+    return (count + strength * ONE * expected) / (truths + strength * ONE)
 
 
 @inner
 def likelihoods(state: OnlineState, p: int, label: int, out: Array) -> None:
     """P(profile p says label | truth), for each truth."""
-    classes = state.totals[0]["classes"]
-    right = accuracy_of(state, p)
+    totals = state.totals[0]
+    classes = totals["classes"]
+    fixed = state.profiles[p]["fixed_accuracy"]
+    right = fixed if fixed else accuracy_of(state, p, totals["worker_strength"])
     wrong = (1 - right) / (classes - 1)
-    if state.profiles[p]["worker"] == ANONYMOUS:  # a full matrix would take hard tasks for a class
+    # For anonymous votes, a full matrix would take hard tasks for a class.
+    if fixed or state.profiles[p]["worker"] == ANONYMOUS:
         out[:classes] = wrong
         out[label] = right
         return
     read_column(state, p, label, out)
     for k in range(classes):
-        out[k] = rate_of(out[k], state.truths[p, k], right if k == label else wrong)
+        slip = state.slips[label, k] if classes <= SLOTS else 1.0
+        expected = right if k == label else wrong * slip
+        out[k] = rate_of(out[k], state.truths[p, k], expected, totals["row_strength"])

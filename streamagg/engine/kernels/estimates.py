@@ -1,8 +1,9 @@
 """Estimates one task, by Dawid and Skene's model (Applied Statistics 28, 1979): EM's E step.
 
-    score[k]     = log P(k) + sum over votes of log P(the vote | truth k)
-    share[k]     ~ exp(score[k])                 what the workers' counts learn from
-    posterior[k] ~ exp(score[k] / votes ** 0.6)  what is published
+    score[k] = log P(k) + sum over votes of log P(the vote | truth k)
+    share[k] ~ exp(score[k])    what the workers' counts learn from
+
+confidence.py turns the score into what is published.
 
 The task's share is out of its workers' counts meanwhile, so that no vote vouches for itself. On a
 revised task the overlay stands in for P(k) and for the votes that the revision saw.
@@ -11,10 +12,14 @@ revised task the overlay stands in for P(k) and for the votes that the revision 
 from math import exp, log
 from typing import Any
 
-import numpy as np
-
 from streamagg.engine import status
 from streamagg.engine.codes import ANONYMOUS, NO_LABEL
+from streamagg.engine.kernels.confidence import (
+    leave_room_for_outside,
+    temperature_of,
+    to_probabilities,
+    to_scores,
+)
 from streamagg.engine.kernels.counts import IN, OUT, accuracy_of, count_task, likelihoods
 from streamagg.engine.kernels.jit import inner, shared
 from streamagg.engine.kernels.slots import class_in, greatest, overlay_of, spread
@@ -36,17 +41,14 @@ from streamagg.engine.status import DONE, ESCALATE, NEEDS_MORE
 from streamagg.engine.tables import Array
 
 CLASS_STRENGTH = 20.0  # of the prior on class shares, in tasks
-TEMPERING = 0.6  # votes on one task are correlated, so n of them weigh as n ** (1 - TEMPERING)
-OVERLAY_FLOOR = 1e-4  # later votes can overturn any revision
 TOLERANCE = 0.02  # a change of confidence that is worth publishing
 
-_TIE_MARGIN = 1e-5
+_TIE_MARGIN = 2e-5  # as a share of the greater
 _JUDGE_WITHIN = 30  # a worker's latest answers; older ones say nothing of drift
 _JUDGE_CONFIDENCE = 0.7
 _CROWD_MEMORY = 30  # verdicts
-_FACTORS = 10  # likelihoods that can be multiplied without underflow
 _LOG_ZERO = -1e300
-_TEMPERATURES = np.array([max(votes, 1) ** TEMPERING for votes in range(256)])
+_FACTORS = 10  # likelihoods that can be multiplied without underflow
 
 _decide = inner(status.decide)
 
@@ -68,52 +70,50 @@ def weigh(state: OnlineState, vote: Any, sign: int, score: Array) -> None:
 
 
 @inner
-def temperature_of(votes: int) -> Any:
-    return _TEMPERATURES[max(votes, 0)] if votes < len(_TEMPERATURES) else votes**TEMPERING
-
-
-@inner
 def class_prior(state: OnlineState, k: int) -> Any:
     """P(k), but for a factor that all classes share."""
-    return state.class_mass[k] / ONE + CLASS_STRENGTH / state.totals[0]["classes"]
+    totals = state.totals[0]
+    return state.class_mass[k] / ONE + (CLASS_STRENGTH + totals["even_tasks"]) / totals["classes"]
 
 
 @inner
-def overlay_score(task: Any, probability: float) -> Any:
-    """A revised probability as a score. It was tempered for the votes that it saw: undo that."""
-    return log(max(probability, OVERLAY_FLOOR)) * temperature_of(task["base_votes"])
+def overlay_scores(state: OnlineState, t: int, out: Array) -> None:
+    """The revised posterior as scores. It is tempered for the votes that it saw: undo that."""
+    task = state.tasks[t]
+    overlay_of(state, t, out)
+    to_scores(out, task["width"], temperature_of(state, task["base_votes"]))
 
 
 @inner
-def _posterior(state: OnlineState, t: int, score: Array, temperature: float, out: Array) -> None:
+def _posterior(
+    state: OnlineState, t: int, score: Array, temperature: float, doubt: float, out: Array
+) -> None:
     """`score` may be `out`."""
     task = state.tasks[t]
     if task["pinned"]:
         out[:] = 0
         out[task["gold"]] = 1
         return
-    overlay = state.scratch[CHANCES]
+    for k in range(task["width"]):
+        out[k] = score[k]
     if task["revised"]:
-        overlay_of(state, t, overlay)
-    top = _LOG_ZERO
-    for k in range(task["width"]):
-        prior = overlay_score(task, overlay[k]) if task["revised"] else 0.0
-        out[k] = (score[k] + prior) / temperature
-        top = max(top, out[k])
-    total = 0.0
-    for k in range(task["width"]):
-        out[k] = exp(out[k] - top)
-        total += out[k]
-    for k in range(task["width"]):
-        out[k] /= total
+        overlay = state.scratch[CHANCES]
+        overlay_scores(state, t, overlay)
+        for k in range(task["width"]):
+            out[k] += overlay[k]
+    if task["width"]:
+        to_probabilities(out, task["width"], temperature, doubt)
     out[task["width"] :] = 0
 
 
 @inner
 def published(state: OnlineState, t: int, out: Array) -> None:
-    """The task's posterior as others see it: from its stored score, and tempered."""
-    spread(state.score, state.kept, t, state.tasks[t]["width"], out)
-    _posterior(state, t, out, temperature_of(state.tasks[t]["votes"]), out)
+    """The task's posterior as others see it: from its stored score, on the scale of confidence."""
+    task = state.tasks[t]
+    spread(state.score, state.kept, t, task["width"], out)
+    _posterior(state, t, out, temperature_of(state, task["votes"]), state.totals[0]["doubt"], out)
+    if not task["pinned"]:
+        leave_room_for_outside(task, out)
 
 
 @inner
@@ -122,10 +122,11 @@ def best(state: OnlineState, values: Array, margin: float) -> tuple[int, bool]:
     top = 0.0
     for k in range(state.totals[0]["named"]):
         top = max(top, values[k])
+    least = top * (1 - margin)
     found = 0
     equals = 0
     for k in range(state.totals[0]["named"]):
-        if values[k] >= top - margin:
+        if values[k] >= least:
             if not equals or state.rank[k] < state.rank[found]:
                 found = k
             equals += 1
@@ -193,21 +194,20 @@ def summarise(state: OnlineState, t: int) -> None:
 
 @inner
 def keep_score(state: OnlineState, t: int, score: Array) -> None:
-    """Store a score, and spoil it. A wide task's other classes share their tempered mass."""
+    """Store a score, and spoil it. A wide task's other classes share their mass."""
     width = state.tasks[t]["width"]
     for slot in range(min(width, SLOTS)):
         k = class_in(state, t, slot)
         state.score[t, slot] = score[k]
         score[k] = _LOG_ZERO
     if width > SLOTS:
-        temperature = temperature_of(state.tasks[t]["votes"])
         top = _LOG_ZERO
         for k in range(width):
             top = max(top, score[k])
         total = 0.0
         for k in range(width):
-            total += exp((score[k] - top) / temperature)
-        state.score[t, SLOTS] = top + temperature * log(total / (width - SLOTS))
+            total += exp(score[k] - top)
+        state.score[t, SLOTS] = top + log(total / (width - SLOTS))
 
 
 @inner
@@ -228,7 +228,7 @@ def _judge(state: OnlineState, vote: Any, score: Array) -> None:
     for k in range(totals["classes"]):
         others[k] = score[k]
     weigh(state, vote, OUT, others)
-    _posterior(state, t, others, temperature_of(task["votes"] - 1), others)
+    _posterior(state, t, others, temperature_of(state, task["votes"] - 1), 0.0, others)
     truth, _ = best(state, others, 0.0)
     if others[truth] >= _JUDGE_CONFIDENCE:
         # A run of a class that the worker finds hard is no drift. Nor are errors that the whole
@@ -236,7 +236,7 @@ def _judge(state: OnlineState, vote: Any, score: Array) -> None:
         likelihoods(state, p, truth, others)
         surprise = others[truth] - 1 if vote["code"] == truth else others[truth]
         totals["surprise"] += (surprise - totals["surprise"]) / _CROWD_MEMORY
-        error = 1 - accuracy_of(state, p) + surprise - totals["surprise"]
+        error = 1 - accuracy_of(state, p, totals["worker_strength"]) + surprise - totals["surprise"]
         state.verdicts[totals["verdicts"], 0] = w
         state.verdicts[totals["verdicts"], 1] = error
         totals["verdicts"] += 1
@@ -322,8 +322,7 @@ def estimate(state: OnlineState, t: int) -> None:
         if vote["code"] >= 0 and not vote["judged"]:
             _judge(state, vote, score)
         r = vote["next_in_task"]
-    temperature = temperature_of(task["votes"]) if task["revised"] else 1.0
-    _posterior(state, t, score, temperature, posterior)
+    _posterior(state, t, score, 1.0, 0.0, posterior)
     _keep_share(state, t, old_width, posterior)
     keep_score(state, t, score)
     count_task(state, t, IN)

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from streamagg.engine.codes import NO_LABEL
+from streamagg.engine.kernels.confidence import temperature_of, to_probabilities, two_greatest
 from streamagg.engine.kernels.counts import (
     IN,
     OUT,
@@ -19,18 +20,38 @@ from streamagg.engine.kernels.estimates import (
     best,
     class_prior,
     in_overlay,
-    overlay_score,
+    overlay_scores,
     published,
-    temperature_of,
+    weigh,
 )
 from streamagg.engine.kernels.jit import compiled, inner
 from streamagg.engine.kernels.slots import class_in, greatest, overlay_of, tally_of
-from streamagg.engine.kernels.state import CHANCES, ONE, OTHERS, POSTERIOR, SLOTS, OnlineState
+from streamagg.engine.kernels.state import (
+    CHANCES,
+    ONE,
+    OTHERS,
+    POSTERIOR,
+    SCORE,
+    SLOTS,
+    OnlineState,
+)
 from streamagg.engine.status import GOLD, ONLINE, REVISED
 from streamagg.engine.tables import Array
+from streamagg.models.traits import ROW_STRENGTH, WORKER_STRENGTH
+
+RECORD = np.dtype(
+    [
+        ("accuracy", "f8"),
+        ("by_chance", "f8"),  # the accuracy of the same answers, given to their tasks at random
+        ("same_truth", "f8"),  # the chance that two of their tasks are of one class
+        ("favourite", "f8"),  # the share of their commonest answer
+    ]
+)
 
 _STEPS = 1e6  # of a published probability
 _HARDLY_MET = ONE // 2
+_TIED = 1e-6
+_TINY = 1e-300
 
 
 @inner
@@ -77,29 +98,54 @@ def explain(state: OnlineState, t: int, out: Any) -> None:
     """Fill an `estimator.Explanation` with the terms that `estimates.estimate` would add up."""
     task = state.tasks[t]
     classes = state.totals[0]["classes"]
-    temperature = temperature_of(task["votes"])
     count_task(state, t, OUT)
-    overlay = state.scratch[OTHERS]
-    overlay_of(state, t, overlay)
+    if task["revised"]:
+        overlay_scores(state, t, out.prior)
+    else:
+        for k in range(classes):
+            out.prior[k] = log(class_prior(state, k))
+    score = state.scratch[SCORE]
     for k in range(classes):
-        prior = overlay_score(task, overlay[k]) if task["revised"] else log(class_prior(state, k))
-        out.prior[k] = prior / temperature
+        score[k] = out.prior[k]
     chances = state.scratch[CHANCES]
     for i in range(len(out.votes)):
         vote = state.votes[out.votes[i]["row"]]
         if vote["code"] < 0:
             continue
         out.in_revision[i] = in_overlay(state, vote)
-        out.accuracy[i] = accuracy_of(state, vote["profile"])
+        out.accuracy[i] = accuracy_of(state, vote["profile"], WORKER_STRENGTH)
         likelihoods(state, vote["profile"], vote["code"], chances)
         rest = 0.0
         for k in range(classes):
-            out.evidence[i, k] = log(chances[k]) / temperature
+            out.evidence[i, k] = log(chances[k])
             if k != vote["code"]:
                 rest += chances[k]
         if not vote["banned"]:
-            out.weight[i] = log(chances[vote["code"]] * (classes - 1) / rest) / temperature
+            out.weight[i] = log(chances[vote["code"]] * (classes - 1) / rest)
+        weigh(state, vote, IN, score)
     count_task(state, t, IN)
+
+    factor = _discount(state, t, score)
+    for k in range(classes):
+        out.prior[k] *= factor
+    for i in range(len(out.votes)):
+        out.weight[i] *= factor
+        for k in range(classes):
+            out.evidence[i, k] *= factor
+
+
+@inner
+def _discount(state: OnlineState, t: int, score: Array) -> Any:
+    """What the scale of confidence leaves of the margin between the two likeliest classes."""
+    totals = state.totals[0]
+    classes = totals["classes"]
+    temperature = temperature_of(state, state.tasks[t]["votes"])
+    first, second = two_greatest(score, classes)
+    margin = score[first] - score[second]
+    if margin < _TIED:
+        return (1 - totals["doubt"]) / temperature
+    to_probabilities(score, classes, temperature, totals["doubt"])
+    return log(score[first] / max(score[second], _TINY)) / margin
 
 
 @compiled
@@ -111,19 +157,41 @@ def overlays(state: OnlineState, tasks: Array, out: Array) -> None:
 @compiled
 def confusion(state: OnlineState, p: int, counts: Array, rates: Array) -> None:
     """Write a profile's counts, in fixed point, and its rates: [given label, truth]."""
+    right = accuracy_of(state, p, WORKER_STRENGTH)
     for label in range(len(counts)):
         read_column(state, p, label, counts[label])
-        likelihoods(state, p, label, rates[label])
+        for k in range(state.totals[0]["classes"]):
+            expected = right if k == label else (1 - right) / (state.totals[0]["classes"] - 1)
+            rates[label, k] = rate_of(counts[label, k], state.truths[p, k], expected, ROW_STRENGTH)
 
 
 @compiled
-def rate(state: OnlineState, profiles: Array, accuracy: Array, agreement: Array) -> None:
-    """Write accuracies, and the sum over classes of votes for the class times votes on it."""
+def rate(state: OnlineState, profiles: Array, out: Array) -> None:
+    """Write a `RECORD` for each profile."""
     for i, p in enumerate(profiles):
-        accuracy[i] = accuracy_of(state, p)
-        agreement[i] = 0
+        record = out[i]
+        record["accuracy"] = accuracy_of(state, p, WORKER_STRENGTH)
+        seen = max(state.profiles[p]["seen"], 1)
         for k in range(state.totals[0]["classes"]):
-            agreement[i] += float(state.said[p, k]) * state.truths[p, k]
+            said = state.said[p, k] / seen
+            truths = state.truths[p, k] / seen
+            record["by_chance"] += said * truths
+            record["same_truth"] += truths**2
+            record["favourite"] = max(record["favourite"], said)
+
+
+@compiled
+def sample(state: OnlineState, stride: int, rows: Array) -> int:
+    """List the votes that count on every `stride`-th task, as many as fit. Returns their number."""
+    found = 0
+    for t in range(0, state.totals[0]["tasks"], stride):
+        r = state.tasks[t]["first_row"]
+        while r and found < len(rows):
+            if state.votes[r]["code"] >= 0 and not state.votes[r]["banned"]:
+                rows[found] = r
+                found += 1
+            r = state.votes[r]["next_in_task"]
+    return found
 
 
 @inner
@@ -145,9 +213,10 @@ def _right_votes(state: OnlineState, p: int, k: int) -> Any:
 def diagonals(state: OnlineState, profiles: Array, out: Array) -> None:
     """Write each profile's accuracy on each named class, or NaN if it has hardly met it."""
     for i, p in enumerate(profiles):
-        accuracy = accuracy_of(state, p)
+        accuracy = accuracy_of(state, p, WORKER_STRENGTH)
         for k in range(state.totals[0]["named"]):
             if state.truths[p, k] < _HARDLY_MET:
                 out[i, k] = np.nan
             else:
-                out[i, k] = rate_of(_right_votes(state, p, k), state.truths[p, k], accuracy)
+                right = _right_votes(state, p, k)
+                out[i, k] = rate_of(right, state.truths[p, k], accuracy, ROW_STRENGTH)

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from streamagg.engine.tables import Array
+from streamagg.models.traits import ROW_STRENGTH, WORKER_STRENGTH
 
 ONE = 1 << 15  # a whole vote in fixed point
 SLOTS = 16  # classes that a task keeps apart
@@ -59,6 +60,11 @@ TOTALS = np.dtype(
         ("surprise", "f8"),  # the whole crowd's, lately
         ("repeats", "f8"),  # the share of recent votes that repeated the class before
         ("last_code", "i8"),
+        ("unsurveyed", "i8"),  # changes since the last survey, whose findings follow
+        ("worker_strength", "f8"),
+        ("row_strength", "f8"),
+        ("even_tasks", "f8"),
+        ("doubt", "f8"),
     ]
 )
 HELD_VOTE = np.dtype(
@@ -84,6 +90,7 @@ TASK = np.dtype(
         ("first_row", "i4"),
         ("rows", "i4"),
         ("votes", "i4"),
+        ("outside", "i4"),  # answers of no class, from workers who are not banned
         ("base_votes", "i4"),  # those that the overlay saw
         ("stale", "i4"),  # changes since the last full refresh
         ("width", "i2"),  # classes at the last full refresh
@@ -108,9 +115,17 @@ WORKER = np.dtype(
         ("answers", "i4"),
         ("gold_answers", "i4"),
         ("gold_right", "i4"),
+        ("colluding", "i4"),
     ]
 )
-PROFILE = np.dtype([("right", "i8"), ("seen", "i8"), ("worker", "i8")])
+PROFILE = np.dtype(
+    [
+        ("right", "i8"),
+        ("seen", "i8"),
+        ("worker", "i8"),
+        ("fixed_accuracy", "f8"),  # if not 0, votes are weighed by this and not by the counts
+    ]
+)
 
 
 class OnlineState(NamedTuple):
@@ -136,7 +151,9 @@ class OnlineState(NamedTuple):
     next_in_column: Array  # [E] empty until there are more classes than slots
     class_mass: Array  # [K]
     rank: Array  # [K] place by name
+    slips: Array  # [SLOTS said, SLOTS true] a mistake's chance, over an even one's
     scratch: Array  # [4, K]
+    temperatures: Array  # by number of votes; see `confidence.temperature_of`
     verdicts: Array  # [n, (worker, error)] for drift detection, emptied after each call
 
 
@@ -149,10 +166,12 @@ class Sizes(NamedTuple):
     classes: int
 
 
-def empty_state(verdicts: int) -> OnlineState:
+def empty_state(verdicts: int, temperatures: Array) -> OnlineState:
     totals = np.zeros(1, TOTALS)
     totals["rows"] = totals["profiles"] = totals["columns"] = 1
     totals["classes"] = 2
+    totals["worker_strength"] = WORKER_STRENGTH
+    totals["row_strength"] = ROW_STRENGTH
     return OnlineState(
         totals=totals,
         votes=np.zeros(1, HELD_VOTE),
@@ -174,7 +193,9 @@ def empty_state(verdicts: int) -> OnlineState:
         next_in_column=np.zeros(0, np.int32),
         class_mass=np.zeros(2, np.int64),
         rank=np.zeros(2, np.int64),
+        slips=np.ones((SLOTS, SLOTS)),
         scratch=np.zeros((4, 2), np.float64),
+        temperatures=temperatures,
         verdicts=np.zeros((verdicts, 2), np.float64),
     )
 

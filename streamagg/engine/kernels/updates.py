@@ -28,6 +28,7 @@ _SORTED_FROM = 0.98
 @inner
 def _follow_up(state: OnlineState) -> None:
     """Let a change reach other tasks. Two sweeps are enough, though one may only anchor."""
+    state.totals[0]["unsurveyed"] += 1
     unsettle(state)
     refine(state, _CREDIT, 2 * state.totals[0]["tasks"])
 
@@ -38,7 +39,9 @@ def _open_profile(state: OnlineState, w: int) -> None:
     worker = state.workers[w]
     worker["earlier_profile"] = worker["profile"]
     worker["profile"] = totals["profiles"]
-    state.profiles[totals["profiles"]]["worker"] = w
+    profile = state.profiles[totals["profiles"]]
+    profile["worker"] = w
+    profile["fixed_accuracy"] = state.profiles[worker["earlier_profile"]]["fixed_accuracy"]
     totals["profiles"] += 1
 
 
@@ -79,6 +82,8 @@ def _tally(state: OnlineState, vote: Any, sign: int) -> None:
     state.workers[w]["answers"] += sign
     if code == OUTSIDE:
         totals["outside"] += sign
+        if not vote["banned"]:
+            state.tasks[t]["outside"] += sign
     elif vote["banned"]:
         totals["banned"] += sign
     else:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from typing import Self
 
 import numpy as np
@@ -9,7 +10,7 @@ import numpy as np
 from streamagg.engine.codes import ABSENT
 from streamagg.engine.kernels import readings, sweeps, updates
 from streamagg.engine.kernels.state import LABEL_UNIT, ONE, SLOTS, empty_state
-from streamagg.engine.online import reliability, storage
+from streamagg.engine.online import reliability, storage, surveying
 from streamagg.engine.online.drift import Drift
 from streamagg.engine.online.estimator import (
     DESCRIPTION,
@@ -25,6 +26,7 @@ from streamagg.engine.online.estimator import (
 )
 from streamagg.engine.settings import Settings, Targets
 from streamagg.engine.tables import Array, Arrays, chain, resized
+from streamagg.models import fitted, scale
 
 _CHUNK = 64  # votes between two looks at drift alarms
 _DRIFTED_ROWS = 20  # about as many answers as it takes to raise an alarm
@@ -36,11 +38,21 @@ _RESTART_WORK = 1_000_000  # a campaign that surely converges within this does s
 _TASK_SLOT_BYTES = 18
 _WORKER_CLASS_BYTES = 30
 _COLUMN_CLASS_BYTES = 10
+# The share of the votes that must have changed for a new survey: at any time, or before settling.
+_RESURVEY_BUSY = 0.4
+_RESURVEY_CALM = 0.02
+_TEMPERED_VOTES = 4096
+
+
+@cache
+def _temperatures(fitted_scale: fitted.Scale) -> Array:
+    """Shared by all campaigns. Rounded, so that a processor's last digit changes no output."""
+    return scale.temperature(fitted_scale, np.arange(_TEMPERED_VOTES)).round(4)
 
 
 class DawidSkene(Estimator):
     def __init__(self) -> None:
-        self.state = empty_state(verdicts=4 * _CHUNK)
+        self.state = empty_state(4 * _CHUNK, _temperatures(fitted.CONSTANTS.scale))
         self._drift = Drift()
         self.set_targets(Settings().targets)
 
@@ -195,16 +207,25 @@ class DawidSkene(Estimator):
         return estimator
 
     @property
+    def highest_confidence(self) -> float:
+        return round(1 - float(self._totals["doubt"]) / 2, 3)
+
+    @property
     def settled(self) -> bool:
-        return not self._totals["sweeps_left"]
+        return not self._totals["sweeps_left"] and not surveying.is_due(self.state, _RESURVEY_CALM)
 
     def refine(self, steps: int) -> None:
         classes = int(self._totals["classes"])
         work = steps * _STEP_WORK // classes
         sweep = self._totals["rows"] + self._totals["tasks"]
-        if not self.settled and sweep * (2 * sweeps.MAX_SWEEPS + 2) <= _RESTART_WORK // classes:
+        # A small campaign can afford to forget its order of arrival.
+        small = sweep * (2 * sweeps.MAX_SWEEPS + 2) <= _RESTART_WORK // classes
+        changed_share = _RESURVEY_BUSY if self._totals["sweeps_left"] else _RESURVEY_CALM
+        if surveying.is_due(self.state, 0 if small else changed_share):
+            surveying.take(self.state)
+        if small and not self.settled:
             work = _RESTART_WORK // classes
-            sweeps.restart(self.state)  # it can afford to forget its order of arrival
+            sweeps.restart(self.state)
         with self._watching_for_drift():
             sweeps.refine(self.state, work, work)
 

@@ -65,7 +65,8 @@ class Explanation(NamedTuple):
     """Why a task has its label.
 
     Add `prior` and the `evidence` of each vote that has a class and is neither banned nor in the
-    revision. Unless the task has gold, that is its log posterior, but for a constant.
+    revision. Unless the task has gold, that ranks the classes as its posterior does, and between
+    the two likeliest it differs by their log-odds.
     """
 
     votes: Array  # [votes] of VOTE: the task's current answers, oldest first

@@ -3,31 +3,38 @@
 import numpy as np
 
 from streamagg.engine.kernels import readings
-from streamagg.engine.kernels.counts import WORKER_STRENGTH
 from streamagg.engine.kernels.state import ONE, OnlineState
 from streamagg.engine.online.estimator import Reliability
-from streamagg.engine.status import ADVERSARIAL, DRIFTING, SPAMMER
+from streamagg.engine.status import ADVERSARIAL, COLLUDING, DRIFTING, SPAMMER
 from streamagg.engine.tables import Array
+from streamagg.models.traits import WORKER_STRENGTH
 
 _FLAG_FROM = 40  # scored answers
-_SPAMMER_KAPPA = 0.125
-# A spammer is also this many standard errors under a useful kappa.
+_SPAMMER_INFORMEDNESS = 0.125
+# A spammer is also this many standard errors under a useful informedness.
 _SPAMMER_Z = 2.7
-_USEFUL_KAPPA = 0.4
+_USEFUL = 0.4
+_ONE_LABEL = 0.9  # of their answers
 _ADVERSARY_Z = 3.0
 _DRIFT_DROP = 0.12
+_RULE_EDGE = 0.1  # of a rule's accuracy over a guess
 
 
 def rate(state: OnlineState, workers: Array) -> Reliability:
     own = state.workers.take(workers)
-    accuracy, agreement = _accuracies(state, own["profile"])
+    records = _records(state, own["profile"])
+    accuracy = records["accuracy"]
     seen = state.profiles["seen"][own["profile"]] / ONE
     right = state.profiles["right"][own["profile"]] / ONE
-    flags = _against_chance(seen, right, agreement / ONE**2)
+    flags = _against_chance(seen, right, records, int(state.totals[0]["classes"]))
+    # Counts say nothing of a rule, which gives one class on tasks that it has picked.
+    even = 1 / state.totals[0]["classes"]
+    flags[state.profiles["fixed_accuracy"][own["profile"]] > even + _RULE_EDGE] = 0
     alarmed = np.flatnonzero(own["earlier_profile"])
     if len(alarmed):
-        earlier, _ = _accuracies(state, own["earlier_profile"][alarmed])
+        earlier = _records(state, own["earlier_profile"][alarmed])["accuracy"]
         flags[alarmed[accuracy[alarmed] < earlier - _DRIFT_DROP]] |= DRIFTING
+    flags[own["colluding"] > 0] = COLLUDING
     return Reliability(
         accuracy=accuracy,
         sample_size=seen + WORKER_STRENGTH,
@@ -44,23 +51,30 @@ def by_class(state: OnlineState, workers: Array) -> Array:
     return rates
 
 
-def _accuracies(state: OnlineState, profiles: Array) -> tuple[Array, Array]:
-    accuracy, agreement = np.empty((2, len(profiles)))
-    readings.rate(state, np.ascontiguousarray(profiles), accuracy, agreement)
-    return accuracy, agreement
+def _records(state: OnlineState, profiles: Array) -> Array:
+    records = np.zeros(len(profiles), readings.RECORD)
+    readings.rate(state, np.ascontiguousarray(profiles), records)
+    return records
 
 
-def _against_chance(seen: Array, right: Array, agreement: Array) -> Array:
-    """Flag a Cohen's kappa between answers and truth that is surely small, or surely negative.
+def _against_chance(seen: Array, right: Array, records: Array, classes: int) -> Array:
+    """Flag answers that surely say little of the truth, or surely oppose it.
 
-    Accuracy alone would miss a bot that always gives the commonest class.
+    Informedness is how much likelier a worker is to give a class when it is true than when it is
+    not. Unlike accuracy it catches a bot that gives the commonest class, and unlike Cohen's kappa
+    it does not fall when a class is rare. Its error then grows, as it rests on that class's tasks.
     """
     n = np.maximum(seen, 1)
-    chance = np.clip(agreement / n**2, 1e-3, 1 - 1e-3)
-    kappa = (right / n - chance) / (1 - chance)
-    error = np.sqrt(chance / ((1 - chance) * n))
+    accuracy = right / n
+    variety = np.maximum(1 - records["same_truth"], 1e-3)
+    informedness = (accuracy - records["by_chance"]) / variety
+    guess = np.clip(records["same_truth"], 1 / classes, 0.5)
+    error = np.sqrt(guess / (variety * n))
+    useless = informedness < np.minimum(_SPAMMER_INFORMEDNESS, _USEFUL - _SPAMMER_Z * error)
+    # Someone who varies their answers and is mostly right is not called a spammer.
+    guesses = accuracy < guess + _SPAMMER_INFORMEDNESS * (1 - guess)
     flags = np.zeros(len(n), np.int64)
-    flags[kappa < np.minimum(_SPAMMER_KAPPA, _USEFUL_KAPPA - _SPAMMER_Z * error)] = SPAMMER
-    flags[kappa < -_ADVERSARY_Z * error] = ADVERSARIAL
+    flags[useless & (guesses | (records["favourite"] > _ONE_LABEL))] = SPAMMER
+    flags[informedness < -_ADVERSARY_Z * error] = ADVERSARIAL
     flags[n < _FLAG_FROM] = 0
     return flags

@@ -10,16 +10,17 @@ import numpy as np
 from streamagg.engine.campaign import Engine
 from streamagg.engine.codes import NO_LABEL
 from streamagg.engine.online.estimator import Reliability
+from streamagg.engine.publishing.intervals import intervals
 from streamagg.engine.publishing.warnings import warnings_of
 from streamagg.engine.status import BANNED, FLAGS, SOURCES, STATUSES
 from streamagg.engine.tables import Array
+from streamagg.models import fitted
 
 Row = dict[str, Any]
 
 _ALL = slice(None)
 _MERGES_SHOWN = 100
 _READING_DECIMALS = 3
-_Z = 1.96  # for a 95% interval
 
 
 def presence(engine: Engine, tasks: Array) -> tuple[Array, Array]:
@@ -105,7 +106,7 @@ class Workers:
         columns = zip(
             self._names.take(self.numbers[places]),
             rated.accuracy.round(4).tolist(),
-            _wilson_interval(rated.accuracy, rated.sample_size).round(4).tolist(),
+            intervals(rated, fitted.CONSTANTS.intervals).round(4).tolist(),
             rated.answers.tolist(),
             rated.gold_answers.tolist(),
             rated.gold_right.tolist(),
@@ -146,12 +147,6 @@ def _rounded(readings: Array) -> Array:
 
 def _nullable(readings: Array) -> list[float | None]:
     return [None if isnan(reading) else reading for reading in _rounded(readings).tolist()]
-
-
-def _wilson_interval(p: Array, n: Array) -> Array:
-    centre = (p + _Z**2 / (2 * n)) / (1 + _Z**2 / n)
-    half = _Z * np.sqrt(p * (1 - p) / n + _Z**2 / (4 * n**2)) / (1 + _Z**2 / n)
-    return np.column_stack([centre - half, centre + half])
 
 
 def label_rows(engine: Engine, tasks: Array, version: int) -> list[Row]:

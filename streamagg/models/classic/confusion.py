@@ -1,13 +1,15 @@
-"""The round of EM that one_coin.py, dawid_skene.py and shared_confusion.py share.
+"""The round of EM that one_coin.py and dawid_skene.py share.
 
-Worker w answers l on a task of class k with probability pi[w, k, l]. The three differ in the form
+Worker w answers l on a task of class k with probability pi[w, k, l]. The two differ in the form
 of that confusion matrix. A task's posterior is
 
     q[t, k] ~ prior[k] * product over the task's votes (w, l) of pi[w, k, l]
 
 Each matrix is built on the worker's accuracy, which is shrunk toward the crowd's:
 
-    accuracy[w] = (sum over w's votes (t, l) of q[t, l] + 5 * crowd) / (w's votes + 5)
+    accuracy[w] = (sum over w's votes (t, l) of q[t, l] + s * crowd) / (w's votes + s)
+
+The strength s is the survey's, and is larger the more alike the workers are.
 
 Unlike in plain EM, a vote is judged by sums that leave its own task out, so that no answer vouches
 for itself. And only checked tasks teach, which have a second vote or gold: a lone vote says
@@ -25,9 +27,7 @@ from streamagg.models.compute.graph import pin, require_room
 from streamagg.models.compute.loops import Floats, leave_one_out_accuracy, softmax, sum_rows
 from streamagg.models.model import Problem
 
-ROW_STRENGTH = 3.0  # pseudo-votes that pull a confusion row toward its prior
-WORKER_STRENGTH = 5.0  # ... a worker's accuracy toward the crowd's
-CROWD_STRENGTH = 10.0  # ... the crowd's accuracy toward halfway between chance and perfect
+CROWD_STRENGTH = 10.0  # pseudo-votes that pull the crowd's accuracy halfway from chance to perfect
 CLASS_STRENGTH = 5.0  # pseudo-tasks of each class
 
 LogLikelihood = Callable[[Block], Floats]
@@ -68,6 +68,7 @@ class Round:
         self._graph = graph
         self._gold = problem.gold
         self._estimate = estimate
+        self._strength = problem.traits.worker_strength
         self._by_pair = by_pair
         pair_label = graph.pairs.label
         self._right_cell = np.arange(len(pair_label)) * graph.K + pair_label  # in a flat [P, K]
@@ -79,6 +80,7 @@ class Round:
         # and for the rest by its vote shares.
         by_shares = np.where(voted, 1 - graph.depth * self._checked, 0.0)
         self._sizes_by_shares = np.einsum("t,tk->k", by_shares, graph.shares)
+        self._sizes_by_shares += problem.traits.even_tasks(graph.T) / graph.K
 
     def __call__(self, belief: Floats) -> Floats:
         graph = self._graph
@@ -86,8 +88,8 @@ class Round:
         confusion, right, sizes = sum_blocks(graph.blocks, partial(self._count, belief))
         halfway = (1 + 1 / graph.K) / 2
         crowd = (right.sum() + CROWD_STRENGTH * halfway) / (self._votes.sum() + CROWD_STRENGTH)
-        right = right + WORKER_STRENGTH * crowd
-        counts = Counts(belief, self._checked, confusion, right, self._votes + WORKER_STRENGTH)
+        right = right + self._strength * crowd
+        counts = Counts(belief, self._checked, confusion, right, self._votes + self._strength)
         log_likelihood = self._estimate(counts)
         sizes = graph.depth * sizes + self._sizes_by_shares + CLASS_STRENGTH
         better: Floats = np.empty_like(belief)

@@ -4,15 +4,17 @@ A. P. Dawid and A. M. Skene, "Maximum likelihood estimation of observer error-ra
 algorithm", Applied Statistics, 1979.
 
     n[w, k, l]  = sum of q[t, k] over the tasks t on which w answered l
-    pi[w, k, l] = (n[w, k, l] + 3 * coin[w, k, l]) / (sum over l of n[w, k, l] + 3)
+    pi[w, k, l] = (n[w, k, l] + s * coin[w, k, l]) / (sum over l of n[w, k, l] + s)
 
-coin[w, k, l] is accuracy[w] if l = k, and else (1 - accuracy[w]) / (K - 1). So a row with few votes
-is shrunk toward the worker's accuracy. confusion.py has the posterior q and the accuracies.
+coin[w, k, l] is accuracy[w] if l = k, and the rest is spread as the crowd's slips are. So a row
+with few votes is shrunk toward the worker's accuracy. The survey gives the strength s, the slips,
+and a fixed accuracy for a worker whose matrix would mislead. confusion.py has the posterior q and
+the accuracies. This is the online estimator's model.
 """
 
 import numpy as np
 
-from streamagg.models.classic.confusion import ROW_STRENGTH, Counts, LogLikelihood, Round
+from streamagg.models.classic.confusion import Counts, LogLikelihood, Round
 from streamagg.models.classic.em import converge
 from streamagg.models.compute.blocks import Block
 from streamagg.models.compute.graph import require_room
@@ -25,6 +27,9 @@ def fit(problem: Problem, rounds: int | None = None) -> Trained:
     graph = problem.graph
     pairs = np.arange(len(graph.pairs.worker))
     require_room(len(pairs) * graph.K, "worker-label pairs x classes")
+    traits = problem.traits
+    slips = np.ones((graph.K, graph.K)) if traits.slips is None else traits.slips
+    fixed = traits.fixed_accuracy(graph.W, graph.K)
 
     def estimate(counts: Counts) -> LogLikelihood:
         row_totals = sum_rows(graph.pairs.worker, pairs, counts.confusion, graph.W)
@@ -32,7 +37,8 @@ def fit(problem: Problem, rounds: int | None = None) -> Trained:
         def log_likelihood(block: Block) -> Floats:
             product, log_scale = confusion_likelihood(
                 block.task, block.worker, block.label, block.pair, counts.accuracy(block),
-                counts.belief[block.rows], counts.confusion, row_totals, ROW_STRENGTH,
+                counts.belief[block.rows], counts.confusion, row_totals,
+                traits.row_strength, slips, fixed,
             )  # fmt: skip
             # numpy's logarithm is several times faster than that of a compiled loop.
             result: Floats = np.log(product, out=product) + log_scale

@@ -1,31 +1,30 @@
-"""The committee. No model wins everywhere, and a loss does not show failure, so average several.
+"""The committee. No model wins everywhere, and a loss does not show failure, so pool several.
 
-    p(k | task) = sum over members m of share[m] * p_m(k | task)
+    log p(k | task) = sum over members m of share[m] * log(tempered p_m(k | task) + floor)
 
-A share begins as the member's weight in the registry. `_prior_shares` adjusts it to the crowd, and
-gold.py to the member's record on gold. calibration.py then adjusts the average.
+weighing.py gives the shares from the signs of the crowd, and gold.py adjusts them to each member's
+record on gold. Members are tempered as the online estimate is, which keeps both on one scale.
+The floor keeps a member that is sure and wrong from having a veto.
 """
 
 import numpy as np
 
-from streamagg.models import registry
-from streamagg.models.classic.anchor import collapse
+from streamagg.models import fitted, registry, scale
 from streamagg.models.classic.majority import majority
-from streamagg.models.committee.calibration import calibrate, checked_votes, shrink_to_majority
+from streamagg.models.committee.fallback import shrink_to_majority
 from streamagg.models.committee.gold import importance, reweigh
 from streamagg.models.committee.members import fit_members, with_prefix
-from streamagg.models.compute.graph import Graph
-from streamagg.models.compute.loops import Floats
+from streamagg.models.committee.weighing import caution_of, shares_of, signs_of
+from streamagg.models.compute.loops import Floats, softmax
 from streamagg.models.model import Problem, Trained
 from streamagg.models.votes import Fit, Weights
 
-NEURAL_FULL = 1000  # checked votes, from which a network has its full weight
-MIN_DEPTH = 0.05
+FLOOR = 0.01  # spread over the classes
 MIN_MATURITY = 0.01
 
 
 def fit(problem: Problem, device: str | None) -> Fit:
-    """Fit the members, weigh them, average them and calibrate the result. Blocks meanwhile."""
+    """Fit the members, weigh them, and pool them. Blocks meanwhile."""
     results = fit_members(problem, device)
     posterior, shares = pool(problem, results.trained)
     parameters: Weights = {}
@@ -52,43 +51,32 @@ def pool(problem: Problem, trained: dict[str, Trained]) -> tuple[Floats, dict[st
     graph = problem.graph
     if not trained:
         return majority(graph, problem.gold), {"mv": 1.0}
+    constants = fitted.CONSTANTS
+    by_name = {member.name: member for member in registry.members()}
+    members = [by_name[name] for name in trained]
+    shares = shares_of(members, signs_of(problem, trained), constants.gate, caution_of(problem))
+    shares *= [max(member.maturity, MIN_MATURITY) for member in trained.values()]
+    shares /= shares.sum()
     posteriors = [member.posterior for member in trained.values()]
-    shares = _prior_shares(graph, trained)
-    average = _average(shares, posteriors)
+    temperatures = scale.temperature(constants.scale, graph.degree)
     scored = (problem.gold >= 0) & (graph.degree > 0)
     if scored.any():
         truth = problem.gold[scored]
         held_out = np.stack([posterior[scored] for posterior in posteriors])
-        shares = reweigh(shares, held_out, truth, importance(truth, average[graph.degree > 0]))
-        average = _average(shares, posteriors)
-    pooled = shrink_to_majority(problem, calibrate(graph, average))
-    return pooled, dict(zip(trained, shares.tolist(), strict=True))
+        beliefs = _pooled(shares, posteriors, temperatures)[graph.degree > 0]
+        shares = reweigh(shares, held_out, truth, importance(truth, beliefs))
+    pooled = _pooled(shares, posteriors, temperatures)
+    return shrink_to_majority(problem, pooled), dict(zip(trained, shares.tolist(), strict=True))
 
 
-def _average(shares: Floats, posteriors: list[Floats]) -> Floats:
+def opinion(posterior: Floats, temperatures: Floats) -> Floats:
+    """[T, K] the logarithms that a member adds to the pool."""
+    floored: Floats = scale.tempered(posterior, temperatures) + FLOOR / posterior.shape[1]
+    return np.log(floored)
+
+
+def _pooled(shares: Floats, posteriors: list[Floats], temperatures: Floats) -> Floats:
     total = np.zeros(posteriors[0].shape)
     for share, posterior in zip(shares, posteriors, strict=True):
-        total += share * posterior
-    return total
-
-
-def _prior_shares(graph: Graph, trained: dict[str, Trained]) -> Floats:
-    """[M] the trained members' shares before any gold."""
-    weights = {}
-    for member in registry.members():
-        weight = member.weight
-        if member.needs_depth:
-            weight *= max(graph.depth, MIN_DEPTH)
-        if member.neural:
-            weight *= min(1.0, checked_votes(graph, graph.no_gold) / NEURAL_FULL)
-        if member.name in trained:
-            weight *= max(trained[member.name].maturity, MIN_MATURITY)
-        weights[member.name] = weight
-    if "ds" in trained and "one-coin" in trained:
-        collapsed = collapse(graph, trained["one-coin"].posterior, trained["ds"].posterior)
-        for member in registry.members():
-            ceded = weights[member.name] * member.cedes_to_ds * collapsed
-            weights[member.name] -= ceded
-            weights["ds"] += ceded
-    shares: Floats = np.array([weights[name] for name in trained])
-    return shares / float(shares.sum())
+        total += share * opinion(posterior, temperatures)
+    return softmax(total)

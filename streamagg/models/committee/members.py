@@ -11,7 +11,7 @@ import numpy as np
 
 from streamagg.contract.errors import StreamaggError
 from streamagg.models import registry
-from streamagg.models.committee.calibration import checked_votes
+from streamagg.models.committee.fallback import checked_votes
 from streamagg.models.compute.graph import finite
 from streamagg.models.compute.threads import cores, map_in_threads
 from streamagg.models.model import GoldUse, Member, Problem, Trained

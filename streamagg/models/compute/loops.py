@@ -86,12 +86,14 @@ def leave_one_out_accuracy(
 @compiled
 def confusion_likelihood(
     task: Ints, worker: Ints, label: Ints, pair: Ints,
-    accuracy: Floats, belief: Floats, by_pair: Floats, by_worker: Floats, strength: float,
+    accuracy: Floats, belief: Floats, by_pair: Floats, by_worker: Floats,
+    strength: float, slips: Floats, fixed: Floats,
 ) -> tuple[Floats, Floats]:  # fmt: skip
     """The [T, K] likelihood of each task's votes, as a product and the logarithm of its scale.
 
     The confusion counts are [P, K] and [W, K], and each vote's own task is taken out of them.
-    `strength` more votes follow the vote's [E] accuracy.
+    `strength` more votes follow the vote's [E] accuracy and the crowd's [K said, K true] slips.
+    A worker with a [W] fixed accuracy is weighed by that alone.
     """
     product = np.ones(belief.shape)
     log_scale = np.zeros(belief.shape)
@@ -100,11 +102,15 @@ def confusion_likelihood(
     for k in range(classes):  # outermost, since a short inner loop is mostly overhead
         for e in range(len(task)):
             t = uint64(task[e])
-            right = strength * accuracy[e]
-            wrong = strength_per_error * (1 - accuracy[e])
-            prior = wrong + (right - wrong) if label[e] == k else wrong
-            said = by_pair[uint64(pair[e]), k] - belief[t, k] + prior
-            product[t, k] *= said / (by_worker[uint64(worker[e]), k] - belief[t, k] + strength)
+            w = uint64(worker[e])
+            if fixed[w]:
+                product[t, k] *= fixed[w] if label[e] == k else (1 - fixed[w]) / (classes - 1)
+            else:
+                right = strength * accuracy[e]
+                wrong = strength_per_error * (1 - accuracy[e]) * slips[uint64(label[e]), k]
+                prior = wrong + (right - wrong) if label[e] == k else wrong
+                said = by_pair[uint64(pair[e]), k] - belief[t, k] + prior
+                product[t, k] *= said / (by_worker[w, k] - belief[t, k] + strength)
             if product[t, k] < _NEAR_UNDERFLOW:
                 log_scale[t, k] += np.log(product[t, k])
                 product[t, k] = 1.0

@@ -135,7 +135,7 @@ def _ask_panel(network: "Network", features: Features, graph: Graph, anchor: Flo
 
 
 def _balanced_recall(graph: Graph, anchor: Floats) -> Floats:
-    """[W] scores. Plain accuracy would fill the panel with those who lean to the commonest class."""
+    """[W] scores. Plain accuracy would fill the panel with those who lean to a common class."""
     cell = graph.worker * graph.K + graph.label
     right = np.bincount(cell, anchor[graph.task, graph.label], graph.W * graph.K)
     right = right.reshape(graph.W, graph.K)

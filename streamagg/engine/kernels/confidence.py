@@ -1,0 +1,79 @@
+"""From a task's score to its published probabilities, and back. models/scale.py has the scale."""
+
+from math import exp, log
+from typing import Any
+
+from streamagg.engine.kernels.jit import inner
+from streamagg.engine.kernels.state import OnlineState
+from streamagg.engine.tables import Array
+
+OVERLAY_FLOOR = 1e-4  # later votes can overturn any revision
+_VOTE_ODDS = 4.0  # that a vote gives its answer, when nothing is known of its worker
+
+
+@inner
+def temperature_of(state: OnlineState, votes: int) -> Any:
+    """Past the table's end the temperature stays, since so many votes leave no uncertainty."""
+    return state.temperatures[min(max(votes, 0), len(state.temperatures) - 1)]
+
+
+@inner
+def two_greatest(values: Array, width: int) -> tuple[int, int]:
+    """The places of the greatest value and of the next. There are at least two."""
+    first = 1 if values[1] > values[0] else 0
+    second = 1 - first
+    for k in range(2, width):
+        if values[k] > values[first]:
+            second = first
+            first = k
+        elif values[k] > values[second]:
+            second = k
+    return first, second
+
+
+@inner
+def to_probabilities(scores: Array, width: int, temperature: float, doubt: float) -> None:
+    """In place. The other classes share what the leader gives up, in their own proportions."""
+    leader, runner_up = two_greatest(scores, width)
+    second = scores[runner_up]
+    log_odds = scores[leader] - second
+    scores[leader] = 0
+    others = 0.0
+    for k in range(width):
+        if k != leader:
+            scores[k] = exp(scores[k] - second) if scores[k] < second else 1.0
+            others += scores[k]
+    if others > 1:
+        log_odds -= log(others)
+    if log_odds > 0:
+        against = exp(-log_odds / temperature)
+        rest = against / (1 + against) * (1 - doubt) + doubt / 2
+    else:
+        rest = 1 / (1 + exp(log_odds))
+    for k in range(width):
+        scores[k] *= rest / others
+    scores[leader] = 1 - rest
+
+
+@inner
+def to_scores(probabilities: Array, width: int, temperature: float) -> None:
+    """In place: the scores that would give these probabilities, if there were no doubt."""
+    leader, _ = two_greatest(probabilities, width)
+    others = 0.0
+    for k in range(width):
+        floored = max(probabilities[k], OVERLAY_FLOOR)
+        probabilities[k] = log(floored)
+        if k != leader:
+            others += floored
+    log_odds = probabilities[leader] - log(others)
+    if log_odds > 0:
+        probabilities[leader] += (temperature - 1) * log_odds
+
+
+@inner
+def leave_room_for_outside(task: Any, probabilities: Array) -> None:
+    """Answers of no class may all name the truth, so the votes cannot outweigh more of them."""
+    if task["outside"]:
+        inside = 1 / (1 + _VOTE_ODDS ** float(task["outside"] - task["votes"]))
+        for k in range(task["width"]):
+            probabilities[k] *= max(inside, OVERLAY_FLOOR)

@@ -1,0 +1,93 @@
+"""A worker has one skill, and a lean toward each class: a confusion matrix in few numbers.
+
+    pi[w, k, l] ~ exp(skill[w] * [l = k] + lean[w, l] + crowd[k, l])
+
+This is signal detection theory's sensitivity and bias. Skills have a unit Gaussian prior around the
+crowd's, and the other terms one around 0. EM's M-step is one damped Newton step for each term.
+
+There are two variants. With "even" classes, all are taken to be equally common and `crowd` is 0,
+so a class that gets more votes is read as the workers' leaning. With "learned" ones, the class
+shares and `crowd` are fitted too.
+"""
+
+from functools import partial
+
+import numpy as np
+
+from streamagg.models.classic.confusion import CLASS_STRENGTH
+from streamagg.models.classic.majority import first_guess
+from streamagg.models.compute.blocks import Block, sum_blocks
+from streamagg.models.compute.graph import Graph, pin, require_room
+from streamagg.models.compute.loops import Floats, softmax, sum_rows
+from streamagg.models.model import Problem, Trained
+
+ROUNDS = 60
+MAX_CELLS = 2_000_000
+
+
+class _Matrices:
+    """Every worker's confusion matrix, [W, K true, K said]."""
+
+    def __init__(self, graph: Graph, with_crowd: bool) -> None:
+        self._skill = np.ones(graph.W)
+        self._lean = np.zeros((graph.W, graph.K))
+        self._crowd = np.zeros((graph.K, graph.K))
+        self._with_crowd = with_crowd
+        self._say = np.sqrt(graph.volume)  # in the crowd's mean skill
+
+    def rates(self) -> Floats:
+        workers, classes = self._lean.shape
+        logits = self._skill[:, None, None] * np.eye(classes) + self._lean[:, None] + self._crowd
+        return softmax(logits.reshape(-1, classes)).reshape(workers, classes, classes)
+
+    def improve(self, counts: Floats) -> None:
+        gradient, curvature = self._slopes(counts)
+        surplus = self._skill - np.average(self._skill, weights=self._say)
+        toward = np.einsum("wkk->w", gradient) - surplus
+        self._skill += np.clip(toward / (np.einsum("wkk->w", curvature) + 1), -1, 1)
+        gradient, curvature = self._slopes(counts)
+        self._lean += _half_step(gradient.sum(axis=1), curvature.sum(axis=1), self._lean)
+        if self._with_crowd:
+            gradient, curvature = self._slopes(counts)
+            self._crowd += _half_step(gradient.sum(axis=0), curvature.sum(axis=0), self._crowd)
+
+    def _slopes(self, counts: Floats) -> tuple[Floats, Floats]:
+        """The log-likelihood's first and negated second derivative by each logit."""
+        rates = self.rates()
+        expected = counts.sum(axis=2, keepdims=True) * rates
+        return counts - expected, expected * (1 - rates)
+
+
+def _half_step(gradient: Floats, curvature: Floats, values: Floats) -> Floats:
+    """A row's logits all move at once, so a whole step would overshoot."""
+    step: Floats = np.clip((gradient - values) / (2 * curvature + 1), -1, 1)
+    return step
+
+
+def fit(problem: Problem, classes: str) -> Trained:
+    """`classes` is "even" or "learned". Raises TooLargeError."""
+    graph = problem.graph
+    require_room(graph.W * graph.K**2, "workers x classes x classes", max(MAX_CELLS, graph.E))
+    learned = classes == "learned"
+    matrices = _Matrices(graph, with_crowd=learned)
+    # A lone vote says nothing about its worker.
+    checked = np.where((graph.degree > 1) | (problem.gold >= 0), 1.0, 0.0)[:, None]
+    belief = first_guess(graph, problem.gold).copy()
+
+    def count(block: Block) -> tuple[Floats]:
+        teaching = belief[block.rows] * checked[block.rows]
+        return (sum_rows(block.pair, block.task, teaching, len(graph.pairs.worker)),)
+
+    def infer(log_rates: Floats, log_prior: Floats, block: Block) -> tuple[()]:
+        scores = sum_rows(block.task, block.pair, log_rates, block.T) + log_prior
+        belief[block.rows] = pin(softmax(scores), problem.gold[block.rows])
+        return ()
+
+    counts = np.zeros((graph.W, graph.K, graph.K))
+    pairs = (graph.pairs.worker, slice(None), graph.pairs.label)
+    for _ in problem.budget.limit(range(ROUNDS)):
+        (counts[pairs],) = sum_blocks(graph.blocks, count)
+        matrices.improve(counts)
+        sizes = np.einsum("tk->k", belief) + CLASS_STRENGTH if learned else np.ones(graph.K)
+        sum_blocks(graph.blocks, partial(infer, np.log(matrices.rates()[pairs]), np.log(sizes)))
+    return Trained(belief)
