@@ -19,7 +19,8 @@ from typing import Any
 
 from confluent_kafka import Producer
 
-from benchmarks.accuracy.protocol import Dataset, load
+from benchmarks.crowds.dataset import Dataset
+from benchmarks.crowds.public import load
 from benchmarks.processes import PATIENCE_SECONDS, Server
 from services.kafka import LocalKafka
 from streamagg.client.outputs import current

@@ -22,6 +22,7 @@ CAMPAIGNS = 50
 _TASKS = 1600
 _PER_TASK = 5
 _STEP = 25
+_TICK = 250  # answers between two refinements
 
 
 def _flagged(classes: int, seed: int) -> dict[str, list[set[str]]]:
@@ -36,6 +37,8 @@ def _flagged(classes: int, seed: int) -> dict[str, list[set[str]]]:
     for start in range(0, len(crowd.answers), _STEP):
         answers = list(enumerate(crowd.answers[start : start + _STEP], start))
         engine.apply([to_entry(answer, 0, row) for row, answer in answers], start)
+        if start % _TICK == 0:
+            engine.estimator.refine(1)
         for row, answer in answers:
             if answer.worker and (row >= crowd.drifted_at or _kind(answer.worker) != "drifter"):
                 affected[answer.worker] += 1

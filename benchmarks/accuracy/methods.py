@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from benchmarks.accuracy.protocol import SEEDS, Dataset, Score, mean
+from benchmarks.crowds.dataset import SEEDS, Dataset, Score, mean
 from streamagg.contract.events import Answer, Event
 from streamagg.engine.revising import apply_fit, votes_of
 from streamagg.models.compute.graph import Graph

@@ -6,14 +6,13 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from benchmarks.accuracy.protocol import SEEDS, Dataset
+from benchmarks.crowds.dataset import SEEDS, Dataset
 from streamagg.engine.campaign import Engine
 from streamagg.engine.publishing import views
 from streamagg.engine.revising import votes_of
 from streamagg.models.compute.graph import Graph
 from streamagg.offline.batch import revise_once, run_online
 
-DATASETS = ("barzan", "bluebirds", "cf", "dog", "face", "ms", "web")
 _LEAST_SCORED = 10  # answers, for a worker's true accuracy to mean something
 
 

@@ -4,16 +4,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from benchmarks.accuracy.protocol import SEEDS, Dataset
+from benchmarks.crowds.dataset import SEEDS, Dataset
 from streamagg.contract.events import Configure
 from streamagg.engine.campaign import Engine
 from streamagg.engine.settings import Settings
 from streamagg.engine.status import NEEDS_MORE
 from streamagg.journal.entries import to_entry
 
-DATASETS = ("bluebirds", "dog", "zc_all", "cf", "flowers")
+PLOTTED = ("bluebirds", "dog", "zc_all", "cf", "flowers")
 TARGETS = (0.7, 0.8, Settings().target_confidence, 0.9, 0.95, 1.0)  # 1 stops nothing
 QUOTAS = (3, 4, 5, 7, 10, 20)
+_TICKS = 50  # in a stream, at which the estimator refines as it does live
 
 
 class Spending(NamedTuple):
@@ -31,6 +32,8 @@ def stop_early(data: Dataset, seed: int, settings: Configure) -> Spending:
         if task is None or engine.estimator.estimates["status"][task] == NEEDS_MORE:
             engine.apply([to_entry(answer, 0, row)], row)
             paid += 1
+        if row % (len(data.answers) // _TICKS) == 0:
+            engine.estimator.refine(1)
     engine.settle()
     return Spending(paid / len(data.answers), data.score_engine(engine).accuracy)
 
@@ -41,7 +44,9 @@ def spending(data: Dataset) -> dict[str, dict[str, Spending]]:
     def average(settings: Configure) -> Spending:
         return Spending(*np.mean([stop_early(data, s, settings) for s in SEEDS], axis=0).tolist())
 
+    targets = TARGETS if data.name in PLOTTED else (Settings().target_confidence, 1.0)
+    quotas = QUOTAS if data.name in PLOTTED else ()
     return {
-        "target": {str(t): average(Configure(target_confidence=t)) for t in TARGETS},
-        "quota": {str(n): average(Configure(target_confidence=1, max_answers=n)) for n in QUOTAS},
+        "target": {str(t): average(Configure(target_confidence=t)) for t in targets},
+        "quota": {str(n): average(Configure(target_confidence=1, max_answers=n)) for n in quotas},
     }

@@ -3,7 +3,7 @@
 from typing import Any
 
 from benchmarks.accuracy.methods import run
-from benchmarks.accuracy.protocol import Dataset
+from benchmarks.crowds.dataset import Dataset
 from streamagg.engine.campaign import Engine
 from streamagg.engine.revising import apply_fit, votes_of
 from streamagg.journal.entries import to_entry

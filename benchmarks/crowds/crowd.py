@@ -1,45 +1,38 @@
-"""A crowd's answers and their truth, as arrays."""
+"""A simulated crowd's answers and their truth, as arrays."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from benchmarks.crowds.dataset import Dataset
 from streamagg.contract.events import Answer
 from streamagg.engine.tables import Array
+
+SIMULATED = "simulated"  # their family
 
 
 @dataclass(frozen=True)
 class Crowd:
     """E answers in their order of arrival. Tasks, workers and classes are numbers."""
 
-    name: str
-    family: str  # crowds of one family are left out of a fit together
     task: Array  # [E]
     worker: Array  # [E]
     label: Array  # [E]
-    truth: Array  # [T], or -1 where it is unknown
-    planted: frozenset[int] = field(default_factory=frozenset)  # workers who are not honest
+    truth: Array  # [T]
+    planted: frozenset[int] = frozenset()  # the workers who are not honest
 
-    def answers(self) -> list[Answer]:
+    def shuffled(self, seed: int) -> "Crowd":
+        order = np.random.default_rng(seed).permutation(len(self.task))
+        return replace(
+            self, task=self.task[order], worker=self.worker[order], label=self.label[order]
+        )
+
+    def dataset(self, name: str = SIMULATED) -> Dataset:
         columns = self.task.tolist(), self.worker.tolist(), self.label.tolist()
-        return [
+        answers = [
             Answer(task=f"t{task}", worker=f"w{worker}", label=f"k{label}")
             for task, worker, label in zip(*columns, strict=True)
         ]
-
-    def only(self, answers: Array) -> "Crowd":
-        """With just the answers at these places."""
-        return replace(
-            self, task=self.task[answers], worker=self.worker[answers], label=self.label[answers]
-        )
-
-    def shuffled(self, seed: int) -> "Crowd":
-        return self.only(np.random.default_rng(seed).permutation(len(self.task)))
-
-    def thinned(self, votes: int) -> "Crowd":
-        """With a random few of each task's votes, as in a cheaper or a younger campaign."""
-        crowd = self.shuffled(votes)
-        by_task = np.argsort(crowd.task, kind="stable")
-        tasks = crowd.task[by_task]
-        turn = np.arange(len(tasks)) - np.searchsorted(tasks, tasks)
-        return replace(crowd.only(np.sort(by_task[turn < votes])), name=f"{self.name}-{votes}")
+        truth = {f"t{task}": f"k{label}" for task, label in enumerate(self.truth.tolist())}
+        planted = frozenset(f"w{worker}" for worker in self.planted)
+        return Dataset(name, SIMULATED, answers, truth, planted)

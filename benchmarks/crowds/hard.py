@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from benchmarks.crowds.crowd import Crowd
-from benchmarks.crowds.simulator import FAMILY, assign
+from benchmarks.crowds.simulator import assign
 from streamagg.engine.tables import Array
 
 
@@ -32,7 +32,7 @@ def equal(
     if rare_share:
         truth = np.where(rng.random(tasks) < rare_share, 1, 0)
     label = _answer(truth[task], accuracy, classes, rng)
-    return Crowd("equal", FAMILY, task, worker, label, truth).shuffled(seed)
+    return Crowd(task, worker, label, truth).shuffled(seed)
 
 
 def rare(
@@ -86,7 +86,7 @@ def one_sided(
     label = _answer(truth[task], 0.8, classes, rng)
     is_rule = worker < len(says)
     label[is_rule] = says[worker[is_rule]]
-    return Crowd("one-sided", FAMILY, task, worker, label, truth).shuffled(seed)
+    return Crowd(task, worker, label, truth).shuffled(seed)
 
 
 def _cases(make: Callable[..., Crowd], *changes: dict[str, object]) -> dict[str, "Case"]:

@@ -9,10 +9,10 @@ import numpy as np
 from benchmarks.crowds.crowd import Crowd
 from streamagg.engine.tables import Array
 
-FAMILY = "simulated"
 
-
-def assign(tasks: int, votes: int, activity: Array, rng: np.random.Generator) -> tuple[Array, Array]:
+def assign(
+    tasks: int, votes: int, activity: Array, rng: np.random.Generator
+) -> tuple[Array, Array]:
     """The task and the worker of each answer. Workers are drawn by their [W] activity."""
     chances = activity / activity.sum()
     workers = [rng.choice(len(chances), votes, replace=False, p=chances) for _ in range(tasks)]
@@ -41,7 +41,7 @@ def simulated(seed: int) -> Crowd:
     spams = rng.random(workers) < rng.choice([0, 0, 0.1, 0.3])
     label = np.where(spams[worker], _guess(worker, classes, rng), label)
     planted = frozenset(np.flatnonzero(spams).tolist())
-    crowd = Crowd(f"simulated-{seed}", FAMILY, task, worker, label, truth, planted)
+    crowd = Crowd(task, worker, label, truth, planted)
     return crowd.shuffled(seed)
 
 
