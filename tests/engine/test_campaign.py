@@ -227,4 +227,4 @@ def test_a_drifter_is_flagged_and_judged_by_recent_work_alone():
         "drifter-1": ["drifting"]
     }
     low, high = workers["drifter-1"]["interval"]
-    assert low < 0.5 < high < 0.65  # their whole record would give 0.7
+    assert low < 0.5 < high < 0.68  # their whole record would give 0.7

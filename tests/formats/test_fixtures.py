@@ -86,7 +86,7 @@ def test_the_roles_carry_on_from_it(old, expected):
     assert labels(old.rows("labels")) == expected | {"new": ["wren", 1, "online"]}
 
 
-@pytest.mark.parametrize("member", ["athena", "laa-o", "ebcc", "shared-confusion"])
+@pytest.mark.parametrize("member", ["athena", "laa-o", "ebcc"])
 def test_each_member_starts_warm_from_the_weights(old, member):
     weights = Store(str(old.store)).load_weights(identity(old), "default")
     own = without_prefix(f"{member}/", weights)

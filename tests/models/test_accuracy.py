@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from streamagg.models.classic import dawid_skene, decoy, one_coin, shared_confusion
+from streamagg.models.classic import dawid_skene, decoy, one_coin, skill_lean
 from streamagg.models.classic.anchor import collapse
 from streamagg.models.methods import fit
 from tests.models.crowds import (
@@ -50,11 +50,11 @@ def test_workers_who_lean_to_one_answer_call_for_full_confusion():
     assert share([coin(0.8, 2)] * 4 + [coin(0.55, 2)] * 8) == 0
 
 
-def test_a_shared_confusion_learns_from_workers_with_few_answers_each():
+def test_the_crowds_matrix_is_learned_from_workers_with_few_answers_each():
     slips = [[0.55, 0.43, 0.02], [0.02, 0.55, 0.43], [0.43, 0.02, 0.55]]
     votes, truth = simulate([slips] * 1000, 500, 5)
     problem = problem_of(votes)
-    shared = accuracy(votes, shared_confusion.fit(problem).posterior, truth)
+    shared = accuracy(votes, skill_lean.fit(problem, "learned").posterior, truth)
     own = accuracy(votes, dawid_skene.fit(problem).posterior, truth)
     assert shared > own + 0.1
 

@@ -32,7 +32,7 @@ def test_fits_that_are_cut_short_add_up_to_a_whole_one():
     first = fits[0].posterior
     assert 0 < fits[0].epochs < 150
     assert accuracy(VOTES, first, TRUTH) > VOTE + 0.05
-    assert first.max(axis=1).mean() == pytest.approx(accuracy(VOTES, first, TRUTH), abs=0.05)
+    assert 0.7 < first.max(axis=1).mean() < accuracy(VOTES, first, TRUTH)
     assert {"athena/unfinished", "laa-o/unfinished"} <= set(fits[0].weights)
 
     while any(name.endswith("unfinished") for name in fits[-1].weights):

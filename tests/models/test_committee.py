@@ -4,55 +4,56 @@ import numpy as np
 import pytest
 import torch
 
+from benchmarks.accuracy.hard import compare
+from benchmarks.crowds import hard, simulator
 from streamagg.contract.errors import InputError
 from streamagg.models import registry
-from streamagg.models.classic import dawid_skene, decoy, ebcc
+from streamagg.models.classic import decoy, ebcc
 from streamagg.models.committee import members
-from streamagg.models.committee.calibration import calibrate, correlation
 from streamagg.models.committee.gold import importance, reweigh
 from streamagg.models.compute.graph import pin
 from streamagg.models.methods import fit
 from streamagg.models.model import Trained
 from streamagg.models.neural import athena, laa
+from streamagg.offline.batch import revise_once, run_online
 from tests.models.crowds import (
     accuracy,
-    coin,
     followers,
     mixed_crowd,
     problem_of,
-    simulate,
     with_gold,
 )
 
 VOTES, TRUTH = mixed_crowd(tasks=150)
 
 
-def test_confidence_matches_accuracy_on_independent_workers():
-    votes, truth = mixed_crowd(tasks=1500)
-    result = fit("auto", votes, device="cpu")
-    assert sum(result.members.values()) == pytest.approx(1)
-    assert result.left_out == {}
-    confidence = result.posterior.max(axis=1)
-    right = result.posterior.argmax(axis=1) == truth
-    gaps = np.bincount((confidence * 10).astype(int), confidence - right)
-    assert np.abs(gaps).sum() / len(truth) < 0.04
+def test_a_revision_keeps_the_online_scale_of_confidence():
+    engine = run_online("c", simulator.simulated(3).dataset().answers)
+    before = engine.estimator.estimates["confidence"].copy()
+    ceiling = engine.estimator.highest_confidence
+    revise_once(engine, "auto", seed=0)
+    after = engine.estimator.estimates["confidence"]
+    assert engine.revision["left_out"] == {}
+    assert sum(engine.revision["weights"].values()) == pytest.approx(1, abs=1e-3)
+    assert engine.estimator.highest_confidence == ceiling
+    for target in (0.7, 0.8, 0.9):
+        assert np.mean(after >= target) == pytest.approx(np.mean(before >= target), abs=0.12)
 
 
-def test_workers_who_err_together_earn_less_confidence_and_the_same_labels():
-    def study(votes):
-        problem = problem_of(votes)
-        graph = problem.graph
-        raw = dawid_skene.fit(problem).posterior
-        calibrated = calibrate(graph, raw)
-        assert (calibrated.argmax(axis=1) == raw.argmax(axis=1)).all()
-        return correlation(graph, raw), calibrated.max()
+@pytest.mark.parametrize("crowd", [hard.one_sided(0), hard.equal(0, workers=400, tasks=400)])
+def test_it_stays_with_the_online_model_where_the_others_cannot_help(crowd):
+    data = crowd.dataset()
+    engine = run_online("c", data.answers)
+    online = data.score_engine(engine).accuracy
+    revise_once(engine, "auto", seed=0)
+    assert engine.revision["weights"]["ds"] > 0.7
+    assert data.score_engine(engine).accuracy > online - 0.01
 
-    rho, ceiling = study(followers()[0])
-    assert rho > 0.1
-    assert ceiling < 0.95
-    rho, ceiling = study(simulate([coin(0.8, 3)] * 9, 2000, 9)[0])
-    assert rho < 0.01
-    assert ceiling > 0.97
+
+def test_no_member_sees_a_ring():
+    results = compare(hard.ring(0, tasks=400).dataset())
+    assert results["auto"].accuracy > results["vote"].accuracy + 0.05
+    assert results["auto"].colluding == 1
 
 
 def test_gold_moves_the_vote_to_the_member_that_is_right():
@@ -112,14 +113,14 @@ def test_members_that_fail_are_left_out_with_the_reason(monkeypatch):
     }
     everyone = {member.name for member in registry.members()}
     assert set(result.members) == everyone - set(result.left_out)
-    assert all(name.startswith("shared-confusion/") for name in result.weights)
+    assert result.weights == {}
     assert accuracy(VOTES, result.posterior, TRUTH) > 0.85
 
 
 def test_a_thousand_classes_leave_out_the_members_that_square_them():
     votes = replace(VOTES, classes=[f"c{k}" for k in range(1000)])
     result = fit("auto", votes, device="cpu")
-    assert set(result.left_out) == {"laa-o", "decoy"}
+    assert set(result.left_out) == {"laa-o", "decoy", "lean-even", "lean-learned"}
     assert "too large" in result.left_out["laa-o"]
     assert accuracy(votes, result.posterior, TRUTH) > 0.8
     with pytest.raises(InputError, match="workers x classes x classes"):

@@ -1,5 +1,6 @@
 """The paths of a large campaign (blocks, chunks, threads), forced on small ones."""
 
+from functools import partial
 from unittest.mock import Mock
 
 import numpy as np
@@ -8,7 +9,7 @@ import scipy.special
 import torch
 
 from streamagg.models import fingerprint
-from streamagg.models.classic import confusion, dawid_skene, decoy, ebcc, one_coin, shared_confusion
+from streamagg.models.classic import confusion, dawid_skene, decoy, ebcc, one_coin, skill_lean
 from streamagg.models.committee import members
 from streamagg.models.compute import blocks, loops
 from streamagg.models.compute.graph import Graph
@@ -20,13 +21,22 @@ from tests.models.crowds import coin, first, mixed_crowd, problem_of, simulate, 
 VOTES = with_gold(*mixed_crowd(), 20)
 
 
-@pytest.mark.parametrize("model", [one_coin, dawid_skene, shared_confusion, ebcc, decoy])
-def test_blocks_change_no_classic_model(model, monkeypatch):
-    whole = model.fit(problem_of(VOTES)).posterior
+@pytest.mark.parametrize(
+    "fit",
+    [
+        one_coin.fit,
+        dawid_skene.fit,
+        ebcc.fit,
+        decoy.fit,
+        partial(skill_lean.fit, classes="learned"),
+    ],
+)
+def test_blocks_change_no_classic_model(fit, monkeypatch):
+    whole = fit(problem_of(VOTES)).posterior
     monkeypatch.setattr(blocks, "BLOCK_VOTES", 400)
     problem = problem_of(VOTES)
     assert len(problem.graph.blocks) == 4
-    np.testing.assert_allclose(model.fit(problem).posterior, whole, atol=1e-8)
+    np.testing.assert_allclose(fit(problem).posterior, whole, atol=1e-8)
 
 
 def test_the_likelihood_is_its_equation_and_does_not_underflow_on_thousands_of_votes_a_task():
@@ -40,13 +50,16 @@ def test_the_likelihood_is_its_equation_and_does_not_underflow_on_thousands_of_v
     np.add.at(by_worker, graph.worker, own)
     said_it = graph.label[:, None] == np.arange(graph.K)
     prior = np.where(said_it, accuracy[:, None], (1 - accuracy[:, None]) / (graph.K - 1))
+    slips = np.random.default_rng(1).uniform(0.5, 1.5, (graph.K, graph.K))
+    prior *= np.where(said_it, 1, slips[graph.label])
     rate = (by_pair[pair] - own + 3 * prior) / (by_worker[graph.worker] - own + 3)
     expected = np.zeros((graph.T, graph.K))
     np.add.at(expected, graph.task, np.log(rate))
 
     product, log_scale = loops.confusion_likelihood(
-        graph.task, graph.worker, graph.label, pair, accuracy, graph.shares, by_pair, by_worker, 3.0
-    )
+        graph.task, graph.worker, graph.label, pair, accuracy, graph.shares, by_pair, by_worker,
+        3.0, slips, np.zeros(graph.W),
+    )  # fmt: skip
     assert np.exp(expected).max() == 0
     np.testing.assert_allclose(np.log(product) + log_scale, expected)
 

@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from streamagg.models.classic import ebcc, shared_confusion
+from streamagg.models.classic import ebcc
 from streamagg.models.methods import fit
 from tests.models.crowds import accuracy, first, labels, mixed_crowd, problem_of, with_gold
 
@@ -34,25 +34,24 @@ def test_a_small_change_is_a_small_step_whatever_the_seed(cold):
     assert {task for task in before if before[task] != after[task]} <= {f"t{VOTES.task[-1]}"}
 
 
-@pytest.mark.parametrize("model", [ebcc, shared_confusion])
-def test_a_slow_classic_model_goes_on_until_the_campaign_has_outgrown_its_start(model):
-    cold = model.fit(problem_of(VOTES))
-    result = model.fit(problem_of(first(VOTES, 500)))
+def test_a_slow_classic_model_goes_on_until_the_campaign_has_outgrown_its_start():
+    cold = ebcc.fit(problem_of(VOTES))
+    result = ebcc.fit(problem_of(first(VOTES, 500)))
     starts = []
     for count in (1000, 2000, 2700, 3000):
         votes = first(VOTES, count)
-        result = model.fit(problem_of(votes, weights=result.weights))
+        result = ebcc.fit(problem_of(votes, weights=result.weights))
         starts.append(result.warm)
     assert starts == [True, True, False, True]
     assert accuracy(votes, result.posterior, TRUTH) > accuracy(VOTES, cold.posterior, TRUTH) - 0.01
-    again = model.fit(problem_of(votes, weights=result.weights))
+    again = ebcc.fit(problem_of(votes, weights=result.weights))
     assert again.epochs == 0
     np.testing.assert_allclose(again.posterior, result.posterior, atol=1e-5)
 
 
 def test_a_model_that_learns_from_gold_starts_afresh_when_gold_comes():
-    weights = shared_confusion.fit(problem_of(VOTES)).weights
-    assert not shared_confusion.fit(problem_of(with_gold(VOTES, TRUTH, 20), weights=weights)).warm
+    weights = ebcc.fit(problem_of(VOTES)).weights
+    assert not ebcc.fit(problem_of(with_gold(VOTES, TRUTH, 20), weights=weights)).warm
 
 
 def test_weights_from_other_data_mean_a_cold_start():
