@@ -40,6 +40,15 @@ def test_a_revision_keeps_the_online_scale_of_confidence():
         assert np.mean(after >= target) == pytest.approx(np.mean(before >= target), abs=0.12)
 
 
+def test_a_revision_does_not_cap_the_confidence():
+    crowd = hard.equal(0, workers=20, tasks=200, votes=7, accuracy=0.97)
+    engine = run_online("c", crowd.dataset().answers)
+    before = engine.estimator.estimates["confidence"].copy()
+    revise_once(engine, "auto", seed=0)
+    after = engine.estimator.estimates["confidence"]
+    assert np.sum(after > 0.995) > 0.9 * np.sum(before > 0.995) > 0
+
+
 @pytest.mark.parametrize("crowd", [hard.one_sided(0), hard.equal(0, workers=400, tasks=400)])
 def test_it_stays_with_the_online_model_where_the_others_cannot_help(crowd):
     data = crowd.dataset()

@@ -7,7 +7,7 @@ from streamagg.engine.kernels.jit import inner
 from streamagg.engine.kernels.state import OnlineState
 from streamagg.engine.tables import Array
 
-OVERLAY_FLOOR = 1e-4  # later votes can overturn any revision
+OVERLAY_FLOOR = 1e-4  # for all other classes together, so later votes can overturn any revision
 _VOTE_ODDS = 4.0  # that a vote gives its answer, when nothing is known of its worker
 
 
@@ -61,7 +61,7 @@ def to_scores(probabilities: Array, width: int, temperature: float) -> None:
     leader, _ = two_greatest(probabilities, width)
     others = 0.0
     for k in range(width):
-        floored = max(probabilities[k], OVERLAY_FLOOR)
+        floored = max(probabilities[k], OVERLAY_FLOOR / (width - 1))
         probabilities[k] = log(floored)
         if k != leader:
             others += floored

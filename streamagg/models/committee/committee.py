@@ -4,7 +4,8 @@
 
 weighing.py gives the shares from the signs of the crowd, and gold.py adjusts them to each member's
 record on gold. Members are tempered as the online estimate is, which keeps both on one scale.
-The floor keeps a member that is sure and wrong from having a veto.
+The floor keeps a member that is sure and wrong from having a veto. It is taken off again at the
+end, or it would cap the confidence.
 """
 
 import numpy as np
@@ -15,12 +16,13 @@ from streamagg.models.committee.fallback import shrink_to_majority
 from streamagg.models.committee.gold import importance, reweigh
 from streamagg.models.committee.members import fit_members, with_prefix
 from streamagg.models.committee.weighing import caution_of, shares_of, signs_of
-from streamagg.models.compute.loops import Floats, softmax
+from streamagg.models.compute.loops import Floats, normalise
 from streamagg.models.model import Problem, Trained
 from streamagg.models.votes import Fit, Weights
 
 FLOOR = 0.01  # spread over the classes
 MIN_MATURITY = 0.01
+_TINY = 1e-12  # a probability of 0 would say that the revision did not know the class
 
 
 def fit(problem: Problem, device: str | None) -> Fit:
@@ -76,7 +78,8 @@ def opinion(posterior: Floats, temperatures: Floats) -> Floats:
 
 
 def _pooled(shares: Floats, posteriors: list[Floats], temperatures: Floats) -> Floats:
-    total = np.zeros(posteriors[0].shape)
+    tasks, classes = posteriors[0].shape
+    total = np.zeros((tasks, classes))
     for share, posterior in zip(shares, posteriors, strict=True):
         total += share * opinion(posterior, temperatures)
-    return softmax(total)
+    return normalise(np.maximum(np.exp(total) - FLOOR / classes, _TINY))
