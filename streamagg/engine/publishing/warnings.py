@@ -1,8 +1,10 @@
 """The summary's warnings: what a campaign's owner should act on. Each lasts while it is true."""
 
-from decimal import ROUND_DOWN, Decimal
+from decimal import ROUND_UP, Decimal
 
 from streamagg.engine.campaign import Engine
+
+_STEP = Decimal("0.01")
 
 
 def warnings_of(engine: Engine) -> list[dict[str, str]]:
@@ -13,10 +15,10 @@ def warnings_of(engine: Engine) -> list[dict[str, str]]:
 def _target_unreachable(engine: Engine) -> str | None:
     target = engine.settings.target_confidence
     highest = engine.estimator.highest_confidence
-    if target <= highest or target == 1:  # 1 is how an owner asks to stop no task early
+    if target < highest or target == 1:  # 1 is how an owner asks to stop no task early
         return None
-    # Rounded down, so that the number shown is a target that can be met.
-    ceiling = Decimal(str(highest)).quantize(Decimal("0.01"), ROUND_DOWN)
+    # Votes only approach the highest, so the number shown is the next one under it.
+    ceiling = Decimal(str(highest)).quantize(_STEP, ROUND_UP) - _STEP
     return (
         f"target_confidence is {target}, and votes can give a task in this campaign at most "
         f"{ceiling}. Lower the target, or check labels with gold."
