@@ -1,4 +1,4 @@
-"""Crowds on which plain Dawid-Skene does worse than a majority vote, and one where it must win."""
+"""Crowds that mislead plain Dawid-Skene or a careless cure for it, and one where it must win."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -89,6 +89,34 @@ def one_sided(
     return Crowd(task, worker, label, truth).shuffled(seed)
 
 
+def bots(seed: int, count: int = 3, reach: int = 300) -> Crowd:
+    """Bots give one class on the same first tasks of a queue, beside three honest votes each."""
+    crowd = equal(seed, workers=10, tasks=1000, votes=3, accuracy=0.85)
+    task = np.tile(np.arange(reach), count)
+    bot = np.repeat(np.arange(10, 10 + count), reach)
+    joined = _with_more(crowd, task, bot, np.ones(len(task), np.int64))
+    return replace(joined, planted=frozenset(bot.tolist())).shuffled(seed)
+
+
+def tie_breaks(seed: int, accuracy: float = 0.8, experts: int = 2) -> Crowd:
+    """Where a task's two votes differ, it goes on to some of five experts, who are 95% right."""
+    crowd = equal(seed, workers=20, tasks=1500, votes=2, accuracy=accuracy)
+    disputed = np.flatnonzero(np.bincount(crowd.task, crowd.label) == 1)
+    rng = np.random.default_rng([seed, 1])
+    place, expert = assign(len(disputed), experts, np.ones(5), rng)
+    task = disputed[place]
+    return _with_more(crowd, task, 20 + expert, _answer(crowd.truth[task], 0.95, 2, rng))
+
+
+def _with_more(crowd: Crowd, task: Array, worker: Array, label: Array) -> Crowd:
+    return replace(
+        crowd,
+        task=np.concatenate([crowd.task, task]),
+        worker=np.concatenate([crowd.worker, worker]),
+        label=np.concatenate([crowd.label, label]),
+    )
+
+
 def _cases(make: Callable[..., Crowd], *changes: dict[str, object]) -> dict[str, "Case"]:
     cases: dict[str, Case] = {"as described": make}
     for change in changes:
@@ -145,5 +173,7 @@ CASES: dict[str, dict[str, Case]] = {
         {"recall": 0.8, "false_alarms": 0.25},
         {"ordinary": 2},
     ),
+    "bots": _cases(bots, {"count": 2}, {"count": 10, "reach": 400}),
+    "tie-breaks": _cases(tie_breaks, {"accuracy": 0.9}, {"accuracy": 0.7, "experts": 3}),
     "spam": _cases(spam, {"votes": 5}, {"classes": 4}),
 }

@@ -14,7 +14,7 @@ from streamagg.models.compute.budget import Budget
 from streamagg.models.compute.graph import Graph, require_room
 from streamagg.models.model import Model, Problem
 from streamagg.models.neural.lazy import torch_ready
-from streamagg.models.survey.survey import survey
+from streamagg.models.survey.survey import gold_record, survey
 from streamagg.models.votes import Fit, Votes, Weights
 
 METHODS = registry.method_names()
@@ -66,7 +66,7 @@ def fit(
 
 def surveyed(votes: Votes, with_rings: bool = False) -> Problem:
     """The votes and their crowd's traits. Most models would take a ring for experts."""
-    traits = survey(votes, SURVEYED_VOTES)
+    traits = survey(votes, gold_record(votes), SURVEYED_VOTES)
     if len(traits.colluders) and not with_rings:
         kept = ~np.isin(votes.worker, traits.colluders)
         votes = replace(

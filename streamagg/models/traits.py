@@ -23,8 +23,7 @@ class Traits:
     worker_strength: float = WORKER_STRENGTH  # votes that pull an accuracy toward the crowd's
     row_strength: float = ROW_STRENGTH  # ... and a confusion row toward that accuracy
     lean: float = 0.0  # the share of disagreement that workers' leanings explain
-    kappa: float = 0.0  # how far two votes on a task agree beyond chance
-    dissent: float = 0.0  # the chance that they differ
+    dissent: float = 0.0  # the chance that two votes on a task differ
 
     # What the crowd's mistakes are like. See survey/mistakes.py.
     slips: NDArray[Any] | None = None  # [K said, K true] a mistake's chance, over an even one's
@@ -33,15 +32,18 @@ class Traits:
     # Workers whom Dawid-Skene would misread. See survey/rings.py and survey/one_sided.py.
     colluders: NDArray[Any] = field(default_factory=_nobody)
     one_sided: NDArray[Any] = field(default_factory=_nobody)
-    one_sided_accuracy: NDArray[Any] = field(default_factory=_nobody)  # to weigh each of them by
+    one_sided_odds: NDArray[Any] = field(default_factory=_nobody)  # to weigh each of them by
     one_sided_share: float = 0.0  # of the votes, as far as they say anything
 
-    def fixed_accuracy(self, workers: int, classes: int) -> NDArray[np.float64]:
-        """[W] the accuracy to weigh a vote by in place of its worker's record, or else 0."""
-        accuracy = np.zeros(workers)
-        accuracy[self.one_sided] = self.one_sided_accuracy
-        accuracy[self.colluders] = 1 / classes  # a guess, which moves nothing
-        return accuracy
+    def fixed_odds(self, workers: int) -> NDArray[np.float64]:
+        """[W] a vote's odds for its label against any other, in place of its worker's record.
+
+        0 where the record counts. Unlike an accuracy, odds stay true when a class is added.
+        """
+        odds = np.zeros(workers)
+        odds[self.one_sided] = self.one_sided_odds
+        odds[self.colluders] = 1  # which moves nothing
+        return odds
 
     def even_tasks(self, tasks: int) -> float:
         """Pseudo-tasks that even out the class shares. Rules' votes reflect the rules' numbers."""

@@ -43,7 +43,7 @@ def _unsurveyed(arrays: Arrays) -> Arrays:
         "totals.doubt": np.zeros(1),
         "tasks.outside": np.bincount(arrays["online/votes.task"][outside], minlength=tasks),
         "workers.colluding": np.zeros(len(arrays["online/workers.profile"]), np.int32),
-        "profiles.fixed_accuracy": np.zeros(len(arrays["online/profiles.worker"])),
+        "profiles.fixed_odds": np.zeros(len(arrays["online/profiles.worker"])),
         "slips": np.ones((16, 16)),
     }
     return nest("online", added)

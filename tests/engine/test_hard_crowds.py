@@ -9,6 +9,7 @@ from benchmarks.accuracy.hard import compare
 from benchmarks.crowds import hard, simulator
 from streamagg import Campaign, Gold
 from streamagg.contract.events import MAX_CLASSES
+from streamagg.engine.online import surveying
 from streamagg.engine.publishing import views
 from streamagg.offline.batch import run_online
 from tests.engine.driving import Live, answer, fields_of
@@ -44,6 +45,32 @@ def test_gold_clears_a_minority_that_is_right():
     pairs = dict(zip(crowd.task[in_ring].tolist(), crowd.label[in_ring].tolist(), strict=True))
     gold = [Gold(task=f"t{task}", label=f"k{label}") for task, label in list(pairs.items())[:20]]
     assert not flagged(run_online("c", [*gold, *crowd.dataset().answers]), "colluding")
+
+
+def test_gold_that_comes_late_and_outside_the_sample_clears_them_too(monkeypatch):
+    monkeypatch.setattr(surveying, "SAMPLE_VOTES", 3000)
+    crowd = hard.ring(0)
+    live = Live().send(*fields_of(crowd.dataset().answers)).settle()
+    assert flagged(live.engine, "colluding")
+    unsampled = set(live.engine.graph.tasks.all()[1::2])
+    in_ring = crowd.worker < 15
+    pairs = zip(crowd.task[in_ring].tolist(), crowd.label[in_ring].tolist(), strict=True)
+    gold = [{"type": "gold", "task": f"t{task}", "label": f"k{label}"} for task, label in pairs]
+    live.send(*[event for event in gold if event["task"] in unsampled][:20]).settle()
+    assert not flagged(live.engine, "colluding")
+
+
+def test_a_ring_stays_muted_when_classes_are_added():
+    live = Live().send(*fields_of(hard.ring(0).dataset().answers)).settle()
+    live.send(*(answer(f"stray{n}", "w20", f"typo{n}") for n in range(8)))
+    live.send(*(answer("theirs", f"w{n}", "k0") for n in range(6)))
+    assert live.label("theirs")["confidence"] < 0.6
+
+
+def test_experts_who_break_ties_are_no_ring():
+    online, vote = online_and_vote(hard.tie_breaks(0))
+    assert online.accuracy > vote.accuracy - 0.01
+    assert online.honest_flagged == 0
 
 
 @pytest.mark.parametrize("seed", [*range(10), 256, 392, 514])  # the last are the nearest misses
@@ -89,6 +116,14 @@ def test_bots_that_give_one_class_are_not_taken_for_rules():
     online, vote = online_and_vote(bots)
     assert online.accuracy > vote.accuracy + 0.1
     assert flagged(run_online("c", bots.dataset().answers), "spammer") == bots.dataset().planted
+
+
+@pytest.mark.parametrize("count", [3, 12])
+def test_bots_on_the_same_tasks_do_not_vouch_for_each_other(count):
+    crowd = hard.bots(0, count)
+    online, vote = online_and_vote(crowd)
+    assert online.accuracy > vote.accuracy + 0.05
+    assert flagged(run_online("c", crowd.dataset().answers), "spammer") == crowd.dataset().planted
 
 
 def test_honest_workers_outweigh_a_majority_of_spammers():

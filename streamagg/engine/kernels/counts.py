@@ -149,8 +149,11 @@ def likelihoods(state: OnlineState, p: int, label: int, out: Array) -> None:
     """P(profile p says label | truth), for each truth."""
     totals = state.totals[0]
     classes = totals["classes"]
-    fixed = state.profiles[p]["fixed_accuracy"]
-    right = fixed if fixed else accuracy_of(state, p, totals["worker_strength"])
+    fixed = state.profiles[p]["fixed_odds"]
+    if fixed:
+        right = fixed / (fixed + classes - 1)
+    else:
+        right = accuracy_of(state, p, totals["worker_strength"])
     wrong = (1 - right) / (classes - 1)
     # For anonymous votes, a full matrix would take hard tasks for a class.
     if fixed or state.profiles[p]["worker"] == ANONYMOUS:

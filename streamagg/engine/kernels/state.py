@@ -123,7 +123,7 @@ PROFILE = np.dtype(
         ("right", "i8"),
         ("seen", "i8"),
         ("worker", "i8"),
-        ("fixed_accuracy", "f8"),  # if not 0, votes are weighed by this and not by the counts
+        ("fixed_odds", "f8"),  # if not 0, votes are weighed by this and not by the counts
     ]
 )
 

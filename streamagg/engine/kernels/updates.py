@@ -41,7 +41,7 @@ def _open_profile(state: OnlineState, w: int) -> None:
     worker["profile"] = totals["profiles"]
     profile = state.profiles[totals["profiles"]]
     profile["worker"] = w
-    profile["fixed_accuracy"] = state.profiles[worker["earlier_profile"]]["fixed_accuracy"]
+    profile["fixed_odds"] = state.profiles[worker["earlier_profile"]]["fixed_odds"]
     totals["profiles"] += 1
 
 

@@ -38,9 +38,6 @@ _RESTART_WORK = 1_000_000  # a campaign that surely converges within this does s
 _TASK_SLOT_BYTES = 18
 _WORKER_CLASS_BYTES = 30
 _COLUMN_CLASS_BYTES = 10
-# The share of the votes that must have changed for a new survey: at any time, or before settling.
-_RESURVEY_BUSY = 0.4
-_RESURVEY_CALM = 0.02
 _TEMPERED_VOTES = 4096
 
 
@@ -99,6 +96,7 @@ class DawidSkene(Estimator):
         self.reserve(tasks=task + 1)
         with self._watching_for_drift():
             updates.pin(self.state, task, gold)
+        surveying.note_gold(self.state, task)
 
     @property
     def estimates(self) -> Array:
@@ -212,7 +210,7 @@ class DawidSkene(Estimator):
 
     @property
     def settled(self) -> bool:
-        return not self._totals["sweeps_left"] and not surveying.is_due(self.state, _RESURVEY_CALM)
+        return not self._totals["sweeps_left"] and not surveying.is_due(self.state, surveying.CALM)
 
     def refine(self, steps: int) -> None:
         classes = int(self._totals["classes"])
@@ -220,7 +218,7 @@ class DawidSkene(Estimator):
         sweep = self._totals["rows"] + self._totals["tasks"]
         # A small campaign can afford to forget its order of arrival.
         small = sweep * (2 * sweeps.MAX_SWEEPS + 2) <= _RESTART_WORK // classes
-        changed_share = _RESURVEY_BUSY if self._totals["sweeps_left"] else _RESURVEY_CALM
+        changed_share = surveying.BUSY if self._totals["sweeps_left"] else surveying.CALM
         if surveying.is_due(self.state, 0 if small else changed_share):
             surveying.take(self.state)
         if small and not self.settled:

@@ -17,7 +17,7 @@ _USEFUL = 0.4
 _ONE_LABEL = 0.9  # of their answers
 _ADVERSARY_Z = 3.0
 _DRIFT_DROP = 0.12
-_RULE_EDGE = 0.1  # of a rule's accuracy over a guess
+_RULE_ODDS = 1.5  # that a rule's vote gives its class, where a bot's gives 1
 
 
 def rate(state: OnlineState, workers: Array) -> Reliability:
@@ -28,8 +28,7 @@ def rate(state: OnlineState, workers: Array) -> Reliability:
     right = state.profiles["right"][own["profile"]] / ONE
     flags = _against_chance(seen, right, records, int(state.totals[0]["classes"]))
     # Counts say nothing of a rule, which gives one class on tasks that it has picked.
-    even = 1 / state.totals[0]["classes"]
-    flags[state.profiles["fixed_accuracy"][own["profile"]] > even + _RULE_EDGE] = 0
+    flags[state.profiles["fixed_odds"][own["profile"]] > _RULE_ODDS] = 0
     alarmed = np.flatnonzero(own["earlier_profile"])
     if len(alarmed):
         earlier = _records(state, own["earlier_profile"][alarmed])["accuracy"]

@@ -6,12 +6,17 @@ import numpy as np
 
 from streamagg.engine.kernels import readings, sweeps, updates
 from streamagg.engine.kernels.state import OnlineState
+from streamagg.engine.tables import chain
 from streamagg.models import fitted, scale
+from streamagg.models.survey.rings import GoldRecord
 from streamagg.models.survey.survey import LEAST_VOTES, sample_size, survey
 from streamagg.models.traits import Traits
 from streamagg.models.votes import Votes
 
 SAMPLE_VOTES = 50_000  # live answers wait for a survey, so its time is bounded
+# The share of the votes that must have changed for a new survey: at any time, or before settling.
+BUSY = 0.4
+CALM = 0.02
 _MOST_CHANGES = 200_000  # between two surveys, however large the campaign
 
 
@@ -21,12 +26,24 @@ def is_due(state: OnlineState, changed_share: float) -> bool:
     return bool(totals["unsurveyed"] > min(changed_share * totals["votes"], _MOST_CHANGES))
 
 
+def note_gold(state: OnlineState, task: int) -> None:
+    """Gold on a ring's task may clear the ring, so the campaign must not settle unsurveyed."""
+    rows = chain(state.tasks["first_row"][task], state.votes["next_in_task"])
+    voters = state.profiles["worker"][state.votes["profile"][rows]]
+    if state.workers["colluding"][voters].any():
+        totals = state.totals[0]
+        totals["unsurveyed"] = max(totals["unsurveyed"], int(CALM * totals["votes"]) + 1)
+
+
 def take(state: OnlineState) -> None:
     """Survey the votes as they are, and let the sweeps spread what that changes."""
     totals = state.totals[0]
     totals["unsurveyed"] = 0
-    enough = totals["votes"] >= LEAST_VOTES
-    _adopt(state, survey(_sample(state), SAMPLE_VOTES) if enough else Traits())
+    if totals["votes"] < LEAST_VOTES:
+        _adopt(state, Traits())
+        return
+    record = GoldRecord(state.workers["gold_answers"], state.workers["gold_right"])
+    _adopt(state, survey(_sample(state), record, SAMPLE_VOTES))
 
 
 def _sample(state: OnlineState) -> Votes:
@@ -60,10 +77,10 @@ def _adopt(state: OnlineState, traits: Traits) -> None:
     state.workers["colluding"] = colluding
 
     profiles = state.profiles[1 : totals["profiles"]]
-    fixed = traits.fixed_accuracy(len(state.workers), int(totals["classes"]))[profiles["worker"]]
-    if not np.array_equal(fixed > 0, profiles["fixed_accuracy"] > 0):
+    fixed = traits.fixed_odds(len(state.workers))[profiles["worker"]]
+    if not np.array_equal(fixed > 0, profiles["fixed_odds"] > 0):
         totals["anchored_at"] = 0  # the counts were learned from votes that were misread
-    profiles["fixed_accuracy"] = fixed
+    profiles["fixed_odds"] = fixed
 
     doubt = round(float(scale.doubt(fitted.CONSTANTS.scale, traits.dissent, traits.shared)), 2)
     if doubt != totals["doubt"]:

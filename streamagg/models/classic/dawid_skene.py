@@ -29,7 +29,8 @@ def fit(problem: Problem, rounds: int | None = None) -> Trained:
     require_room(len(pairs) * graph.K, "worker-label pairs x classes")
     traits = problem.traits
     slips = np.ones((graph.K, graph.K)) if traits.slips is None else traits.slips
-    fixed = traits.fixed_accuracy(graph.W, graph.K)
+    odds = traits.fixed_odds(graph.W)
+    fixed = np.where(odds > 0, odds / (odds + graph.K - 1), 0)
 
     def estimate(counts: Counts) -> LogLikelihood:
         row_totals = sum_rows(graph.pairs.worker, pairs, counts.confusion, graph.W)

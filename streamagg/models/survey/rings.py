@@ -3,6 +3,9 @@
 If workers agree only through the truth, the kappa of two is the product of their skills. A ring
 agrees within itself as experts do, but not with the skilled among the others, as experts would.
 Either group could hold the truth, so the one with fewer votes is the ring, unless gold says not.
+
+Experts who are sent the disputed tasks agree with nobody either. But on their tasks the others
+disagree among themselves, whereas a ring leaves them agreeing as usual.
 """
 
 from math import lgamma, sqrt
@@ -30,6 +33,13 @@ _MARGIN = 3.0  # standard errors
 _OPPOSED = -0.6  # under this a group is adversarial, and its votes are read backwards
 _SURE = 4.0  # standard errors
 _GOLD_VOTES = 5
+
+
+class GoldRecord(NamedTuple):
+    """[W] each worker's votes on gold tasks, in the whole campaign."""
+
+    tested: Ints
+    right: Ints
 
 
 class _Pairs(NamedTuple):
@@ -62,9 +72,9 @@ class _Pairs(NamedTuple):
         return _Pairs(*columns)
 
 
-def find(graph: Graph, gold: Ints) -> Members:
+def find(graph: Graph, gold: GoldRecord) -> Members:
     """[W] whether each worker is in a ring."""
-    pairs = _pairs(graph)
+    pairs = _pairs(graph, np.ones(graph.T, np.bool_))
     colluding = np.zeros(graph.W, np.bool_)
     for _ in range(MOST_RINGS):
         groups = _suspects(pairs, graph.W)
@@ -76,8 +86,9 @@ def find(graph: Graph, gold: Ints) -> Members:
     return colluding
 
 
-def _pairs(graph: Graph) -> _Pairs:
-    order = graph.by_task
+def _pairs(graph: Graph, tasks: NDArray[np.bool_]) -> _Pairs:
+    """From the votes on some of the [T] tasks."""
+    order = graph.by_task[tasks[graph.task[graph.by_task]]]
     task = graph.task[order]
     starts = [np.flatnonzero(task[gap:] == task[:-gap]) for gap in range(1, _NEIGHBOURS + 1)]
     first = order[np.concatenate(starts)]
@@ -168,10 +179,20 @@ def _tightened(pairs: _Pairs, group: Members) -> Members:
     return group
 
 
-def _is_ring(graph: Graph, gold: Ints, pairs: _Pairs, group: Members, known: Members) -> bool:
+def _is_ring(graph: Graph, gold: GoldRecord, pairs: _Pairs, group: Members, known: Members) -> bool:
     rest = ~group & ~known
+    if graph.volume[group].sum() >= graph.volume[rest].sum():
+        return False
+    if not _stands_apart(pairs, group, rest) or _better_on_gold(gold, group, rest):
+        return False
+    own_tasks = np.bincount(graph.task, group[graph.worker], graph.T) > 0
+    return _stands_apart(_pairs(graph, own_tasks), group, rest)
+
+
+def _stands_apart(pairs: _Pairs, group: Members, rest: Members) -> bool:
+    """Whether each agrees within itself, and the two do not bear each other out."""
     inside = pairs.kappa(group, group)
-    if inside < _LEAST_KAPPA or graph.volume[group].sum() >= graph.volume[rest].sum():
+    if inside < _LEAST_KAPPA:
         return False
     if not pairs.surely_agree(group) or not pairs.surely_agree(rest):
         return False
@@ -183,9 +204,8 @@ def _is_ring(graph: Graph, gold: Ints, pairs: _Pairs, group: Members, known: Mem
     deviation = np.sqrt(2 * pairs.total(pairs.variance, group, rest))
     if expected - observed < _needed(group) * deviation:
         return False
-    if not _OPPOSED * expected < observed < _BORNE_OUT * inside * expected - _MARGIN * deviation:
-        return False
-    return not _better_on_gold(graph, gold, group)
+    most = _BORNE_OUT * inside * expected - _MARGIN * deviation
+    return bool(_OPPOSED * expected < observed < most)
 
 
 def _needed(group: Members) -> float:
@@ -195,11 +215,9 @@ def _needed(group: Members) -> float:
     return sqrt(_SURE**2 + 2 * log_groups)
 
 
-def _better_on_gold(graph: Graph, gold: Ints, group: Members) -> bool:
-    tested = gold[graph.task] >= 0
-    right = gold[graph.task] == graph.label
-    own = right[tested & group[graph.worker]]
-    others = right[tested & ~group[graph.worker]]
-    if min(len(own), len(others)) < _GOLD_VOTES:
+def _better_on_gold(gold: GoldRecord, group: Members, rest: Members) -> bool:
+    own = gold.tested[group].sum()
+    others = gold.tested[rest].sum()
+    if min(own, others) < _GOLD_VOTES:
         return False
-    return bool(own.mean() > others.mean())
+    return bool(gold.right[group].sum() / own > gold.right[rest].sum() / others)

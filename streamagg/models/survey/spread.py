@@ -28,7 +28,6 @@ class Spread(NamedTuple):
     worker_strength: float
     row_strength: float
     lean: float
-    kappa: float
     dissent: float
 
 
@@ -76,7 +75,6 @@ def measure(graph: Graph) -> Spread:
         worker_strength=_strength(skill, WORKER_STRENGTH),
         row_strength=_strength(rows, ROW_STRENGTH),
         lean=round(max(lean.value, 0), 4),
-        kappa=round((agreed - chance) / max(1 - chance, 1e-6), 3),
         dissent=round(1 - agreed, 3),
     )
 

@@ -10,6 +10,7 @@ from streamagg.models.compute.graph import Graph
 from streamagg.models.compute.loops import Ints
 from streamagg.models.model import Problem
 from streamagg.models.survey import mistakes, one_sided, rings, spread
+from streamagg.models.survey.rings import GoldRecord
 from streamagg.models.traits import Traits
 from streamagg.models.votes import Votes
 
@@ -22,7 +23,15 @@ def sample_size(most_votes: int, classes: int) -> int:
     return most_votes * _MOST_CLASSES // max(classes, _MOST_CLASSES)
 
 
-def survey(votes: Votes, most_votes: int) -> Traits:
+def gold_record(votes: Votes) -> GoldRecord:
+    gold = votes.gold[votes.task]
+    return GoldRecord(
+        tested=np.bincount(votes.worker[gold >= 0], minlength=len(votes.workers)),
+        right=np.bincount(votes.worker[gold == votes.label], minlength=len(votes.workers)),
+    )
+
+
+def survey(votes: Votes, record: GoldRecord, most_votes: int) -> Traits:
     """The crowd's traits, from all the votes of evenly spaced tasks."""
     most_votes = sample_size(most_votes, len(votes.classes))
     stride = max(ceil(len(votes.task) / most_votes), 1)
@@ -31,7 +40,8 @@ def survey(votes: Votes, most_votes: int) -> Traits:
     if graph.E < LEAST_VOTES or graph.K < 2:
         return Traits()
 
-    colluders = workers[rings.find(graph, gold)]
+    sampled = GoldRecord(record.tested[workers], record.right[workers])
+    colluders = workers[rings.find(graph, sampled)]
     if len(colluders):
         graph, gold, workers = _checked(votes, chosen[~np.isin(votes.worker[chosen], colluders)])
         if graph.E < LEAST_VOTES:
@@ -41,7 +51,7 @@ def survey(votes: Votes, most_votes: int) -> Traits:
     traits = Traits(
         **spread.measure(graph)._asdict(),
         one_sided=rules.workers,
-        one_sided_accuracy=rules.accuracy,
+        one_sided_odds=rules.odds,
         one_sided_share=rules.share,
     )
     posterior = dawid_skene.fit(Problem(graph, gold, traits=traits), _ROUNDS).posterior
