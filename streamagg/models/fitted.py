@@ -37,7 +37,7 @@ class Constants(NamedTuple):
 
 
 CONSTANTS = Constants(
-    scale=Scale(growth=0.58, doubt_from=0.7, doubt_slope=5.46),
-    gate=Gate(constant=-9.41, lean=22.21, classes=10.25, collapse=6.54),
+    scale=Scale(growth=0.58, doubt_from=0.7, doubt_slope=5.42),
+    gate=Gate(constant=-9.41, lean=22.22, classes=10.27, collapse=6.45),
     intervals=Intervals(flattery=0.11, most_answers=40),
 )
