@@ -132,7 +132,8 @@ def test_users_text_stays_text_and_keeps_within_a_phone(visit, api):
 
 
 def test_refreshes_leave_focus_selection_and_choices_alone(visit, api):
-    with visit(("t1", "ann", "wren"), ("t2", "ann", "finch"), ("t2", "bo", "finch")) as page:
+    agreeing = [("t2", worker, "finch") for worker in ("ann", "bo", "di")]
+    with visit(("t1", "ed", "wren"), *agreeing) as page:
         expect(ids(page)).to_have_text(["t1", "t2"])
         choice = page.get_by_label("True label")
         expect(choice).to_have_value("wren")
@@ -141,7 +142,7 @@ def test_refreshes_leave_focus_selection_and_choices_alone(visit, api):
         page.get_by_label("Tasks to show").focus()
         page.keyboard.press("Tab")
         page.keyboard.press("ArrowDown")
-        api.answer(*[("t1", worker, "wren") for worker in "abcdef"], ("t3", "ann", "robin"))
+        api.answer(*[("t1", worker, "wren") for worker in "abcdef"], ("t3", "flo", "robin"))
         expect(row(page, "tasks", "t1")).to_contain_text("Done")
         expect(choice.locator("option")).to_have_count(3)
         expect(choice).to_have_value("finch")
@@ -153,7 +154,7 @@ def test_refreshes_leave_focus_selection_and_choices_alone(visit, api):
         expect(ids(page)).to_have_text(["t3", "t2", "t1"])
         page.locator("#why h2 .name").select_text()
         api.answer(("t2", "cy", "finch"))
-        expect(page.locator("#why tbody tr")).to_have_count(3)
+        expect(page.locator("#why tbody tr")).to_have_count(4)
         assert page.evaluate("getSelection().toString()") == "t2"
 
 
