@@ -8,7 +8,16 @@ if TYPE_CHECKING:
     from streamagg.api.campaign import Campaign
     from streamagg.client.subscriber import Subscriber, subscribe
     from streamagg.contract.errors import InputError, StreamaggError
-    from streamagg.contract.events import Answer, Ban, Configure, Gold, Retract, Retrain, Unban
+    from streamagg.contract.events import (
+        Answer,
+        Ban,
+        Configure,
+        Gold,
+        Retract,
+        Retrain,
+        Task,
+        Unban,
+    )
     from streamagg.contract.outputs import CampaignSummary, DeadLetter, TaskLabel, WorkerReliability
 
 __all__ = [
@@ -24,6 +33,7 @@ __all__ = [
     "Retrain",
     "StreamaggError",
     "Subscriber",
+    "Task",
     "TaskLabel",
     "Unban",
     "WorkerReliability",
@@ -36,7 +46,16 @@ _NAMES_BY_MODULE = {
     "api.aggregation": ("aggregate",),
     "api.campaign": ("Campaign",),
     "client.subscriber": ("Subscriber", "subscribe"),
-    "contract.events": ("Answer", "Ban", "Configure", "Gold", "Retract", "Retrain", "Unban"),
+    "contract.events": (
+        "Answer",
+        "Ban",
+        "Configure",
+        "Gold",
+        "Retract",
+        "Retrain",
+        "Task",
+        "Unban",
+    ),
     "contract.outputs": ("CampaignSummary", "DeadLetter", "TaskLabel", "WorkerReliability"),
     "contract.errors": ("InputError", "StreamaggError"),
 }

@@ -118,8 +118,10 @@ class Campaign:
         if is_large or not all(isinstance(event, Answer) for event in given):
             self._needs_settling = True
 
-    def gold(self, task: Text, label: Text | None) -> None:
+    def gold(self, task: Text, label: Text | None, *, audit: bool = False) -> None:
         """Pin `task` to its true `label`, as a `Gold` event does. None removes the pin.
+
+        Set `audit` only for a task that was drawn at random, as by `to_audit`.
 
         Examples
         --------
@@ -130,7 +132,28 @@ class Campaign:
         >>> campaign.label("t1").label
         'finch'
         """
-        self.add({"type": "gold", "task": task, "label": label})
+        self.add({"type": "gold", "task": task, "label": label, "audit": audit})
+
+    def to_audit(self, size: int = 100, *, seed: int = 0) -> list[str]:
+        """The next `size` tasks to check, in a random order that only `seed` changes.
+
+        Have a person label them in that order without seeing the crowd's labels, and give each
+        label to `gold` with `audit=True`. The summary's `quality` then measures all the labels.
+
+        Examples
+        --------
+        >>> from streamagg import Campaign
+        >>> campaign = Campaign()
+        >>> campaign.add([{"task": n, "worker": "ann", "label": "wren"} for n in range(500)])
+        >>> for task in campaign.to_audit(50):
+        ...     campaign.gold(task, "wren", audit=True)
+        >>> campaign.summary().quality.accuracy.interval
+        (0.9066, 1.0)
+        """
+        check_seed(seed)
+        if not isinstance(size, int | np.integer) or size < 1:
+            raise InputError(f"size must be a whole number from 1, not {size!r}")
+        return self._engine.to_audit(int(size), int(seed))
 
     def ban(self, worker: Text) -> None:
         """Take all of `worker`'s votes out, the later ones too, as a `Ban` event does.
@@ -323,6 +346,10 @@ def check_method(method: str, seed: int, methods: tuple[str, ...]) -> None:
     """Raises `InputError` for a method that is not in `methods`, or a seed out of range."""
     if method not in methods:
         raise InputError(f"method must be one of {', '.join(methods)}, not {method!r}")
+    check_seed(seed)
+
+
+def check_seed(seed: int) -> None:
     if not isinstance(seed, int | np.integer) or not 0 <= seed < 2**32:
         raise InputError(f"seed must be a whole number from 0 to 2**32 - 1, not {seed!r}")
 

@@ -10,7 +10,7 @@ from typing import Any
 
 import orjson
 
-from streamagg.contract.events import Answer, Ban, Event, Gold, Retract, Unban
+from streamagg.contract.events import Answer, Ban, Event, Gold, Retract, Task, Unban
 from streamagg.contract.outputs import output_key
 from streamagg.contract.topics import SPELLINGS_HEADER
 from streamagg.files.whole import usual_spellings
@@ -97,7 +97,7 @@ def event_message(topics: Topics, campaign: str, value: bytes, headers: Headers 
 def _conflict_key(event: Event) -> _ConflictKey:
     """The same for events that can overrule one another."""
     match event:
-        case Answer() | Retract():
+        case Answer() | Retract() | Task():
             return event.campaign, "votes", event.task
         case Gold():
             return event.campaign, "gold", event.task

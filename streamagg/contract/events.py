@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal, Self, get_args
 from pydantic import BeforeValidator, Field, StrictBool, ValidationError, model_validator
 from pydantic_core import from_json
 
+from streamagg.contract.content import Content
 from streamagg.contract.errors import InputError
 from streamagg.contract.fields import optional_text, optional_time, required_text
 from streamagg.contract.model import ContractModel
@@ -155,6 +156,9 @@ class Gold(_Event):
         The task whose truth is known.
     label
         Its true class, or None.
+    audit
+        Whether the task was drawn at random, and labelled without seeing the crowd's label.
+        Only such labels measure the campaign's `quality`.
     campaign, time
         As for `Answer`.
 
@@ -177,6 +181,39 @@ class Gold(_Event):
     type: Literal["gold"] = "gold"
     task: Text
     label: OptionalText
+    audit: StrictBool = False
+
+
+class Task(_Event):
+    """Declares a task, so that it can be offered and shown before anyone has answered it.
+
+    Parameters
+    ----------
+    task
+        Its id.
+    content
+        Any of `text`, an `image`'s address and a page's `url`. It replaces the task's earlier
+        content, and null removes that. Left out, the content stays as it is.
+    campaign, time
+        As for `Answer`.
+
+    Raises
+    ------
+    pydantic.ValidationError
+        If a field is missing, unknown or too long.
+
+    Examples
+    --------
+    >>> from streamagg import Campaign, Task
+    >>> campaign = Campaign()
+    >>> campaign.add(Task(task="t1", content={"text": "Small, brown and loud"}))
+    >>> campaign.label("t1").status
+    'needs_more'
+    """
+
+    type: Literal["task"] = "task"
+    task: Text
+    content: Content | None = None
 
 
 class Ban(_Event):
@@ -256,6 +293,13 @@ class Configure(_Event):
         The votes that a task needs before it is done, 3 by default.
     max_answers
         The votes at which a task that is still unsure is escalated. By default it never is.
+    target_precision
+        The share of `done` labels that must be right. With it, a task is done only as far as
+        the audit shows that, and `target_confidence` applies only if you set it too.
+    budget
+        The most answers to buy in all. Past it no task is offered.
+    gold_share
+        The share of offers that are gold tasks, 0 by default.
     campaign, time
         As for `Answer`.
 
@@ -280,6 +324,9 @@ class Configure(_Event):
     target_confidence: Annotated[float, Field(gt=0, le=1, strict=True)] | None = None
     min_answers: _Count | None = None
     max_answers: _Count | None = None
+    target_precision: Annotated[float, Field(gt=0, lt=1, strict=True)] | None = None
+    budget: _Count | None = None
+    gold_share: Annotated[float, Field(ge=0, le=1, strict=True)] | None = None
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -318,7 +365,7 @@ class Retrain(_Event):
     type: Literal["retrain"] = "retrain"
 
 
-Event = Answer | Retract | Gold | Ban | Unban | Configure | Retrain
+Event = Answer | Retract | Gold | Task | Ban | Unban | Configure | Retrain
 EVENT_TYPES: dict[str, type[Event]] = {
     model.model_fields["type"].default: model for model in get_args(Event)
 }

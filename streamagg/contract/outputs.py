@@ -151,8 +151,26 @@ class RevisionSummary(_Output):
 
 
 class CampaignWarning(_Output):
-    code: str = Field(description="For programs: target_unreachable.")
+    code: str = Field(description="For programs, such as target_unreachable or audit_needed.")
     message: str = Field(description="For people: what is wrong, and what to do.")
+
+
+class Measure(_Output):
+    estimate: float = Field(ge=0, le=1)
+    interval: tuple[float, float] = Field(description="90%, however often you look.")
+
+
+class Quality(_Output):
+    audited: int = Field(description="Audited tasks that have a vote.")
+    accuracy: Measure = Field(description="The share of all labels that are right.")
+    precision: Measure | None = Field(description="The same of `done` labels; null with none.")
+    unreached: int = Field(description="Tasks that came too late for the audit to speak for them.")
+    threshold: float | None = Field(
+        description="The confidence from which `target_precision` is certified, if it is."
+    )
+    more_audits: int | None = Field(
+        description="Likely needed to certify it: 0 once it is, and null if none would do."
+    )
 
 
 class CampaignSummary(_Output):
@@ -171,6 +189,10 @@ class CampaignSummary(_Output):
         Up to 100 spellings that count as another class.
     gold_accuracy
         How often a label was right just before its gold came, over the last 100 times.
+        Once there is an audit, only audit labels count.
+    quality
+        What the audit shows, or None without one: the tasks `audited`, then the `accuracy` of
+        all labels and the `precision` of those done, each with an `estimate` and an `interval`.
     revision
         The last revision's `method`, committee `weights`, labels `changed` and more, or None.
     settled
@@ -199,6 +221,7 @@ class CampaignSummary(_Output):
     gold_accuracy: float | None = Field(
         description="How often the label was right just before its gold came, over the last 100."
     )
+    quality: Quality | None = Field(default=None, description="Null without an audit.")
     revision: RevisionSummary | None
     settled: bool = Field(description="The estimates have converged, and every label is out.")
     warnings: list[CampaignWarning] = Field(default=[], description="What the owner should act on.")

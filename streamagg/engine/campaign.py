@@ -2,22 +2,25 @@
 
 from collections import Counter
 from collections.abc import Iterable
+from math import inf
 from typing import Any, Self
 
 import numpy as np
 from river.stats import Mean
 from river.utils import Rolling
 
-from streamagg.contract.events import Ban, Configure, Gold, Retract, Retrain, Unban
+from streamagg.contract.events import Ban, Configure, Gold, Retract, Retrain, Task, Unban
+from streamagg.engine.audit.audit import Audit
 from streamagg.engine.classes import Classes
 from streamagg.engine.codes import ABSENT, NO_ID, SKIP
+from streamagg.engine.contents import Contents
 from streamagg.engine.graph.graph import Changes, Graph
 from streamagg.engine.kernels.graph import ANSWER
 from streamagg.engine.latest import Latest
 from streamagg.engine.online.estimator import VOTE, Revised
 from streamagg.engine.online.registry import DEFAULT_KIND, ESTIMATORS
 from streamagg.engine.readings import Readings
-from streamagg.engine.settings import Settings
+from streamagg.engine.settings import Settings, Targets
 from streamagg.engine.tables import Array, Arrays, Snapshot, grown, nest, unnest
 from streamagg.journal.columns import AnswerColumns, PackEntry, in_columns
 from streamagg.journal.entries import EventEntry, Spellings
@@ -43,6 +46,8 @@ class Engine:
         self.ambiguity = Readings()  # by task
         self.credibility = Readings()  # by worker
         self.gold_accuracy = Rolling(Mean, window_size=_GOLD_WINDOW)
+        self.audit = Audit()
+        self.contents = Contents()
         self._banned: Array = np.zeros(0, np.bool_)
         self._touched: list[Array] = []
         self._gold = Latest()
@@ -66,7 +71,11 @@ class Engine:
     @property
     def busy(self) -> bool:
         """Whether estimates are still converging, or tasks have moved and are not yet shown."""
-        return not self.estimator.settled or bool(self.estimator.moved_tasks.any())
+        return not self._settled or bool(self.estimator.moved_tasks.any())
+
+    @property
+    def _settled(self) -> bool:
+        return self.estimator.settled and not self.audit.stale
 
     def apply(self, entries: Iterable[PackEntry], offset: int) -> None:
         self._offset = offset
@@ -79,6 +88,9 @@ class Engine:
             elif isinstance(entry, EventEntry):
                 self._on_event(entry)
         self._reserve()
+
+    def to_audit(self, size: int, seed: int = 0) -> list[str]:
+        return self.audit.next_tasks(self.graph, self.estimator, size, seed)
 
     def take_touched(self) -> Array:
         """The tasks to publish even if they have not moved, since the last call."""
@@ -104,12 +116,28 @@ class Engine:
         revised = Revised(tasks, posteriors, np.full(len(tasks), part.base))
         self.revision["changed"] += self._overlay(revised, part.classes)
         self._take_readings(part, tasks)
+        if not self._parts_left:
+            self.audit.hasten()
         return True
+
+    def refine(self, steps: int) -> None:
+        """Take some short steps toward convergence, and review the audit if that is due."""
+        self.estimator.refine(steps)
+        if self.audit.is_due(self.estimator):
+            reviewed = [task for task in self._gold.in_force() if task not in self.audit]
+            self.audit.review(
+                self.graph,
+                self.classes,
+                self.estimator,
+                self._targets(),
+                self.settings.target_precision,
+                reviewed,
+            )
 
     def settle(self) -> None:
         """Refine to convergence, as ticks do once answers stop."""
-        while not self.estimator.settled:
-            self.estimator.refine(_SETTLING_STEPS)
+        while not self._settled:
+            self.refine(_SETTLING_STEPS)
 
     def _reserve(self) -> None:
         self.estimator.reserve(len(self.graph.tasks), len(self.graph.workers))
@@ -150,6 +178,8 @@ class Engine:
                 self._on_retract(retract, entry.time, entry.origin)
             case Gold() as gold:
                 self._on_gold(gold, entry.time, entry.origin)
+            case Task() as task:
+                self._on_task(task, entry.time, entry.origin)
             case Ban(worker=worker):
                 self._on_ban(worker, entry.time, entry.origin, banned=True)
             case Unban(worker=worker):
@@ -169,6 +199,7 @@ class Engine:
         task = self.graph.tasks.intern(retract.task)
         self._touched.append(np.array([task]))
         if retract.all:
+            self.contents.offer(retract.task, time, origin, None)
             self._change(self.graph.retract_all(task, time, origin))
             return
         assert retract.worker is not None
@@ -177,10 +208,24 @@ class Engine:
         self.estimator.reserve(workers=worker + 1)
         self.estimator.moved_workers[worker] = True
 
-    def _on_gold(self, gold: Gold, time: int, origin: int) -> None:
-        task = self.graph.tasks.intern(gold.task)
+    def _on_task(self, task: Task, time: int, origin: int) -> None:
+        self._mention(task.task, time, origin)
+        if "content" in task.model_fields_set:
+            self.contents.offer(task.task, time, origin, task.content)
+
+    def _mention(self, name: str, time: int, origin: int) -> int:
+        task = self.graph.tasks.intern(name)
         self.graph.mention(task, time, origin)
         self._touched.append(np.array([task]))
+        return task
+
+    def _on_gold(self, gold: Gold, time: int, origin: int) -> None:
+        task = self._mention(gold.task, time, origin)
+        if gold.audit and not self.audit.size:
+            self.gold_accuracy = Rolling(Mean, window_size=_GOLD_WINDOW)
+        if gold.audit or gold.label is None:
+            self.audit.offer(gold.task, gold.label, time, origin, len(self.graph.rows))
+        self.audit.hasten()
         code = ABSENT
         if gold.label is not None:
             number = self._intern(gold.label)
@@ -194,7 +239,8 @@ class Engine:
             self.counts["gold"] += 1
         self.estimator.reserve(tasks=task + 1)
         before = self.estimator.estimates[task]
-        if code >= 0 and before["votes"] and not before["pinned"]:
+        is_fair = gold.audit or not self.audit.size
+        if is_fair and code >= 0 and before["votes"] and not before["pinned"]:
             self.gold_accuracy.update(float(before["label"] == code))
         self.counts["changes"] += 1
         self.estimator.pin(task, code)
@@ -214,7 +260,22 @@ class Engine:
         self.settings = Settings(**self._configured.in_force())
         if (before.classes, before.aliases) != (self.settings.classes, self.settings.aliases):
             self._reclassify()
-        self.estimator.set_targets(self.settings.targets)
+        if before.target_precision is not None and self.settings.target_precision is None:
+            self.estimator.restrict_done(None)
+        self.audit.hasten()
+        targets = self._targets()
+        if self.settings.target_precision is not None:
+            if before.labelling == self.settings.labelling:
+                return  # the certificate stands
+            targets = targets._replace(confidence=inf)
+        self.estimator.set_targets(targets)
+
+    def _targets(self) -> Targets:
+        """Under a target precision, the audit finds the confidence unless the owner set one."""
+        targets = self.settings.targets
+        if self.settings.target_precision is None or self._configured.get("target_confidence"):
+            return targets
+        return targets._replace(confidence=0.0)
 
     def _intern(self, label: str) -> int:
         known = len(self.classes.names)
@@ -227,6 +288,7 @@ class Engine:
         votes = self._votes(changes)
         self._touched.append(votes["task"].copy())
         self.counts["changes"] += len(votes)
+        self.audit.note_changes(len(votes))
         self.estimator.apply(votes)
 
     def _votes(self, changes: Changes) -> Array:
@@ -304,6 +366,8 @@ class Engine:
             "gold": self._gold.stored,
             "bans": self._bans.stored,
             "configured": self._configured.stored,
+            "contents": self.contents.stored,
+            "audit": self.audit.snapshot(),
         }
         arrays = {
             **nest("graph", self.graph.snapshot()),
@@ -323,6 +387,8 @@ class Engine:
         engine._gold = Latest(meta["gold"])
         engine._bans = Latest(meta["bans"])
         engine._configured = Latest(meta["configured"])
+        engine.contents = Contents(meta["contents"])
+        engine.audit = Audit(meta["audit"])
         engine.settings = Settings(**engine._configured.in_force())
         engine.classes = Classes(meta["labels"], engine.settings.classes, engine.settings.aliases)
         engine.counts = Counter(meta["counts"])

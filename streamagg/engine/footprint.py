@@ -34,6 +34,7 @@ def footprint(engine: Engine | None, entries: Sequence[PackEntry] = ()) -> int:
         + (len(graph.rows) + more) * _ANSWER
         + tasks * _TASK
         + len(graph.workers) * _WORKER
+        + engine.contents.nbytes
         + engine.ambiguity.nbytes
         + engine.credibility.nbytes
         + engine.estimator.footprint(tasks, workers, _classes(engine, entries), more)

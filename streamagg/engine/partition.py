@@ -38,7 +38,7 @@ class LiveCampaign:
         busy = self.engine.busy
         if busy:
             steps = self.schedule.steps(self.engine, tick.now)
-            self.engine.estimator.refine(steps)
+            self.engine.refine(steps)
             self.collect(offset, steps * _PER_STEP, due)
         woken = self.schedule.wake_at(self.engine, tick.policy) <= tick.now
         if woken:

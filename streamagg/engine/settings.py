@@ -19,6 +19,14 @@ class Settings(NamedTuple):
     target_confidence: float = 0.85
     min_answers: int = 3
     max_answers: int | None = None
+    target_precision: float | None = None
+    budget: int | None = None
+    gold_share: float = 0.0
+
+    @property
+    def labelling(self) -> "Settings":
+        """Without the settings that only steer spending."""
+        return self._replace(budget=None, gold_share=0.0)
 
     @property
     def targets(self) -> Targets:

@@ -26,6 +26,7 @@ def compile_kernels() -> None:
     estimator = partition.campaigns["c"].engine.estimator
     estimator.explain(0)
     estimator.confusion(1)
+    estimator.crowd_view(np.array([0]))
     list(estimator.revisions())
     if isinstance(estimator, DawidSkene):
         estimator.restart_worker(1)  # a real drift alarm takes dozens of answers

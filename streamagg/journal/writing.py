@@ -8,12 +8,13 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from streamagg.contract.outputs import to_json
+from streamagg.journal import format1
 from streamagg.journal.arrays import Array
 from streamagg.journal.columns import AnswerColumns, PackEntry, in_columns
 from streamagg.journal.entries import AnswerEntry, EventEntry, Spellings
 from streamagg.journal.records import Republish, RevisionPart, Tick
 
-FORMAT = 2  # the newest
+FORMAT = 3  # the newest
 PACK_EVENTS = 500
 _PACK_BYTES = 256 << 10
 _COLUMNS_FROM = 4  # answers in a row; fewer are smaller one by one
@@ -24,13 +25,22 @@ def encode_packs(campaign: str, entries: Sequence[PackEntry], **fields: int) -> 
     for start in range(0, len(entries), PACK_EVENTS):
         some = entries[start : start + PACK_EVENTS]
         stored = [_entry(entry) for entry in in_columns(some, _COLUMNS_FROM)]
-        data = _record(1, "pack", campaign=campaign, **fields, entries=stored)
+        data = _record(_pack_format(some), "pack", campaign=campaign, **fields, entries=stored)
         if len(data) <= _PACK_BYTES or len(some) == 1:
             yield data
         else:
             half = len(some) // 2
             yield from encode_packs(campaign, some[:half], **fields)
             yield from encode_packs(campaign, some[half:], **fields)
+
+
+def _pack_format(entries: Sequence[PackEntry]) -> int:
+    for entry in entries:
+        if isinstance(entry, EventEntry):
+            known = format1.KNOWN.entries.get(entry.event.type)
+            if known is None or not known >= entry.to_fields().keys():
+                return 3
+    return 1
 
 
 def encode(record: Tick | Republish | RevisionPart) -> bytes:

@@ -17,7 +17,7 @@ from streamagg.store.errors import refuse_unknown
 from streamagg.store.store import Manifest, Store
 from streamagg.store.versions import Upgrades, stamped, upgraded
 
-FORMAT = 2
+FORMAT = 3
 
 
 def _campaign_1_to_2(contents: Contents) -> Contents:
@@ -49,8 +49,20 @@ def _unsurveyed(arrays: Arrays) -> Arrays:
     return nest("online", added)
 
 
-MANIFEST_UPGRADES: Upgrades = {1: lambda unchanged: unchanged}
-CAMPAIGN_UPGRADES: Upgrades = {1: _campaign_1_to_2}
+def _campaign_2_to_3(contents: Contents) -> Contents:
+    """Format 3 holds tasks' content and the audit. An older campaign has neither."""
+    meta: Meta = contents.meta | {"contents": {}, "audit": {}}
+    added = {
+        "totals.sharpness": np.zeros(1),
+        "totals.certifying": np.zeros(1, np.int64),
+        "tasks.reached": np.zeros(len(contents.arrays["online/tasks.votes"]), np.bool_),
+        "by_vote": np.zeros((16, 16)),
+    }
+    return Contents(meta, contents.arrays | nest("online", added))
+
+
+MANIFEST_UPGRADES: Upgrades = dict.fromkeys((1, 2), lambda unchanged: unchanged)
+CAMPAIGN_UPGRADES: Upgrades = {1: _campaign_1_to_2, 2: _campaign_2_to_3}
 
 
 class PartitionMeta(NamedTuple):

@@ -1,11 +1,12 @@
 """From a task's score to its published probabilities, and back. models/scale.py has the scale."""
 
-from math import exp, log
+from math import exp, inf, log
 from typing import Any
 
 from streamagg.engine.kernels.jit import inner
-from streamagg.engine.kernels.state import OnlineState
+from streamagg.engine.kernels.state import CHANCES, SLOTS, OnlineState
 from streamagg.engine.tables import Array
+from streamagg.models.lesson import FLOOR
 
 OVERLAY_FLOOR = 1e-4  # for all other classes together, so later votes can overturn any revision
 _VOTE_ODDS = 4.0  # that a vote gives its answer, when nothing is known of its worker
@@ -68,6 +69,27 @@ def to_scores(probabilities: Array, width: int, temperature: float) -> None:
     log_odds = probabilities[leader] - log(others)
     if log_odds > 0:
         probabilities[leader] += (temperature - 1) * log_odds
+
+
+@inner
+def apply_lesson(state: OnlineState, t: int, probabilities: Array) -> None:
+    """In place: what `models.lesson.corrected` does."""
+    task = state.tasks[t]
+    width = task["width"]
+    scores = state.scratch[CHANCES]
+    top = -inf
+    for k in range(width):
+        scores[k] = state.totals[0]["sharpness"] * log(probabilities[k] + FLOOR)
+        if state.totals[0]["classes"] <= SLOTS:
+            for said in range(width):
+                scores[k] += state.by_vote[said, k] * state.tally[t, said] / task["votes"]
+        top = max(top, scores[k])
+    total = 0.0
+    for k in range(width):
+        probabilities[k] = exp(scores[k] - top)
+        total += probabilities[k]
+    for k in range(width):
+        probabilities[k] /= total
 
 
 @inner

@@ -9,12 +9,13 @@ The task's share is out of its workers' counts meanwhile, so that no vote vouche
 revised task the overlay stands in for P(k) and for the votes that the revision saw.
 """
 
-from math import exp, log
+from math import exp, inf, log
 from typing import Any
 
 from streamagg.engine import status
 from streamagg.engine.codes import ANONYMOUS, NO_LABEL
 from streamagg.engine.kernels.confidence import (
+    apply_lesson,
     leave_room_for_outside,
     temperature_of,
     to_probabilities,
@@ -93,7 +94,15 @@ def _posterior(
     if task["pinned"]:
         out[:] = 0
         out[task["gold"]] = 1
-        return
+    else:
+        _unpinned(state, t, score, temperature, doubt, out)
+
+
+@inner
+def _unpinned(
+    state: OnlineState, t: int, score: Array, temperature: float, doubt: float, out: Array
+) -> None:
+    task = state.tasks[t]
     for k in range(task["width"]):
         out[k] = score[k]
     if task["revised"]:
@@ -113,7 +122,18 @@ def published(state: OnlineState, t: int, out: Array) -> None:
     spread(state.score, state.kept, t, task["width"], out)
     _posterior(state, t, out, temperature_of(state, task["votes"]), state.totals[0]["doubt"], out)
     if not task["pinned"]:
+        if state.totals[0]["sharpness"] and task["votes"]:
+            apply_lesson(state, t, out)
         leave_room_for_outside(task, out)
+
+
+@inner
+def by_crowd(state: OnlineState, t: int, out: Array) -> None:
+    """What would be published if the task had no gold, and there were no lesson."""
+    task = state.tasks[t]
+    spread(state.score, state.kept, t, task["width"], out)
+    _unpinned(state, t, out, temperature_of(state, task["votes"]), state.totals[0]["doubt"], out)
+    leave_room_for_outside(task, out)
 
 
 @inner
@@ -178,7 +198,7 @@ def summarise(state: OnlineState, t: int) -> None:
             confidence,
             tie,
             task["votes"],
-            totals["target"],
+            totals["target"] if task["reached"] or not totals["certifying"] else inf,
             totals["min_answers"],
             totals["max_answers"],
         )

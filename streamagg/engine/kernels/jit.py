@@ -15,6 +15,7 @@ _ENGINE = resources.files("streamagg.engine")
 _SOURCES = [
     _ENGINE / "codes.py",
     _ENGINE / "status.py",
+    resources.files("streamagg.models") / "lesson.py",
     resources.files("streamagg.models") / "traits.py",
     *(file for file in (_ENGINE / "kernels").iterdir() if file.name.endswith(".py")),
 ]

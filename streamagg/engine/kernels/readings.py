@@ -18,6 +18,7 @@ from streamagg.engine.kernels.counts import (
 )
 from streamagg.engine.kernels.estimates import (
     best,
+    by_crowd,
     class_prior,
     in_overlay,
     overlay_scores,
@@ -146,6 +147,13 @@ def _discount(state: OnlineState, t: int, score: Array) -> Any:
         return (1 - totals["doubt"]) / temperature
     to_probabilities(score, classes, temperature, totals["doubt"])
     return log(score[first] / max(score[second], _TINY)) / margin
+
+
+@compiled
+def crowd_view(state: OnlineState, tasks: Array, posteriors: Array, tallies: Array) -> None:
+    for i, t in enumerate(tasks):
+        by_crowd(state, t, posteriors[i])
+        tally_of(state, t, tallies[i])
 
 
 @compiled

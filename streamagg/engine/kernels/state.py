@@ -65,6 +65,8 @@ TOTALS = np.dtype(
         ("row_strength", "f8"),
         ("even_tasks", "f8"),
         ("doubt", "f8"),
+        ("sharpness", "f8"),  # of the audit's lesson, or 0 without one
+        ("certifying", "i8"),  # whether only the tasks that the audit reaches may be done
     ]
 )
 HELD_VOTE = np.dtype(
@@ -103,6 +105,7 @@ TASK = np.dtype(
         ("status", "i1"),
         ("outlook", "i4"),  # label, status, source and tie in one number
         ("shown_outlook", "i4"),
+        ("reached", "?"),  # by the audit
     ],
     align=True,
 )
@@ -152,6 +155,7 @@ class OnlineState(NamedTuple):
     class_mass: Array  # [K]
     rank: Array  # [K] place by name
     slips: Array  # [SLOTS said, SLOTS true] a mistake's chance, over an even one's
+    by_vote: Array  # [SLOTS said, SLOTS true] the rest of the lesson
     scratch: Array  # [4, K]
     temperatures: Array  # by number of votes; see `confidence.temperature_of`
     verdicts: Array  # [n, (worker, error)] for drift detection, emptied after each call
@@ -194,6 +198,7 @@ def empty_state(verdicts: int, temperatures: Array) -> OnlineState:
         class_mass=np.zeros(2, np.int64),
         rank=np.zeros(2, np.int64),
         slips=np.ones((SLOTS, SLOTS)),
+        by_vote=np.zeros((SLOTS, SLOTS)),
         scratch=np.zeros((4, 2), np.float64),
         temperatures=temperatures,
         verdicts=np.zeros((verdicts, 2), np.float64),

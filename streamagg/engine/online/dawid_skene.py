@@ -27,6 +27,7 @@ from streamagg.engine.online.estimator import (
 from streamagg.engine.settings import Settings, Targets
 from streamagg.engine.tables import Array, Arrays, chain, resized
 from streamagg.models import fitted, scale
+from streamagg.models.lesson import CrowdView, Lesson
 
 _CHUNK = 64  # votes between two looks at drift alarms
 _DRIFTED_ROWS = 20  # about as many answers as it takes to raise an alarm
@@ -133,7 +134,18 @@ class DawidSkene(Estimator):
         moved = self.moved_workers[voters]
         readings.explain(self.state, task, explanation)
         self.moved_workers[voters] = moved
+        if self._totals["sharpness"]:
+            self._add_lesson(task, explanation)
         return explanation
+
+    def _add_lesson(self, task: int, explanation: Explanation) -> None:
+        for part in (explanation.weight, explanation.evidence, explanation.prior):
+            part *= self._totals["sharpness"]
+        classes = len(explanation.prior)
+        votes = self.state.tasks["votes"][task]
+        if votes and classes <= SLOTS:
+            shares = self.state.tally[task, :classes] / votes
+            explanation.prior[:] += shares @ self.state.by_vote[:classes, :classes]
 
     def reliability(self, workers: Array) -> Reliability:
         return reliability.rate(self.state, workers)
@@ -206,7 +218,37 @@ class DawidSkene(Estimator):
 
     @property
     def highest_confidence(self) -> float:
+        if self._totals["sharpness"]:
+            return 1.0  # a lesson can take back the doubt
         return round(1 - float(self._totals["doubt"]) / 2, 3)
+
+    def crowd_view(self, tasks: Array) -> CrowdView:
+        posteriors = np.zeros((len(tasks), self._totals["classes"]))
+        tallies = np.zeros_like(posteriors)
+        readings.crowd_view(self.state, tasks, posteriors, tallies)
+        return CrowdView(posteriors, tallies / tallies.sum(axis=1, keepdims=True))
+
+    def teach(self, lesson: Lesson | None) -> None:
+        self._totals["sharpness"] = lesson.sharpness if lesson else 0
+        self.state.by_vote[:] = 0
+        if lesson:
+            classes = len(lesson.by_vote)
+            self.state.by_vote[:classes, :classes] = lesson.by_vote
+        updates.summarise_all(self.state)
+
+    @property
+    def lesson(self) -> Lesson | None:
+        if not self._totals["sharpness"]:
+            return None
+        classes = self._totals["classes"] if self._totals["classes"] <= SLOTS else 0
+        return Lesson(float(self._totals["sharpness"]), self.state.by_vote[:classes, :classes])
+
+    def restrict_done(self, reached: Array | None) -> None:
+        self._totals["certifying"] = reached is not None
+        self.state.tasks["reached"] = False
+        if reached is not None:
+            self.state.tasks["reached"][: len(reached)] = reached
+        updates.summarise_all(self.state)
 
     @property
     def settled(self) -> bool:

@@ -12,6 +12,7 @@ import numpy as np
 
 from streamagg.engine.settings import Targets
 from streamagg.engine.tables import Array, Arrays
+from streamagg.models.lesson import CrowdView, Lesson
 
 LIKELIEST = 10  # classes whose probabilities a label lists
 
@@ -222,6 +223,25 @@ class Estimator(ABC):
         Every summary asks, so it must be cheap.
         """
         return 1.0
+
+    # Optional: for one that can be audited.
+
+    def crowd_view(self, tasks: Array) -> CrowdView:
+        """Tasks that have votes, as they would be without their own gold and with no lesson."""
+        raise NotImplementedError
+
+    def teach(self, lesson: Lesson | None) -> None:
+        """Correct every task's probabilities by this, from now on."""
+        raise NotImplementedError
+
+    @property
+    def lesson(self) -> Lesson | None:
+        """The last one taught."""
+        return None
+
+    def restrict_done(self, reached: Array | None) -> None:
+        """Let only the tasks in this mask be done by their votes, and no later task. None: all."""
+        raise NotImplementedError
 
     # Optional: for one that converges in the background.
 

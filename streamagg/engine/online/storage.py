@@ -38,7 +38,7 @@ def shapes_to_grow(
 
 def stored(state: OnlineState, tasks: int, workers: int) -> Arrays:
     """The part of each array that is in use."""
-    tables = {"totals": state.totals, "slips": state.slips}
+    tables = {"totals": state.totals, "slips": state.slips, "by_vote": state.by_vote}
     for name, shape in shapes(_used(state)._replace(tasks=tasks, workers=workers)).items():
         tables[name] = getattr(state, name)[tuple(slice(size) for size in shape)]
     return {_STORED_AS.get(name, name): array for name, array in flatten(tables).items()}

@@ -209,6 +209,7 @@ def summary_row(engine: Engine, tasks: int, version: int) -> Row:
         "merged": dict(islice(engine.classes.merged.items(), _MERGES_SHOWN)),
         "settings": engine.settings._asdict(),
         "gold_accuracy": round(scores.get(), 4) if scores.window else None,
+        "quality": engine.audit.quality,
         "revision": engine.revision and dict(engine.revision),
         "settled": not engine.busy,
         "warnings": warnings_of(engine),

@@ -1,0 +1,118 @@
+"""A campaign's audit labels, what their last review found, and when the next is due."""
+
+from collections.abc import Sequence
+from math import inf
+from typing import Any
+
+import numpy as np
+
+from streamagg.engine.audit import draw
+from streamagg.engine.audit.review import Audited, Review
+from streamagg.engine.classes import Classes
+from streamagg.engine.graph.graph import Graph
+from streamagg.engine.latest import Latest
+from streamagg.engine.online.estimator import Estimator
+from streamagg.engine.settings import Targets
+from streamagg.engine.tables import Array
+
+_BUSY_SHARE = 0.05  # of the votes, changed, that call for a review while answers keep coming
+
+
+class Audit:
+    def __init__(self, stored: dict[str, Any] | None = None) -> None:
+        stored = stored or {}
+        self._labels = Latest(stored.get("labels"))  # task -> [label, the graph's rows by then]
+        self.size = len(self._labels.in_force())
+        self.quality: dict[str, Any] | None = stored.get("quality")
+        self._changes: int = stored.get("changes", 0)  # of votes, since the last review
+        self._urgent: bool = stored.get("urgent", False)
+
+    def snapshot(self) -> dict[str, Any]:
+        return {
+            "labels": self._labels.stored,
+            "quality": self.quality,
+            "changes": self._changes,
+            "urgent": self._urgent,
+        }
+
+    def __contains__(self, task: str) -> bool:
+        return self._labels.get(task) is not None
+
+    @property
+    def tasks(self) -> list[str]:
+        return list(self._labels.in_force())
+
+    def offer(self, task: str, label: str | None, time: int, origin: int, rows: int) -> None:
+        """None takes the task out. A corrected label keeps the time of its draw."""
+        before = self._labels.get(task)
+        entry = None if label is None else [label, before[1] if before else rows]
+        if self._labels.offer(task, time, origin, entry):
+            self.size += int(entry is not None) - int(before is not None)
+            self._urgent = self._urgent or bool(entry or before)
+
+    def next_tasks(self, graph: Graph, estimator: Estimator, size: int, seed: int = 0) -> list[str]:
+        """The next of the draw, among the tasks that have a vote and are not yet audited."""
+        wanted = estimator.estimates["votes"][: len(graph.tasks)] > 0
+        wanted[graph.tasks.find_all(self.tasks)] = False
+        names = graph.tasks.take(np.flatnonzero(wanted))
+        return [names[place] for place in np.argsort(draw.lots(names, seed), kind="stable")[:size]]
+
+    def note_changes(self, count: int) -> None:
+        if self.size:
+            self._changes += count
+
+    def hasten(self) -> None:
+        """Review at the next chance, since the labels or the targets are no longer the same."""
+        self._urgent = self._urgent or bool(self.size)
+
+    @property
+    def stale(self) -> bool:
+        return self._urgent or self._changes > 0
+
+    def is_due(self, estimator: Estimator) -> bool:
+        if estimator.settled:
+            return self.stale
+        return self._urgent or self._changes > _BUSY_SHARE * estimator.totals.votes
+
+    def review(
+        self,
+        graph: Graph,
+        classes: Classes,
+        estimator: Estimator,
+        targets: Targets,
+        precision: float | None,
+        reviewed: Sequence[str],
+    ) -> None:
+        self._urgent = False
+        self._changes = 0 if estimator.settled else 1  # or review again once it has
+        audited = self._audited(graph, classes, estimator)
+        if len(audited.tasks):
+            others = graph.tasks.find_all(reviewed)
+            others = others[estimator.estimates["pinned"][others]]
+            first_votes = _first_votes(graph)
+            review = Review(
+                estimator, classes.ranks(), targets, precision, first_votes, audited, others
+            )
+            self.quality = review.run()
+        else:
+            self.quality = None
+            estimator.teach(None)
+            if precision is not None:
+                estimator.set_targets(targets._replace(confidence=inf))
+
+    def _audited(self, graph: Graph, classes: Classes, estimator: Estimator) -> Audited:
+        labels = self._labels.in_force()
+        names = list(labels)
+        tasks = graph.tasks.find_all(names)
+        truth = np.array([classes.find(label) for label, _ in labels.values()], np.int64)
+        drawn_at = np.array([rows for _, rows in labels.values()], np.int64)
+        order = np.argsort(draw.lots(names), kind="stable")
+        order = order[estimator.estimates["votes"][tasks[order]] > 0]
+        return Audited(tasks[order], truth[order], drawn_at[order])
+
+
+def _first_votes(graph: Graph) -> Array:
+    rows = np.flatnonzero(graph.rows["label"][1:] >= 0) + 1
+    first = np.full(len(graph.tasks), len(graph.rows))
+    np.minimum.at(first, graph.rows["task"][rows], rows)
+    return first

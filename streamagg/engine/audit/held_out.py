@@ -1,0 +1,42 @@
+"""Labels for gold tasks as the crowd would give them, by a lesson that they did not teach."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from streamagg.engine.tables import Array
+from streamagg.models.lesson import CrowdView, Lesson, corrected, learn
+
+_FOLDS = 10
+_MOST_TEACHERS = 1000  # live answers wait for the fits, so their time is bounded
+_TIE_MARGIN = 2e-5  # as the estimator's
+
+
+class Labelled(NamedTuple):
+    label: Array
+    confidence: Array
+    tie: Array
+
+
+def cross_fit(view: CrowdView, truth: Array) -> tuple[Lesson, Array]:
+    """The lesson of tasks in a random order, and each one's posterior by the other folds' lesson.
+
+    A negative truth is no class, and teaches nothing.
+    """
+    teachers = np.flatnonzero(truth >= 0)[:_MOST_TEACHERS]
+    lesson = learn(view.take(teachers), truth[teachers])
+    posteriors = corrected(view, lesson)
+    for fold in range(min(_FOLDS, len(teachers))):
+        held = teachers[fold::_FOLDS]
+        others = np.setdiff1d(teachers, held)
+        posteriors[held] = corrected(view.take(held), learn(view.take(others), truth[others]))
+    return lesson, posteriors
+
+
+def labelled(posteriors: Array, ranks: Array) -> Labelled:
+    """As the estimator decides: among equals, the class that is first by name."""
+    named = posteriors[:, : len(ranks)]
+    confidence = named.max(axis=1)
+    leading = named >= confidence[:, None] * (1 - _TIE_MARGIN)
+    label = np.where(leading, ranks, len(ranks)).argmin(axis=1)
+    return Labelled(label, confidence, leading.sum(axis=1) > 1)

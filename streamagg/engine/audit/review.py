@@ -1,0 +1,116 @@
+"""Goes over a campaign's audit: learns from it, certifies `done`, and measures the labels."""
+
+from dataclasses import dataclass
+from math import floor, inf
+from typing import Any, NamedTuple
+
+from streamagg.engine.audit import certificate, held_out, sample
+from streamagg.engine.audit.held_out import Labelled
+from streamagg.engine.audit.quality import measure
+from streamagg.engine.online.estimator import Estimator
+from streamagg.engine.settings import Targets
+from streamagg.engine.status import DONE
+from streamagg.engine.tables import Array
+from streamagg.models.lesson import corrected
+
+_STEPS = 1e6  # of a published confidence
+
+
+class Audited(NamedTuple):
+    """The audited tasks that have a vote, in the order of their lots."""
+
+    tasks: Array
+    truth: Array  # negative if it is no class
+    drawn_at: Array
+
+
+@dataclass
+class Review:
+    estimator: Estimator
+    ranks: Array
+    targets: Targets  # with a `precision`, the least confidence that the owner allows
+    precision: float | None
+    first_votes: Array  # by task, the row of its first vote
+    audited: Audited
+    reviewed: Array  # the tasks with gold that is no audit's
+
+    def run(self) -> dict[str, Any]:
+        """Update the estimator, and return the fields of `contract.outputs.Quality`."""
+        tasks, truth, drawn_at = self.audited
+        lesson, posteriors = held_out.cross_fit(self.estimator.crowd_view(tasks), truth)
+        self.estimator.teach(lesson)
+        crowd = held_out.labelled(posteriors, self.ranks)
+        right = crowd.label == truth
+
+        answered = self._estimates["votes"] > 0
+        drawn = sample.weigh(self.first_votes[answered], self.first_votes[tasks], drawn_at)
+        reached = answered & (self.first_votes < drawn.reach)
+        unreached = answered & ~reached
+        threshold, more_audits = self._certify(crowd, right, drawn, reached)
+
+        # Other gold is known and not sampled, so what it changes is counted exactly.
+        reviewed = self.reviewed[answered[self.reviewed]]
+        unanswered = len(self.reviewed) - len(reviewed)
+        unreviewed = held_out.labelled(
+            corrected(self.estimator.crowd_view(reviewed), lesson), self.ranks
+        )
+        was_right = unreviewed.label == self._estimates["gold"][reviewed]
+
+        least = self.targets.confidence if self.precision is None else threshold or inf
+        done = self._estimates["status"] == DONE
+        done[self.reviewed] = False
+        was_done = self._eligible(reviewed, unreviewed, least)
+        done[reviewed] = was_done
+        audited_done = self._eligible(tasks, crowd, least)
+        done[tasks] = audited_done
+        if self.precision is not None:
+            done &= reached
+        return {
+            "audited": len(tasks),
+            "accuracy": measure(
+                right,
+                drawn.weights,
+                int(reached.sum()),
+                int(unreached.sum()),
+                added=unanswered,
+                gained=len(self.reviewed) - int(was_right.sum()),
+            ),
+            "precision": measure(
+                right,
+                drawn.weights * audited_done,
+                int((done & reached).sum()),
+                int((done & unreached).sum()),
+                added=len(self.reviewed) - int(done[reviewed].sum()),
+                gained=len(self.reviewed) - int((done[reviewed] & was_right).sum()),
+            ),
+            "unreached": int(unreached.sum()),
+            "threshold": threshold,
+            "more_audits": more_audits,
+        }
+
+    @property
+    def _estimates(self) -> Array:
+        return self.estimator.estimates[: len(self.first_votes)]
+
+    def _certify(
+        self, crowd: Labelled, right: Array, drawn: sample.Sample, reached: Array
+    ) -> tuple[float | None, int | None]:
+        if self.precision is None:
+            return None, None
+        usable = self._eligible(self.audited.tasks, crowd, self.targets.confidence)
+        usable &= drawn.weights > 0
+        evidence = crowd.confidence[usable], right[usable], drawn.weights[usable]
+        threshold = certificate.threshold(*evidence, self.precision) if usable.any() else None
+        self.estimator.restrict_done(reached)
+        if threshold is None:
+            self.estimator.set_targets(self.targets._replace(confidence=inf))
+            return None, certificate.more_audits(*evidence, len(right), self.precision)
+        threshold = max(floor(threshold * _STEPS) / _STEPS, self.targets.confidence)
+        self.estimator.set_targets(self.targets._replace(confidence=threshold))
+        return threshold, drawn.behind
+
+    def _eligible(self, tasks: Array, crowd: Labelled, least: float) -> Array:
+        """Whether each would be done, if that took this much confidence."""
+        enough_votes = self._estimates["votes"][tasks] >= self.targets.min_answers
+        eligible: Array = enough_votes & ~crowd.tie & (crowd.confidence >= least)
+        return eligible

@@ -1,0 +1,1 @@
+"""Where to buy answers, and what a campaign has spent."""
