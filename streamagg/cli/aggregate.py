@@ -1,24 +1,12 @@
 """streamagg aggregate"""
 
-from typing import Annotated, Any
+from typing import Any
 
 from streamagg.cli import options
-from streamagg.cli.common import (
-    campaign_name,
-    choose_campaign,
-    list_counts,
-    note,
-    note_warnings,
-    print_csv,
-    read_files,
-)
-from streamagg.cli.options import option
-from streamagg.cli.progress import Bars
-from streamagg.contract.errors import InputError
-from streamagg.models.registry import method_names
+from streamagg.cli.common import check_columns, list_counts, note, note_quality, print_csv
+from streamagg.cli.inputs import Fitting, Inputs, estimate, read_campaign
+from streamagg.cli.settings import Settings
 
-_AUTO, *_OTHER_METHODS, _LAST_METHOD = method_names()
-_METHODS = f"{_AUTO}, online, {', '.join(_OTHER_METHODS)} or {_LAST_METHOD}"
 _WITHOUT_A_VOTE = {
     "skips": "skips",
     "superseded": "replaced or retracted",
@@ -27,55 +15,28 @@ _WITHOUT_A_VOTE = {
 }
 
 
+@options.grouped
 def aggregate(
     file: options.File,
-    gold: options.GoldFile = None,
-    method: Annotated[str, option("method", f"{_METHODS}.")] = "auto",
-    seed: Annotated[int, option("seed", "For the methods that train.", min=0, max=2**32 - 1)] = 0,
-    search: Annotated[bool, option("search", "Choose LAA's settings by validation loss.")] = False,
+    *,
+    campaign: options.FileCampaign = None,
+    inputs: Inputs,
+    fitting: Fitting,
     workers: options.Workers = False,
     readings: options.Readings = False,
-    campaign: Annotated[str | None, option("campaign", "Which, if the file has several.")] = None,
-    question: options.Question = None,
-    columns: options.Columns = None,
-    sheet: options.Sheet = None,
-    encoding: options.Encoding = None,
-    timezone: options.Timezone = None,
+    probabilities: options.Probabilities = False,
+    settings: Settings,
 ) -> None:
     """Aggregate a file with no services, and print the labels as CSV."""
-    if method not in ("online", *method_names()):
-        raise InputError(f"--method must be {_METHODS}, not {method!r}")
-    if search and not method.startswith("laa-"):
-        raise InputError("--search goes with --method laa-b, laa-o or laa-l")
-    campaign = campaign_name(campaign)
-    events = read_files(
-        file,
-        gold,
-        campaign,
-        live=False,
-        question=question,
-        columns=columns,
-        sheet=sheet,
-        encoding=encoding,
-        timezone=timezone,
-    )
+    check_columns(workers, probabilities)
+    name, events = read_campaign(file, campaign, inputs, settings)
 
     from streamagg.engine.publishing import views
-    from streamagg.offline.batch import revise_once, run_online
 
-    name = choose_campaign(campaign, {event.campaign for event in events})
-    chosen = [event for event in events if event.campaign == name]
-    if len(chosen) < len(events):
-        note(f"Events of other campaigns, left out: {len(events) - len(chosen):,}.")
-    with Bars() as bars:
-        with bars.step("Estimating", len(chosen)) as advance:
-            engine = run_online(name, chosen, advance)
-        if method != "online":
-            with bars.step(f"Fitting {method}"):
-                revise_once(engine, method, seed, search)
+    engine = estimate(name, events, fitting)
     labels = views.all_labels(engine, version=0)
     rows = views.all_workers(engine, version=0) if workers else labels
-    print_csv(rows, workers, readings)
+    print_csv(rows, workers, readings, engine.classes.names if probabilities else None)
     reading = "credibility" if workers else "ambiguity"
     if readings and all(row[reading] is None for row in rows):
         note(f"No {reading}: it takes --method auto, laa-o or laa-l, and tasks with several votes.")
@@ -99,4 +60,4 @@ def _report(summary: dict[str, Any]) -> None:
     if summary["revision"]:
         for member, reason in summary["revision"]["left_out"].items():
             note(f"{member} was left out: {reason}")
-    note_warnings(summary)
+    note_quality(summary)

@@ -1,18 +1,14 @@
 """Steps that several commands take."""
 
-import gc
 import sys
 from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from streamagg.cli.progress import Bars
-from streamagg.contract.errors import InputError, StreamaggError
+from streamagg.client.quality import quality_in_words
+from streamagg.contract.errors import InputError
 from streamagg.log.opening import open_log
 from streamagg.log.protocol import Log
-
-if TYPE_CHECKING:
-    from streamagg.contract.events import Event
 
 _CAMPAIGNS_SHOWN = 10
 
@@ -21,7 +17,10 @@ def note(text: str) -> None:
     print(text, file=sys.stderr)
 
 
-def note_warnings(summary: Mapping[str, Any]) -> None:
+def note_quality(summary: Mapping[str, Any]) -> None:
+    """What the audit shows, and the warnings."""
+    for sentence in quality_in_words(summary):
+        note(sentence)
     for warning in summary.get("warnings", ()):  # a summary from an older release has none
         note(f"Warning: {warning['message']}")
 
@@ -35,38 +34,6 @@ def open_existing_log(kafka: str | None, data_dir: Path) -> Log:
     if not kafka and not data_dir.is_dir():
         raise InputError(f"there is no embedded log in {data_dir}; give --data-dir or --kafka")
     return open_log(kafka, data_dir)
-
-
-def read_files(
-    file: Path, gold: Path | None, campaign: str | None, live: bool, **file_options: str | None
-) -> "list[Event]":
-    """The gold events, then the file's. `file_options` are `Reading`'s. Raises `InputError`."""
-    from streamagg.files.bulk import collector_paused
-    from streamagg.files.formats.source import STANDARD_INPUT
-    from streamagg.files.read import read_events, read_gold
-    from streamagg.files.reading import Reading
-    from streamagg.files.whole import stray_gold
-
-    if file == gold == STANDARD_INPUT:
-        raise InputError("standard input can hold the answers or the gold; name a file for one")
-    with Bars() as bars:
-        reading = Reading(**file_options, live=live, note=note, track=bars.track)
-        try:
-            with collector_paused():
-                events = read_events(file, campaign, reading)
-                gc.freeze()  # the events stay until the end, so the collector need not scan them
-        except MemoryError:
-            raise StreamaggError(f"{file}: too large for this memory; send it in parts") from None
-        if gold is None:
-            return events
-        names = {event.campaign for event in events}
-        # Gold that names no campaign belongs with the answers that it came with.
-        if not campaign and len(names) == 1:
-            campaign = names.pop()
-        gold_events = read_gold(gold, campaign, reading)
-    for stray in stray_gold(gold_events, events):
-        note(f"{gold}: {stray}")
-    return [*gold_events, *events]
 
 
 def choose_campaign(wanted: str | None, known: Collection[str]) -> str:
@@ -96,9 +63,21 @@ def campaign_name(text: str | None) -> str | None:
         raise InputError(f"--campaign: {error}") from None
 
 
-def print_csv(rows: Iterable[Mapping[str, Any]], workers: bool, readings: bool) -> None:
+def check_columns(workers: bool, probabilities: bool) -> None:
+    if workers and probabilities:
+        raise InputError("--probabilities adds columns to the labels; leave out it or --workers")
+
+
+def print_csv(
+    rows: Iterable[Mapping[str, Any]],
+    workers: bool,
+    readings: bool,
+    probabilities: Iterable[str] | None = None,
+) -> None:
     from streamagg.files.write import write_labels, write_workers
 
-    write = write_workers if workers else write_labels
-    write(rows, sys.stdout, readings)
+    if workers:
+        write_workers(rows, sys.stdout, readings)
+    else:
+        write_labels(rows, sys.stdout, readings, probabilities)
     sys.stdout.flush()  # a closed pipe or a full disk shows here, and not as the program exits

@@ -1,5 +1,9 @@
 """Options that several commands share. Every option is also a STREAMAGG_* variable."""
 
+import functools
+import inspect
+from collections.abc import Callable
+from dataclasses import is_dataclass
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -13,6 +17,30 @@ DEFAULT_DATA_DIR = Path(opening.DEFAULT_DATA_DIR)
 def option(name: str, meaning: str, **settings: Any) -> Any:
     variable = f"STREAMAGG_{name.upper().replace('-', '_')}"
     return typer.Option(f"--{name}", envvar=variable, help=meaning, **settings)
+
+
+def grouped(command: Callable[..., None]) -> Callable[..., None]:
+    """Makes each field of a parameter that is a dataclass an option, which typer cannot."""
+    groups: dict[str, Any] = {}
+    parameters: list[inspect.Parameter] = []
+    for name, parameter in inspect.signature(command).parameters.items():
+        if is_dataclass(parameter.annotation):
+            groups[name] = parameter.annotation
+            fields = inspect.signature(groups[name]).parameters.values()
+            parameters += [field.replace(kind=parameter.kind) for field in fields]
+        else:
+            parameters.append(parameter)
+
+    @functools.wraps(command)
+    def run(*arguments: Any, **given: Any) -> None:
+        for name, group in groups.items():
+            own = {key: given.pop(key) for key in group.__dataclass_fields__ if key in given}
+            given[name] = group(**own)
+        command(*arguments, **given)
+
+    run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return run
 
 
 def positive(value: float | None) -> float | None:
@@ -39,6 +67,11 @@ Timezone = Annotated[
     str | None, option("timezone", "Of times that name none: Asia/Tokyo, +09:00. By default UTC.")
 ]
 GoldFile = Annotated[Path | None, option("gold", "A file of true labels: task, label.")]
+AuditFile = Annotated[
+    Path | None, option("audit", "True labels of tasks drawn at random, as by `streamagg audit`.")
+]
+FileCampaign = Annotated[str | None, option("campaign", "Which, if the file has several.")]
+Probabilities = Annotated[bool, option("probabilities", "Add a p:CLASS column for each class.")]
 Workers = Annotated[bool, option("workers", "Print workers instead of labels.")]
 Readings = Annotated[
     bool, option("readings", "Add LAA's column: a task's ambiguity, or a worker's credibility.")

@@ -4,44 +4,34 @@ from contextlib import closing
 from typing import Annotated
 
 from streamagg.cli import options
-from streamagg.cli.common import campaign_name, note, read_files
+from streamagg.cli.common import note
+from streamagg.cli.inputs import Inputs, read_files
 from streamagg.cli.options import option, positive
 from streamagg.cli.progress import Bars
+from streamagg.cli.settings import Settings
 from streamagg.contract.topics import DEFAULT_PREFIX
 from streamagg.log.opening import open_log
 from streamagg.log.topics import Topics
 
 
+@options.grouped
 def send(
     file: options.File,
+    *,
     campaign: Annotated[str | None, option("campaign", "For events that name none.")] = None,
-    gold: options.GoldFile = None,
+    inputs: Inputs,
     rate: Annotated[float | None, option("rate", "Events a second.", callback=positive)] = None,
-    question: options.Question = None,
-    columns: options.Columns = None,
-    sheet: options.Sheet = None,
-    encoding: options.Encoding = None,
-    timezone: options.Timezone = None,
     kafka: options.Kafka = None,
     prefix: options.Prefix = DEFAULT_PREFIX,
     data_dir: options.DataDir = options.DEFAULT_DATA_DIR,
+    settings: Settings,
 ) -> None:
     """Produce a file's events. Nothing is sent unless the whole file is valid."""
     from streamagg.client import events as client
     from streamagg.contract.events import Answer
 
     topics = Topics(prefix)
-    events = read_files(
-        file,
-        gold,
-        campaign_name(campaign),
-        live=True,
-        question=question,
-        columns=columns,
-        sheet=sheet,
-        encoding=encoding,
-        timezone=timezone,
-    )
+    events = read_files(file, campaign, inputs, settings, live=True)
     with closing(open_log(kafka, data_dir)) as log, Bars() as bars:
         topics.create_missing(log)
         try:

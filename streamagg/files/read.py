@@ -8,6 +8,7 @@ from typing import Any
 
 from streamagg.contract.errors import InputError
 from streamagg.contract.events import Event, Gold, to_event
+from streamagg.files import audit_sheet
 from streamagg.files.formats.registry import read_content
 from streamagg.files.formats.source import Source
 from streamagg.files.formats.table import Table
@@ -36,17 +37,16 @@ def read_gold(
     path: Path, campaign: str | None = None, reading: Reading = _NO_OPTIONS
 ) -> list[Gold]:
     """Like `read_events`, for a file of true labels."""
-    golds: list[Gold] = []
-    seen: dict[object, tuple[int, str]] = {}
     with _opened(path, Columns.of_gold(reading.columns), replace(reading, sheet=None)) as file:
-        for line, fields in file.rows():
-            gold = file.event(line, {**fields, "type": fields.get("type") or "gold"}, campaign)
-            if not isinstance(gold, Gold):
-                raise LineError(line, f"type: {gold.type} is not gold; move it to the answers file")
-            if isinstance(file.content, Table):
-                _refuse_conflict(line, gold, seen)
-            golds.append(gold)
-    return golds
+        return [gold for _, gold in file.golds(campaign)]
+
+
+def read_audit(
+    path: Path, campaign: str | None = None, reading: Reading = _NO_OPTIONS
+) -> list[Gold]:
+    """Like `read_gold`, for the labels of an audit. Rows with no label are left out and noted."""
+    with _opened(path, Columns.of_audit(reading.columns), replace(reading, sheet=None)) as file:
+        return audit_sheet.filled_in(dict(file.golds(campaign)), file.notes.append)
 
 
 class _File:
@@ -65,6 +65,16 @@ class _File:
         if rows is None:
             return layout_rows(self.content, self._columns, self._reading)
         return rows
+
+    def golds(self, campaign: str | None) -> Iterator[tuple[int, Gold]]:
+        seen: dict[object, tuple[int, str]] = {}
+        for line, fields in self.rows():
+            gold = self.event(line, {**fields, "type": fields.get("type") or "gold"}, campaign)
+            if not isinstance(gold, Gold):
+                raise LineError(line, f"type: {gold.type} is not gold; move it to the answers file")
+            if isinstance(self.content, Table):
+                _refuse_conflict(line, gold, seen)
+            yield line, gold
 
     def event(self, line: int, fields: dict[str, Any], campaign: str | None) -> Event:
         if campaign is not None:

@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
-from streamagg.contract.events import Answer, Event, Gold
+from streamagg.contract.events import Answer, Configure, Event, Gold
 from streamagg.contract.fields import fold, microseconds
 from streamagg.files.reading import quoted
 
@@ -29,6 +29,20 @@ def stray_gold(pins: Sequence[Event], events: Sequence[Event]) -> Iterator[str]:
         strays = [text for text in texts if text and spelling(text) not in answered]
         if strays:
             yield f"{field}s that no answer has: {quoted(strays)}"
+
+
+def in_order(
+    settings: Sequence[Configure], golds: Sequence[Gold], events: Sequence[Event]
+) -> list[Event]:
+    """A file's events with the settings and the gold that came beside it, as they must apply.
+
+    Settings come first, so that no task is done without them, and again after the file's own,
+    which they overrule. An audit comes last: it speaks only for tasks that have a vote by then.
+    """
+    overruling = settings if any(isinstance(event, Configure) for event in events) else ()
+    pins = [gold for gold in golds if not gold.audit]
+    audit = [gold for gold in golds if gold.audit]
+    return [*settings, *pins, *events, *overruling, *audit]
 
 
 def latest_time(events: Sequence[Event]) -> int:

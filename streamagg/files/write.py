@@ -1,12 +1,13 @@
 """Labels and workers as CSV."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 from typing import Any, TextIO
 
 from streamagg.files.formulas import neutralise
 from streamagg.files.order import natural_order
+from streamagg.files.soft_labels import SoftLabels
 
 LABEL_COLUMNS = ("task", "label", "confidence", "answers", "status", "source", "majority", "tie")
 WORKER_COLUMNS = (
@@ -16,15 +17,29 @@ _NEEDS_QUOTES = re.compile(r'[,;\t"\r\n]')  # some locales split at semicolons
 _LAST_DECIMAL = 1e-6
 
 
-def write_labels(rows: Iterable[Mapping[str, Any]], out: TextIO, readings: bool = False) -> None:
-    """Write rows shaped like `TaskLabel`, in natural order of the task."""
-    _write((*LABEL_COLUMNS, "ambiguity") if readings else LABEL_COLUMNS, rows, out)
+def write_labels(
+    rows: Iterable[Mapping[str, Any]],
+    out: TextIO,
+    readings: bool = False,
+    probabilities: Iterable[str] | None = None,
+) -> None:
+    """Write rows shaped like `TaskLabel`, in natural order of the task.
+
+    Give the campaign's classes as `probabilities` to add a `p:CLASS` column for each.
+    """
+    columns = (*LABEL_COLUMNS, "ambiguity") if readings else LABEL_COLUMNS
+    ordered = _in_order(rows, "task")
+    if probabilities is None:
+        write_table(columns, ordered, out)
+        return
+    soft = SoftLabels(probabilities, ordered)
+    write_table((*columns, *soft.columns), ({**row, **soft.of(row)} for row in ordered), out)
 
 
 def write_workers(rows: Iterable[Mapping[str, Any]], out: TextIO, readings: bool = False) -> None:
     """Write rows shaped like `WorkerReliability`, in natural order of the worker."""
     columns = (*WORKER_COLUMNS, "credibility") if readings else WORKER_COLUMNS
-    _write(columns, map(flat_worker, rows), out)
+    write_table(columns, map(flat_worker, _in_order(rows, "worker")), out)
 
 
 def flat_worker(row: Mapping[str, Any]) -> dict[str, Any]:
@@ -33,11 +48,16 @@ def flat_worker(row: Mapping[str, Any]) -> dict[str, Any]:
     return {**row, "low": low, "high": high, "flags": " ".join(row["flags"])}
 
 
-def _write(columns: tuple[str, ...], rows: Iterable[Mapping[str, Any]], out: TextIO) -> None:
-    out.write(",".join(columns) + "\n")
-    for row in sorted(rows, key=lambda row: natural_order(row[columns[0]])):
+def write_table(columns: Sequence[str], rows: Iterable[Mapping[str, Any]], out: TextIO) -> None:
+    """Write CSV in which a spreadsheet finds no formula."""
+    out.write(",".join(map(_text, columns)) + "\n")
+    for row in rows:
         # A row that an older release published has no readings.
         out.write(",".join(_cell(row.get(column)) for column in columns) + "\n")
+
+
+def _in_order(rows: Iterable[Mapping[str, Any]], field: str) -> list[Mapping[str, Any]]:
+    return sorted(rows, key=lambda row: natural_order(row[field]))
 
 
 def _cell(value: object) -> str:

@@ -82,6 +82,21 @@ class Columns:
         label = {"label": named["gold"]} if "gold" in named else {}
         return cls({**GOLD_COLUMNS, "task": tasks + _SHARED["task"]}, label)
 
+    @classmethod
+    def of_audit(cls, option: str | None) -> Self:
+        """`task` and `label` come first: the answers may name their tasks `image` or `text`."""
+        named = _parse(option)
+        tasks = [frozenset([plain(name)]) for name in ("task", *named.get("task", ()))]
+        labels = [frozenset([plain(name)]) for name in named.get("gold", ())]
+        return cls(
+            {
+                **GOLD_COLUMNS,
+                "task": [*tasks, *GOLD_COLUMNS["task"]],
+                "label": [*GOLD_COLUMNS["label"], *labels],
+            },
+            {},
+        )
+
     @property
     def gold(self) -> bool:
         return "worker" not in self.spellings
