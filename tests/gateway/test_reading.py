@@ -103,6 +103,9 @@ def test_max_answers_is_the_budget(shared, api):
     api.settled(shared, 4)
     savings = api.get("overview")["savings"]
     assert savings == {"budget": 7, "saved": 4, "share": 0.5714, "after_done": 0}
+    assert api.get("overview")["accounts"] is None
+    accounts = eventually(lambda: api.get("overview", accounts=True, budget=2)["accounts"])
+    assert (accounts["spent"], accounts["saved"], accounts["forecast"]) == (3, -1, 0)
 
 
 def test_responses_match_the_openapi_document(birds):

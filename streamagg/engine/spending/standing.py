@@ -15,6 +15,14 @@ class Standing(NamedTuple):
     confidence: Array
     votes: Array
     wants_answers: Array
+    gold: Array  # whether gold settles it, as an audit label does not
+
+
+def enough_confidence(engine: Engine) -> float:
+    """The confidence at which a task wants no more answers."""
+    least = max(engine.settings.target_confidence, engine.settings.target_precision or 0)
+    certified = engine.audit.quality and engine.audit.quality["threshold"]
+    return certified or least
 
 
 def standing(engine: Engine, tasks: Array) -> Standing:
@@ -31,16 +39,24 @@ def standing(engine: Engine, tasks: Array) -> Standing:
     gold = np.flatnonzero(pinned & (votes > 0))
     audited = gold[[name in engine.audit for name in engine.graph.tasks.take(tasks[gold])]]
     if len(audited):
-        view = engine.estimator.crowd_view(tasks[audited])
-        lesson = engine.estimator.lesson
-        posteriors = corrected(view, lesson) if lesson else view.posteriors
+        posteriors = probabilities_of(engine, tasks[audited])
         _, confidence[audited], tie[audited] = held_out.labelled(posteriors, engine.classes.ranks())
         pinned[audited] = False
 
     targets = engine.settings.targets
-    least = max(targets.confidence, engine.settings.target_precision or 0)
-    if engine.audit.quality:
-        least = engine.audit.quality["threshold"] or least
-    sure = (confidence >= least) & ~tie & (votes >= targets.min_answers)
+    sure = (confidence >= enough_confidence(engine)) & ~tie & (votes >= targets.min_answers)
     sure |= (estimates["status"] == DONE) & ~estimates["pinned"]
-    return Standing(confidence, votes, ~pinned & ~sure & (votes < targets.max_answers))
+    wants_answers = ~pinned & ~sure & (votes < targets.max_answers)
+    return Standing(confidence, votes, wants_answers, pinned)
+
+
+def probabilities_of(engine: Engine, tasks: Array) -> Array:
+    """[tasks, classes] as the crowd has them. With no vote, all classes are as likely."""
+    classes = max(len(engine.classes.names), 2)
+    probabilities = np.full((len(tasks), classes), 1 / classes)
+    voted = engine.estimator.estimates["votes"][tasks] > 0
+    if voted.any():
+        view = engine.estimator.crowd_view(tasks[voted])
+        lesson = engine.estimator.lesson
+        probabilities[voted] = corrected(view, lesson) if lesson else view.posteriors
+    return probabilities

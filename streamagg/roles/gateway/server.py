@@ -58,7 +58,7 @@ class Gateway:
         self._replays = Replays(Source(log, topics, store), max_memory)
         routers = [
             routes_in.routes(topics, self._outbox, recent),
-            routes_out.routes(self._outputs, hub),
+            routes_out.routes(self._outputs, hub, self._replays),
             routes_votes.routes(self._outputs, self._replays, recent),
         ]
         config = uvicorn.Config(

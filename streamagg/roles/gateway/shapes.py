@@ -55,11 +55,23 @@ class Savings(BaseModel):
     after_done: int = Field(description="Votes that arrived on a task already done.")
 
 
+class Accounts(BaseModel):
+    spent: int = Field(description="Answers bought. Skips, repeats and retracted ones are free.")
+    budget: int | None = Field(description="The campaign's: the most answers to buy in all.")
+    per_task: int | None = Field(description="The answers per task that `saved` compares with.")
+    saved: int | None = Field(description="What finished tasks left of those, less `overrun`.")
+    overrun: int | None = Field(description="Votes that tasks took beyond `per_task`.")
+    forecast: int | None = Field(description="Answers to finish; null if no number would do.")
+
+
 class Overview(BaseModel):
     summary: CampaignSummary
     histogram: list[int] = Field(description="Tasks with a label, in equal bins of confidence.")
     labels: dict[str, int] = Field(description="Tasks by label.")
     savings: Savings
+    accounts: Accounts | None = Field(
+        description="With `accounts=true`, once the gateway has its copy of the campaign."
+    )
     doubtful: list[TaskLabel] = Field(description="The least certain labels that are not done.")
 
 

@@ -12,6 +12,7 @@ from fastapi.responses import StreamingResponse
 from streamagg.contract.events import DEFAULT_CAMPAIGN, OptionalText
 from streamagg.contract.outputs import CampaignSummary, TaskLabel, WorkerReliability
 from streamagg.engine.publishing.views import Row
+from streamagg.engine.spending.accounts import accounts_of
 from streamagg.files.write import write_labels, write_workers
 from streamagg.roles.gateway import shapes
 from streamagg.roles.gateway.outputs.follower import Follower, Outputs
@@ -20,6 +21,7 @@ from streamagg.roles.gateway.outputs.table import Labels
 from streamagg.roles.gateway.queries import STRICT
 from streamagg.roles.gateway.refusals import Refusal
 from streamagg.roles.gateway.shapes import PAGE, Id, Limit, Offset, Page, Search, reply
+from streamagg.roles.gateway.votes.replays import Replays
 
 _DOUBTFUL = 10
 _Chance = Annotated[float, Query(ge=0, le=1)]
@@ -27,6 +29,7 @@ _Budget = Annotated[
     int | None, Query(ge=1, le=10**9, description="Answers per task; by default `max_answers`.")
 ]
 _Readings = Annotated[bool, Query(description="Add `ambiguity` or `credibility` as a last column.")]
+_Accounts = Annotated[bool, Query(description="Add answers spent, saved and still needed.")]
 _Either = Literal["answers", "-answers", "version", "-version"]
 
 
@@ -40,7 +43,7 @@ class _Events(StreamingResponse):
     media_type = "text/event-stream"
 
 
-def routes(outputs: Outputs, hub: Hub) -> APIRouter:
+def routes(outputs: Outputs, hub: Hub, replays: Replays) -> APIRouter:
     router = APIRouter(dependencies=STRICT)
 
     @router.get("/campaigns", response_model=Page[CampaignSummary])
@@ -52,9 +55,12 @@ def routes(outputs: Outputs, hub: Hub) -> APIRouter:
         return reply({"total": len(values), "items": values[offset : offset + limit]})
 
     @router.get("/overview", response_model=shapes.Overview)
-    def get_overview(campaign: Id = DEFAULT_CAMPAIGN, budget: _Budget = None) -> Response:
+    def get_overview(
+        campaign: Id = DEFAULT_CAMPAIGN, budget: _Budget = None, accounts: _Accounts = False
+    ) -> Response:
         """Progress, answers saved by early stopping, confidences and the most doubtful tasks."""
         summary = orjson.loads(outputs.summary(campaign))
+        figures = _accounts(replays, campaign, budget) if accounts else None
         with outputs.labels.of(campaign) as table:
             unsure = ~table.having("status", "done") & ~table.having("label", "")
             overview = {
@@ -62,6 +68,7 @@ def routes(outputs: Outputs, hub: Hub) -> APIRouter:
                 "histogram": table.histogram,
                 "labels": dict(sorted((+table.by_label).items())),
                 "savings": _savings(table, summary, budget),
+                "accounts": figures,
                 "doubtful": table.page(unsure, "", "confidence", 0, _DOUBTFUL)[1],
             }
             return reply(overview)
@@ -139,6 +146,15 @@ def routes(outputs: Outputs, hub: Hub) -> APIRouter:
 
 def _nfc(text: str) -> str:
     return unicodedata.normalize("NFC", text.strip())
+
+
+def _accounts(replays: Replays, campaign: str, per_task: int | None) -> dict[str, Any] | None:
+    """The rest of an overview needs no copy of the campaign, and must not fail for want of one."""
+    try:
+        with replays.of(campaign) as now:
+            return accounts_of(now.engine, per_task)._asdict()
+    except Refusal:
+        return None
 
 
 def _savings(table: Labels, summary: Row, budget: int | None) -> dict[str, Any]:
