@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from streamagg.engine.audit import draw
+from streamagg.engine.audit import draw, sample
 from streamagg.engine.audit.review import Audited, Review
 from streamagg.engine.classes import Classes
 from streamagg.engine.graph.graph import Graph
@@ -99,6 +99,16 @@ class Audit:
             estimator.teach(None)
             if precision is not None:
                 estimator.set_targets(targets._replace(confidence=inf))
+
+    def weighed(
+        self, graph: Graph, classes: Classes, estimator: Estimator
+    ) -> tuple[Audited, Array]:
+        """The audited tasks, and how many tasks each stands for. Only if there is a `quality`."""
+        audited = self._audited(graph, classes, estimator)
+        first_votes = _first_votes(graph)
+        answered = estimator.estimates["votes"][: len(first_votes)] > 0
+        drawn = sample.weigh(first_votes[answered], first_votes[audited.tasks], audited.drawn_at)
+        return audited, drawn.weights
 
     def _audited(self, graph: Graph, classes: Classes, estimator: Estimator) -> Audited:
         labels = self._labels.in_force()
