@@ -113,7 +113,7 @@ def read_campaign(
 
 def estimate(name: str, events: "list[Event]", fitting: Fitting) -> "Engine":
     """A settled engine that has taken the events. Blocks while it trains, and shows progress."""
-    from streamagg.offline.batch import revise_once, run_online
+    from streamagg.offline.batch import passed_over, revise_once, run_online
 
     with Bars() as bars:
         with bars.step("Estimating", len(events)) as advance:
@@ -121,4 +121,6 @@ def estimate(name: str, events: "list[Event]", fitting: Fitting) -> "Engine":
         if fitting.method != "online":
             with bars.step(f"Fitting {fitting.method}"):
                 revise_once(engine, fitting.method, fitting.seed, fitting.search)
+    if warning := passed_over(engine, events):
+        note(f"Warning: {warning}")
     return engine

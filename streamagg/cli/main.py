@@ -10,6 +10,7 @@ from typing import Annotated
 import typer
 
 from streamagg.cli.aggregate import aggregate
+from streamagg.cli.audit import audit
 from streamagg.cli.dead_letters import dead_letters
 from streamagg.cli.demo import demo
 from streamagg.cli.export import export
@@ -26,7 +27,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (demo, serve, send, export, aggregate, dead_letters):
+for command in (demo, serve, send, export, aggregate, audit, dead_letters):
     app.command()(command)
 
 

@@ -1,14 +1,18 @@
 """The live engine, run over a whole file at once."""
 
 from collections.abc import Callable, Sequence
+from itertools import dropwhile
 
 from streamagg import journal
-from streamagg.contract.events import Event
+from streamagg.contract.events import Answer, Event, Gold
+from streamagg.engine.audit.draw import lots
 from streamagg.engine.campaign import Engine
 from streamagg.engine.revising import apply_fit, votes_of
 from streamagg.files.whole import latest_time, usual_spellings
 from streamagg.journal.entries import Spellings, to_entry
 from streamagg.models.methods import fit
+
+_BY_CHANCE = 1e-4  # that a sample from elsewhere is taken for the start of the default draw
 
 
 def run_online(
@@ -50,3 +54,26 @@ def revise_once(
     result = fit(method, votes_of(engine), seed=seed, search=search)
     apply_fit(engine, method, result, base)
     engine.settle()
+
+
+def passed_over(engine: Engine, events: Sequence[Event]) -> str | None:
+    """A warning if an audit that follows all the answers has left out tasks that were drawn.
+
+    It would be taken to speak for them all, yet was drawn from an older file, or skipped rows.
+    """
+    audited = engine.audit.tasks
+    if not audited:
+        return None
+    after_audit = dropwhile(lambda event: not (isinstance(event, Gold) and event.audit), events)
+    if any(isinstance(event, Answer) for event in after_audit):
+        return None  # the engine has seen which tasks came late
+    last = lots(audited).max()
+    if (float(last) / 2**64) ** len(audited) > _BY_CHANCE:
+        return None
+    missing = int((lots(engine.to_audit(len(engine.graph.tasks))) < last).sum())
+    if not missing:
+        return None
+    return (
+        f"The audit leaves out {missing:,} of the tasks drawn so far: they are new since the draw, "
+        "or were skipped. Its figures may not hold until you audit those, which are drawn next."
+    )

@@ -96,3 +96,19 @@ def test_a_label_csv_reads_back_as_gold(tmp_path_factory, labels):
     path = tmp_path_factory.getbasetemp() / "round-trip.csv"
     path.write_bytes(written(label(*pair) for pair in labels.items()).encode())
     assert {gold.task: gold.label for gold in read_gold(path)} == labels
+
+
+def test_soft_labels_have_a_column_for_every_class():
+    rows = [
+        {"task": "t1", "probabilities": {"=a,b": 0.5, "c10": 0.3}},
+        {"task": "t2", "probabilities": {"c2": 1.0}},
+        {"task": "t3", "probabilities": {}},
+    ]
+    out = io.StringIO()
+    write_labels(rows, out, probabilities=["c10", "c2", "c3"])
+    assert [row[8:] for row in csv.reader(io.StringIO(out.getvalue()))] == [
+        ["p:=a,b", "p:c2", "p:c3", "p:c10"],
+        ["0.500000", "0.100000", "0.100000", "0.300000"],
+        ["0.000000", "1.000000", "0.000000", "0.000000"],
+        ["", "", "", ""],
+    ]
