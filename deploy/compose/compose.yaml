@@ -66,6 +66,7 @@ services:
     environment:
       <<: *environment
       STREAMAGG_TOKEN: ${STREAMAGG_TOKEN:?set it to a long random text, for the dashboard and the API}
+      STREAMAGG_IMAGE_ORIGINS: ${STREAMAGG_IMAGE_ORIGINS:-}
     volumes: [store:/var/lib/streamagg:ro]
     ports: [127.0.0.1:8000:8000]
 

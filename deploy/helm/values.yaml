@@ -73,6 +73,7 @@ gateway:
   replicas: 1
   token: {name: "", key: token} # required, unless replicas is 0
   readStore: false # a faster start, for which it gets the S3 keys or the volume
+  imageOrigins: [] # where the dashboard may load tasks' images from: [https://images.example.com]
   service: {type: ClusterIP, port: 8000, annotations: {}}
   resources:
     requests: {cpu: 250m, memory: 2Gi}

@@ -15,6 +15,7 @@ from streamagg.contract.topics import DEFAULT_PREFIX
 from streamagg.journal.policy import Policy
 from streamagg.log.opening import open_log
 from streamagg.log.topics import DEFAULT_PARTITIONS, Topics
+from streamagg.roles.gateway.images import checked_origins
 from streamagg.roles.runtime import logs
 from streamagg.roles.runtime.options import ROLES, Options
 
@@ -28,6 +29,10 @@ _logger = logging.getLogger(__name__)
 
 def _positive(name: str, meaning: str) -> Any:
     return option(name, meaning, callback=positive)
+
+
+def _listed(text: str) -> list[str]:
+    return [part.strip() for part in text.split(",") if part.strip()]
 
 
 def serve(
@@ -44,6 +49,13 @@ def serve(
     host: Annotated[str, option("host", "The address to listen on.")] = Options.host,
     token: Annotated[
         str | None, option("token", "The gateway's secret. Needed on any address but loopback.")
+    ] = None,
+    image_origins: Annotated[
+        str | None,
+        option(
+            "image-origins",
+            "Where the dashboard may load tasks' images from, as https://HOST, with commas.",
+        ),
     ] = None,
     kafka: options.Kafka = None,
     prefix: options.Prefix = DEFAULT_PREFIX,
@@ -96,6 +108,7 @@ def serve(
         host=host,
         port=port,
         token=token or None,
+        image_origins=checked_origins(_listed(image_origins or "")),
         policy=Policy(retrain_every, retrain_growth, retrain_quiet, retrain_retry),
         checkpoint_every=checkpoint_every,
         evict_after=evict_after,

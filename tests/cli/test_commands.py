@@ -114,6 +114,7 @@ def test_every_method_keeps_the_contract_on_tiny_files(method):
         (["serve", "--store", "nope://x"], "nope"),
         (["send", "answers.csv", "--data-dir", "answers.csv"], "is a file"),
         (["serve", "--device", "tpu"], "'tpu'"),
+        (["serve", "--image-origins", "https://a.example, https://b; x"], "'https://b; x'"),
     ],
 )
 def test_bad_usage_exits_2_and_names_the_cause(answers, arguments, cause):

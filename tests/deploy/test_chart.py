@@ -37,6 +37,7 @@ def refusal(setting):
         ("store.url=/a/folder", "url"),
         ("kafka.brokers=", "kafka.brokers"),
         ("gateway.token.name=", "gateway.token.name"),
+        ("gateway.imageOrigins={https://a.example; script-src *}", "imageOrigins"),
         ("kafka.sasl.mechanism=PLAIN", "kafka.sasl.username"),
         ("kafka.tls.ca.name=ca", "kafka.tls.enabled"),
         ("trainer.gpu.enabled=true", "ReadWriteMany"),
@@ -53,12 +54,15 @@ def test_the_settings_are_the_options_that_the_chart_does_not_set_itself():
     options = {option.envvar for option in typer.main.get_command(app).params}
     schema = json.loads((CHART / "values.schema.json").read_text())
     settings = dict.fromkeys(schema["properties"]["settings"]["properties"], 2_000_000)
-    rendered = pods(render(settings=settings | {"logFormat": "text"}))
+    gateway = {"imageOrigins": ["https://a.example", "http://b.example:81"]}
+    rendered = pods(render(settings=settings | {"logFormat": "text"}, gateway=gateway))
     given = {name: value for pod in rendered.values() for name, value in variables(pod).items()}
     ours = {name for name in given if re.match("STREAMAGG_(?!KAFKA_|TOKEN)", name)}
     apart = {f"STREAMAGG_{name}" for name in ("ROLES", "HOST", "PORT", "DATA_DIR", "TOKEN")}
     assert ours == options - apart
     assert given["STREAMAGG_RETRAIN_EVERY"] == "2000000"
+    assert given["STREAMAGG_IMAGE_ORIGINS"] == "https://a.example,http://b.example:81"
+    assert "IMAGE_ORIGINS" not in json.dumps(render())
 
 
 def test_a_role_gets_only_the_secrets_that_it_uses():

@@ -38,6 +38,7 @@
 
 {{- if eq $role "gateway" }}
 {{- include "streamagg.secretVariable" (list "STREAMAGG_TOKEN" $values.gateway.token) }}
+{{- include "streamagg.variable" (list "STREAMAGG_IMAGE_ORIGINS" (join "," $values.gateway.imageOrigins)) }}
 {{- end }}
 {{- if eq $role "trainer" }}
 {{- /* Not "auto": a trainer that was given a GPU and cannot use it must say so. */}}

@@ -34,7 +34,11 @@ _FAILURES: dict[int | str, dict[str, Any]] = {
 
 
 def build(
-    routers: Sequence[APIRouter], probe: Probe, token: str | None, requests: Counter
+    routers: Sequence[APIRouter],
+    probe: Probe,
+    token: str | None,
+    image_origins: Sequence[str],
+    requests: Counter,
 ) -> ASGIApp:
     # FastAPI's own documentation pages load their scripts from other sites.
     app = FastAPI(
@@ -68,7 +72,7 @@ def build(
     app.openapi = lambda: _complete(generate(), bool(token))  # type: ignore[method-assign]
     own = (getattr(route, "path", "") for router in routers for route in router.routes)
     known = {"/", "/openapi.json", *PROBES, *(f"/v1{path}" for path in own)}
-    return _counted(Guard(app, token), requests, known)
+    return _counted(Guard(app, token, image_origins), requests, known)
 
 
 async def _on_error(request: Request, error: Exception) -> Response:

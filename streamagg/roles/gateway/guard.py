@@ -2,6 +2,7 @@
 
 import hmac
 import re
+from collections.abc import Sequence
 
 from starlette.datastructures import Headers, MutableHeaders
 from starlette.middleware.body_limit import RequestBodyLimitMiddleware
@@ -18,11 +19,12 @@ BODY_TOO_LARGE = f"the body is larger than the limit of {MAX_BODY_BYTES} bytes"
 PROBES = ("/metrics", "/healthz", "/readyz")
 _PUBLIC = re.compile(r"/|/openapi\.json|/static/.*")  # the same for everyone, and without data
 _HOST = re.compile(r"(?:\[(.+)\]|([^:]+))(?::\d*)?")
+_POLICY = (
+    "default-src 'none'; script-src 'self'; style-src 'self'; img-src {images}; "
+    "connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
+)
 _HEADERS = {
-    "Content-Security-Policy": (
-        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; "
-        "connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
-    ),
+    "X-DNS-Prefetch-Control": "off",  # or showing a task's link would look up its host
     "X-Content-Type-Options": "nosniff",
     "Referrer-Policy": "same-origin",
     "Cross-Origin-Resource-Policy": "same-origin",
@@ -42,14 +44,17 @@ def check_exposure(host: str, token: str | None) -> None:
 
 
 class Guard:
-    def __init__(self, app: ASGIApp, token: str | None) -> None:
+    def __init__(self, app: ASGIApp, token: str | None, image_origins: Sequence[str]) -> None:
+        """The origins go into a header, so they must come from `images.checked_origins`."""
         self._app = RequestBodyLimitMiddleware(app, MAX_BODY_BYTES)
         self._token = (token or "").encode()
+        images = " ".join(["'self'", "data:", *image_origins])
+        self._headers = {**_HEADERS, "Content-Security-Policy": _POLICY.format(images=images)}
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def send_with_headers(message: Message) -> None:
             if message["type"] == "http.response.start":
-                MutableHeaders(scope=message).update(_HEADERS)
+                MutableHeaders(scope=message).update(self._headers)
             await send(message)
 
         try:

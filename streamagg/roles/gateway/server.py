@@ -5,7 +5,7 @@ import logging
 import socket
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 
 import uvicorn
@@ -15,9 +15,11 @@ from streamagg.log.protocol import Log
 from streamagg.log.topics import Topics
 from streamagg.roles.gateway import app
 from streamagg.roles.gateway.guard import check_exposure
+from streamagg.roles.gateway.images import checked_origins
 from streamagg.roles.gateway.outbox import Outbox
 from streamagg.roles.gateway.outputs.follower import Outputs
 from streamagg.roles.gateway.outputs.hub import Hub
+from streamagg.roles.gateway.routes import checking as routes_checking
 from streamagg.roles.gateway.routes import reading as routes_out
 from streamagg.roles.gateway.routes import votes as routes_votes
 from streamagg.roles.gateway.routes import writing as routes_in
@@ -40,6 +42,7 @@ class Gateway:
         *,
         host: str,
         token: str | None,
+        image_origins: Sequence[str],
         max_memory: int,
         stopping: threading.Event,
         probe: app.Probe,
@@ -47,6 +50,7 @@ class Gateway:
         streams: Gauge,
     ) -> None:
         check_exposure(host, token)
+        origins = checked_origins(image_origins)
         self.failure: BaseException | None = None
         self._log = log
         self._stopping = stopping
@@ -60,9 +64,10 @@ class Gateway:
             routes_in.routes(topics, self._outbox, recent),
             routes_out.routes(self._outputs, hub, self._replays),
             routes_votes.routes(self._outputs, self._replays, recent),
+            routes_checking.routes(self._outputs, self._replays, origins),
         ]
         config = uvicorn.Config(
-            app.build(routers, probe, token, requests),
+            app.build(routers, probe, token, origins, requests),
             interface="asgi3",
             lifespan="off",
             ws="none",

@@ -23,3 +23,4 @@ class Options:
     device: str | None = None
     train_deadline: float = 3600.0
     log_format: str = "text"
+    image_origins: Sequence[str] = ()
