@@ -18,7 +18,13 @@ if TYPE_CHECKING:
         Task,
         Unban,
     )
-    from streamagg.contract.outputs import CampaignSummary, DeadLetter, TaskLabel, WorkerReliability
+    from streamagg.contract.outputs import (
+        CampaignSummary,
+        DeadLetter,
+        Offer,
+        TaskLabel,
+        WorkerReliability,
+    )
 
 __all__ = [
     "Answer",
@@ -29,6 +35,7 @@ __all__ = [
     "DeadLetter",
     "Gold",
     "InputError",
+    "Offer",
     "Retract",
     "Retrain",
     "StreamaggError",
@@ -56,7 +63,13 @@ _NAMES_BY_MODULE = {
         "Task",
         "Unban",
     ),
-    "contract.outputs": ("CampaignSummary", "DeadLetter", "TaskLabel", "WorkerReliability"),
+    "contract.outputs": (
+        "CampaignSummary",
+        "DeadLetter",
+        "Offer",
+        "TaskLabel",
+        "WorkerReliability",
+    ),
     "contract.errors": ("InputError", "StreamaggError"),
 }
 

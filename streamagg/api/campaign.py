@@ -6,12 +6,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from streamagg.api.leasing import lease
 from streamagg.api.values import event_of, events_of, text_of
 from streamagg.contract.errors import InputError
 from streamagg.contract.events import DEFAULT_CAMPAIGN, Answer, Event
-from streamagg.contract.outputs import CampaignSummary, TaskLabel, WorkerReliability
+from streamagg.contract.outputs import CampaignSummary, Offer, TaskLabel, WorkerReliability
 from streamagg.engine.campaign import Engine
 from streamagg.engine.publishing import views
+from streamagg.engine.spending.choosing import LEASE_SECONDS
 from streamagg.files.order import SortKeys
 from streamagg.files.whole import latest_time
 from streamagg.models.registry import method_names
@@ -154,6 +156,25 @@ class Campaign:
         if not isinstance(size, int | np.integer) or size < 1:
             raise InputError(f"size must be a whole number from 1, not {size!r}")
         return self._engine.to_audit(int(size), int(seed))
+
+    def next(
+        self, worker: Text, limit: int = 10, *, lease_seconds: float = LEASE_SECONDS
+    ) -> list[Offer]:
+        """Lease `worker` the tasks where their answer should help most, up to `limit` (100).
+
+        They keep a task until they answer or skip it, or `lease_seconds` have passed. Leases and
+        answers together stay within `max_answers` and the `budget`.
+
+        Examples
+        --------
+        >>> from streamagg import Campaign, Configure, Task
+        >>> campaign = Campaign()
+        >>> campaign.add([Configure(max_answers=2), Task(task="t1")])
+        >>> [len(campaign.next(worker)) for worker in ["ann", "bo", "cy", "ann"]]
+        [1, 1, 0, 1]
+        """
+        self._catch_up()
+        return lease(self._engine, text_of("worker", worker), limit, lease_seconds, self._version)
 
     def ban(self, worker: Text) -> None:
         """Take all of `worker`'s votes out, the later ones too, as a `Ban` event does.

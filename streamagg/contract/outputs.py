@@ -1,8 +1,11 @@
 """What streamagg publishes. Readers tolerate new fields and new values."""
 
+from datetime import datetime
+
 import orjson
 from pydantic import Field
 
+from streamagg.contract.content import Content
 from streamagg.contract.model import ContractModel
 
 
@@ -77,6 +80,33 @@ class TaskLabel(_Output):
         description="How far credible votes conflict or are few, by the last revision's LAA.",
     )
     version: int = Field(description="The journal offset that made this record due.")
+
+
+class Offer(TaskLabel):
+    """A task that is leased to a worker.
+
+    Attributes
+    ----------
+    content
+        What the task shows, if a `Task` event gave that.
+    expires
+        When the lease ends. None if the gateway cannot lease, and only advises.
+    campaign, task, version
+        As for `TaskLabel`.
+    label, confidence, probabilities, majority, answers, tie, status, source, ambiguity
+        Likewise. But under a `gold_share` all are as for a task with no votes, to hide gold.
+
+    Examples
+    --------
+    >>> from streamagg import Campaign, Task
+    >>> campaign = Campaign()
+    >>> campaign.add(Task(task="t1", content={"text": "Small, brown and loud"}))
+    >>> [offer.content for offer in campaign.next("ann")]
+    [{'text': 'Small, brown and loud'}]
+    """
+
+    content: Content | None
+    expires: datetime | None = Field(description="The lease's end; null if it is only advice.")
 
 
 class WorkerReliability(_Output):

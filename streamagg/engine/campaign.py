@@ -21,6 +21,7 @@ from streamagg.engine.online.estimator import VOTE, Revised
 from streamagg.engine.online.registry import DEFAULT_KIND, ESTIMATORS
 from streamagg.engine.readings import Readings
 from streamagg.engine.settings import Settings, Targets
+from streamagg.engine.spending.leases import Leases
 from streamagg.engine.tables import Array, Arrays, Snapshot, grown, nest, unnest
 from streamagg.journal.columns import AnswerColumns, PackEntry, in_columns
 from streamagg.journal.entries import EventEntry, Spellings
@@ -48,6 +49,7 @@ class Engine:
         self.gold_accuracy = Rolling(Mean, window_size=_GOLD_WINDOW)
         self.audit = Audit()
         self.contents = Contents()
+        self.leases = Leases()
         self._banned: Array = np.zeros(0, np.bool_)
         self._touched: list[Array] = []
         self._gold = Latest()
@@ -150,6 +152,8 @@ class Engine:
         answers["worker"] = self.graph.workers.intern_all(columns.worker)
         answers["id"] = self.graph.ids.intern_all(columns.id) if columns.id.data else NO_ID
         self._touched.append(answers["task"].copy())
+        if self.leases:
+            self.leases.end(zip(columns.worker.strings(), answers["task"].tolist(), strict=True))
         self.counts["events"] += len(answers)
         self.counts["answers"] += len(answers)
         self.counts["unknown_fields"] += columns.unknown_fields
@@ -368,6 +372,7 @@ class Engine:
             "configured": self._configured.stored,
             "contents": self.contents.stored,
             "audit": self.audit.snapshot(),
+            "leases": self.leases.snapshot(),
         }
         arrays = {
             **nest("graph", self.graph.snapshot()),
@@ -389,6 +394,7 @@ class Engine:
         engine._configured = Latest(meta["configured"])
         engine.contents = Contents(meta["contents"])
         engine.audit = Audit(meta["audit"])
+        engine.leases = Leases(meta["leases"])
         engine.settings = Settings(**engine._configured.in_force())
         engine.classes = Classes(meta["labels"], engine.settings.classes, engine.settings.aliases)
         engine.counts = Counter(meta["counts"])

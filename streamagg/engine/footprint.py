@@ -13,6 +13,7 @@ _CAMPAIGN = 16_000
 _ANSWER = 110
 _NAME = 25
 _LABEL = 200
+_LEASE = 300
 _TASK = 130
 _WORKER = 650
 _SPARE_WORKERS = 100
@@ -35,6 +36,7 @@ def footprint(engine: Engine | None, entries: Sequence[PackEntry] = ()) -> int:
         + tasks * _TASK
         + len(graph.workers) * _WORKER
         + engine.contents.nbytes
+        + len(engine.leases) * _LEASE
         + engine.ambiguity.nbytes
         + engine.credibility.nbytes
         + engine.estimator.footprint(tasks, workers, _classes(engine, entries), more)

@@ -11,10 +11,18 @@ from streamagg.engine.publishing.due import Due
 from streamagg.engine.publishing.publisher import Publisher
 from streamagg.engine.schedule import Schedule
 from streamagg.engine.settings import Settings
+from streamagg.engine.spending.granting import grant
 from streamagg.engine.tables import Arrays, Snapshot, nest, unnest
 from streamagg.journal.columns import count_events
 from streamagg.journal.policy import Policy
-from streamagg.journal.records import JournalRecord, Pack, Republish, RevisionPart, Tick
+from streamagg.journal.records import (
+    JournalRecord,
+    LeaseRequest,
+    Pack,
+    Republish,
+    RevisionPart,
+    Tick,
+)
 
 # Tasks that moved without being answered go out at this pace, so that live answers never wait
 # behind a large revision.
@@ -115,6 +123,8 @@ class Partition:
                 changed = self._on_tick(record, offset, due)
             case Republish():
                 changed = self._on_republish(record, offset, due)
+            case LeaseRequest():
+                changed = self._on_lease_request(record)
         for name in changed:
             self._review(name)
         return changed
@@ -154,8 +164,15 @@ class Partition:
             campaign.collect(offset, _PER_STEP, due)
         return names
 
+    def _on_lease_request(self, request: LeaseRequest) -> list[str]:
+        """No output shows leases, so nothing becomes due."""
+        if request.campaign not in self.campaigns:
+            return []
+        grant(self.campaigns[request.campaign].engine, request)
+        return [request.campaign]
+
     def _concerned(self, record: JournalRecord) -> Sequence[str]:
-        if isinstance(record, Pack | RevisionPart):
+        if isinstance(record, Pack | RevisionPart | LeaseRequest):
             return [record.campaign]
         if record.campaigns is not None:
             return record.campaigns

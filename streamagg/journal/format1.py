@@ -55,10 +55,16 @@ _COLUMNS = {"time", "origin", "task", "worker", "id", "label", "labels", "unknow
 KNOWN = Known(_RECORD_FIELDS, _ENTRY_FIELDS, _COLUMNS)
 
 
-def read(fields: dict[str, Any], known: Known = KNOWN) -> JournalRecord:
-    kind = fields.pop("kind")
+def take_kind(fields: dict[str, Any], known: Known) -> str:
+    """Take out the record's kind, and refuse any field that the kind does not have."""
+    kind: str = fields.pop("kind")
     _refuse_unknown("kind of record", [kind], known.records)
     _refuse_unknown(f"field of a {kind}", fields, known.records[kind])
+    return kind
+
+
+def read(fields: dict[str, Any], known: Known = KNOWN) -> JournalRecord:
+    kind = take_kind(fields, known)
     if kind == "pack":
         fields["entries"] = [_entry(stored, known) for stored in fields["entries"]]
         return Pack(**fields)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from streamagg.journal.arrays import Array
 from streamagg.journal.columns import PackEntry
@@ -53,4 +53,23 @@ class RevisionPart:
     credibility: Array | None = None  # [workers]
 
 
-JournalRecord = Pack | Tick | Republish | RevisionPart
+class Wish(NamedTuple):
+    task: str
+    most: int | None = None  # refuse it if the task has this many votes and leases already
+
+
+@dataclass(frozen=True)
+class LeaseRequest:
+    """Asks for tasks for a worker. Applying it grants the first wishes that still have room."""
+
+    campaign: str
+    id: str  # by which its gateway knows it again
+    worker: str
+    now: float  # in epoch seconds, as is `expires`
+    expires: float
+    limit: int  # of the leases that the worker holds afterwards
+    besides: Sequence[str]  # tasks that they hold and are finished with, which `limit` leaves out
+    wishes: Sequence[Wish]
+
+
+JournalRecord = Pack | Tick | Republish | RevisionPart | LeaseRequest

@@ -12,7 +12,7 @@ from streamagg.journal import format1
 from streamagg.journal.arrays import Array
 from streamagg.journal.columns import AnswerColumns, PackEntry, in_columns
 from streamagg.journal.entries import AnswerEntry, EventEntry, Spellings
-from streamagg.journal.records import Republish, RevisionPart, Tick
+from streamagg.journal.records import LeaseRequest, Republish, RevisionPart, Tick
 
 FORMAT = 3  # the newest
 PACK_EVENTS = 500
@@ -43,7 +43,7 @@ def _pack_format(entries: Sequence[PackEntry]) -> int:
     return 1
 
 
-def encode(record: Tick | Republish | RevisionPart) -> bytes:
+def encode(record: Tick | Republish | RevisionPart | LeaseRequest) -> bytes:
     match record:
         case Tick(now, policy, campaigns):
             return _record(1, "tick", now=now, policy=policy._asdict(), campaigns=campaigns)
@@ -51,6 +51,9 @@ def encode(record: Tick | Republish | RevisionPart) -> bytes:
             return _record(1, "republish", campaigns=campaigns)
         case RevisionPart():
             return _revision(record)
+        case LeaseRequest():
+            wishes = [list(wish) for wish in record.wishes]
+            return _record(3, "lease", **vars(record) | {"wishes": wishes})
 
 
 def _revision(part: RevisionPart) -> bytes:

@@ -50,8 +50,8 @@ def _unsurveyed(arrays: Arrays) -> Arrays:
 
 
 def _campaign_2_to_3(contents: Contents) -> Contents:
-    """Format 3 holds tasks' content and the audit. An older campaign has neither."""
-    meta: Meta = contents.meta | {"contents": {}, "audit": {}}
+    """Format 3 holds tasks' content, the audit and leases. An older campaign has none."""
+    meta: Meta = contents.meta | {"contents": {}, "audit": {}, "leases": []}
     added = {
         "totals.sharpness": np.zeros(1),
         "totals.certifying": np.zeros(1, np.int64),

@@ -137,6 +137,10 @@ def test_any_text_is_an_id(shared, api):
     for route, column in {"labels.csv": "ambiguity", "workers.csv": "credibility"}.items():
         header = api.ask(route).text.partition("\n")[0]
         assert api.ask(route, readings=True).text.startswith(f"{header},{column}\n")
+    soft = csv.DictReader(io.StringIO(api.ask("labels.csv", probabilities=True).text))
+    for row in soft:
+        chances = [float(cell) for name, cell in row.items() if name.startswith("p:")]
+        assert (len(chances), max(chances)) == (len(ODD), float(row["confidence"]))
 
 
 def test_totals_survive_rewrites_and_deletions():

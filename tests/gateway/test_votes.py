@@ -9,7 +9,7 @@ import pytest
 
 from streamagg.demo.simulate import simulate
 from streamagg.log.placement import murmur2
-from streamagg.roles.gateway.votes import offers, replays
+from streamagg.roles.gateway.votes import replays
 from tests.gateway.serving import CLASSES, LIVE, Api, revise, running
 from tests.waiting import eventually
 
@@ -176,7 +176,7 @@ def test_an_answer_on_its_way_is_not_offered_again(embedded):
         assert offered(api, "b") == ["u"]
 
 
-def test_workers_who_ask_together_get_different_tasks(shared, api, monkeypatch):
+def test_workers_who_ask_together_get_different_tasks(shared, api):
     api.post({"type": "configure", "min_answers": 2})
     api.answer(("doubtful", "a", "x"), ("doubtful", "b", "y"), *((n, "c", "x") for n in range(29)))
     caught_up(shared, api, 32)
@@ -184,11 +184,6 @@ def test_workers_who_ask_together_get_different_tasks(shared, api, monkeypatch):
     assert given[0][0] == "doubtful"
     assert len({task for tasks in given for task in tasks}) == 30
     assert offered(api, "w4", limit=3) == given[4]  # asking twice claims no more
-
-    monkeypatch.setattr(offers, "OFFER_SECONDS", -1)  # as if each had asked another replica
-    given = [offered(api, f"w{n}", limit=2) for n in range(10)]
-    assert {first for first, _ in given} == {"doubtful"}
-    assert len({second for _, second in given}) >= 5
 
 
 def test_replays_are_bounded(embedded, monkeypatch):

@@ -1,9 +1,6 @@
 from streamagg.engine.spending.accounts import accounts_of
 from tests.engine.driving import Live, answer
-
-
-def configure(**settings):
-    return {"type": "configure", **settings}
+from tests.spending.crowd import configure
 
 
 def agreeing(task, count):

@@ -29,7 +29,7 @@ class _Parcel:
         self.size = sum(sizes) + _BOOKKEEPING_BYTES * len(sizes)
         # A topic made by someone else may refuse it, which must not fail its neighbours.
         self.large = max(sizes) > _LARGE_BYTES
-        self.outcome: Future[str | None] = Future()  # what went wrong
+        self.outcome: Future[LogError | None] = Future()  # what went wrong
         self.outcome.set_running_or_notify_cancel()  # a client that hangs up cancels nothing
 
 
@@ -47,6 +47,8 @@ class Outbox:
     async def write(self, messages: Sequence[Message], insist: bool = False) -> None:
         """Return once all are durable, or raise a `Refusal` that says what is known.
 
+        Its cause is the log's own error, if there was one.
+
         `insist` keeps trying after that, for a sender that never will. The messages must then be
         harmless to repeat, and to write late.
         """
@@ -62,7 +64,8 @@ class Outbox:
             self._changed.notify()
         outcome = asyncio.wrap_future(parcel.outcome)
         await asyncio.wait([outcome], timeout=WAIT_SECONDS)
-        failure = outcome.result() if outcome.done() else f"no answer in {WAIT_SECONDS:g} s"
+        silence = LogError(f"no answer in {WAIT_SECONDS:g} s")
+        failure = outcome.result() if outcome.done() else silence
         if failure is None:
             return
         if insist:
@@ -71,7 +74,7 @@ class Outbox:
             fate = "nothing was written"
         else:
             fate = "any part of it may still have been written"
-        raise Refusal(503, f"the log did not confirm the write ({failure}); {fate}")
+        raise Refusal(503, f"the log did not confirm the write ({failure}); {fate}") from failure
 
     def run(self) -> None:
         """Write until closed, and then what is still waiting."""
@@ -113,7 +116,7 @@ class Outbox:
                 group.append(self._waiting.popleft())
             return group
 
-    def _flush(self, group: list[_Parcel]) -> str | None:
+    def _flush(self, group: list[_Parcel]) -> LogError | None:
         try:
             self._writer = self._writer or self._log.writer()
             for parcel in group:
@@ -125,10 +128,10 @@ class Outbox:
             if self._writer:
                 self._writer.close()
                 self._writer = None
-            return str(error)
+            return error
         return None
 
-    def _settle(self, group: list[_Parcel], failure: str | None) -> None:
+    def _settle(self, group: list[_Parcel], failure: LogError | None) -> None:
         with self._changed:
             for parcel in group:
                 if failure and parcel.insist:

@@ -1,4 +1,4 @@
-"""Runs the gateway's threads: the web server, the writer, and a reader for each output topic."""
+"""Runs the gateway's threads: the web server, the writers, and a reader for each output topic."""
 
 import asyncio
 import logging
@@ -23,7 +23,8 @@ from streamagg.roles.gateway.routes import checking as routes_checking
 from streamagg.roles.gateway.routes import reading as routes_out
 from streamagg.roles.gateway.routes import votes as routes_votes
 from streamagg.roles.gateway.routes import writing as routes_in
-from streamagg.roles.gateway.votes.offers import RecentAnswers
+from streamagg.roles.gateway.votes.leasing import Leasing
+from streamagg.roles.gateway.votes.recent import RecentAnswers
 from streamagg.roles.gateway.votes.replays import Replays
 from streamagg.roles.gateway.votes.source import Source
 from streamagg.store.store import Store
@@ -60,10 +61,13 @@ class Gateway:
         self._outputs = Outputs(topics, hub)
         self._outbox = Outbox(log)
         self._replays = Replays(Source(log, topics, store), max_memory)
+        # Leases have a writer of their own, so that a refusal of theirs fails no event.
+        self._lease_outbox = Outbox(log)
+        leasing = Leasing(topics, self._outputs, self._replays, self._lease_outbox, recent)
         routers = [
             routes_in.routes(topics, self._outbox, recent),
             routes_out.routes(self._outputs, hub, self._replays),
-            routes_votes.routes(self._outputs, self._replays, recent),
+            routes_votes.routes(self._outputs, self._replays, leasing),
             routes_checking.routes(self._outputs, self._replays, origins),
         ]
         config = uvicorn.Config(
@@ -91,6 +95,7 @@ class Gateway:
         """Serve on a socket that listens on `host`."""
         self._spawn("http", lambda: asyncio.run(self._server.serve([listener])))
         self._spawn("writer", self._outbox.run)
+        self._spawn("lease-writer", self._lease_outbox.run)
         for follower in self._outputs.followers:
             self._spawn(follower.topic, partial(follower.run, self._log, self._stopping))
 
@@ -100,6 +105,7 @@ class Gateway:
         self._server.should_exit = True
         self._threads[0].join(_STOP_SECONDS)
         self._outbox.close()
+        self._lease_outbox.close()
         for thread in self._threads + self._replays.close():
             thread.join(max(deadline - time.monotonic(), 0))
         if self._outbox.unwritten:

@@ -10,6 +10,7 @@ from pydantic import BaseModel, Field
 from streamagg.contract.events import Text
 from streamagg.contract.outputs import (
     CampaignSummary,
+    Offer,
     RevisionSummary,
     TaskLabel,
     WorkerReliability,
@@ -126,4 +127,4 @@ class Revision(RevisionSummary):
 
 class Next(BaseModel):
     banned: bool
-    items: list[TaskLabel]
+    items: list[Offer]

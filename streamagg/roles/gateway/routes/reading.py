@@ -3,6 +3,7 @@
 import io
 import unicodedata
 from collections.abc import Callable, Iterable
+from functools import partial
 from typing import Annotated, Any, Literal, TextIO
 
 import orjson
@@ -29,6 +30,7 @@ _Budget = Annotated[
     int | None, Query(ge=1, le=10**9, description="Answers per task; by default `max_answers`.")
 ]
 _Readings = Annotated[bool, Query(description="Add `ambiguity` or `credibility` as a last column.")]
+_Soft = Annotated[bool, Query(description="Add a `p:CLASS` column for each class.")]
 _Accounts = Annotated[bool, Query(description="Add answers spent, saved and still needed.")]
 _Either = Literal["answers", "-answers", "version", "-version"]
 
@@ -116,10 +118,13 @@ def routes(outputs: Outputs, hub: Hub, replays: Replays) -> APIRouter:
         return reply({"total": total, "items": items})
 
     @router.get("/labels.csv", response_class=_Csv)
-    def get_labels_csv(campaign: Id = DEFAULT_CAMPAIGN, readings: _Readings = False) -> Response:
+    def get_labels_csv(
+        campaign: Id = DEFAULT_CAMPAIGN, readings: _Readings = False, probabilities: _Soft = False
+    ) -> Response:
         """Every label, as `streamagg export` prints them."""
-        outputs.summary(campaign)
-        return _download(outputs.labels, campaign, write_labels, readings, "labels.csv")
+        classes = orjson.loads(outputs.summary(campaign))["classes"]
+        write = partial(write_labels, probabilities=classes if probabilities else None)
+        return _download(outputs.labels, campaign, write, readings, "labels.csv")
 
     @router.get("/workers.csv", response_class=_Csv)
     def get_workers_csv(campaign: Id = DEFAULT_CAMPAIGN, readings: _Readings = False) -> Response:

@@ -6,18 +6,18 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Response
 
 from streamagg.contract.events import DEFAULT_CAMPAIGN
-from streamagg.engine.publishing import views
+from streamagg.engine.spending.choosing import LEASE_SECONDS, MOST_LEASE_SECONDS, MOST_OFFERS
 from streamagg.roles.gateway import shapes
 from streamagg.roles.gateway.outputs.follower import Outputs
 from streamagg.roles.gateway.queries import STRICT
 from streamagg.roles.gateway.shapes import PAGE, Id, Limit, Offset, Page, reply
 from streamagg.roles.gateway.votes import explanations
-from streamagg.roles.gateway.votes.offers import RecentAnswers, is_banned
+from streamagg.roles.gateway.votes.leasing import Leasing
 from streamagg.roles.gateway.votes.replay import Replayed
 from streamagg.roles.gateway.votes.replays import Replays
 
 
-def routes(outputs: Outputs, replays: Replays, recent: RecentAnswers) -> APIRouter:
+def routes(outputs: Outputs, replays: Replays, leasing: Leasing) -> APIRouter:
     router = APIRouter(dependencies=STRICT)
 
     def replayed(campaign: str) -> AbstractContextManager[Replayed]:
@@ -55,17 +55,13 @@ def routes(outputs: Outputs, replays: Replays, recent: RecentAnswers) -> APIRout
             return reply(history.changes(revision, offset, limit))
 
     @router.get("/next", response_model=shapes.Next)
-    def get_next(
+    async def get_next(
         worker: Id,
         campaign: Id = DEFAULT_CAMPAIGN,
-        limit: Annotated[int, Query(ge=1, le=100)] = 10,
+        limit: Annotated[int, Query(ge=1, le=MOST_OFFERS)] = 10,
+        lease_seconds: Annotated[float, Query(ge=1, le=MOST_LEASE_SECONDS)] = LEASE_SECONDS,
     ) -> Response:
-        """The tasks most worth giving to a worker. They replace the worker's last offer."""
-        with replayed(campaign) as now:
-            if is_banned(now.engine, worker):
-                return reply({"banned": True, "items": []})
-            tasks = now.offers.choose(now.engine, worker, recent.of(campaign, worker), limit)
-            items = views.label_rows(now.engine, tasks, now.version)
-        return reply({"banned": False, "items": items})
+        """Lease a worker the tasks most worth their answer. They keep those that they hold."""
+        return reply(await leasing.next(campaign, worker, limit, lease_seconds))
 
     return router

@@ -23,7 +23,7 @@ from streamagg.roles.gateway.outbox import Outbox
 from streamagg.roles.gateway.queries import STRICT, query_fault
 from streamagg.roles.gateway.refusals import Refusal
 from streamagg.roles.gateway.shapes import Id, reply
-from streamagg.roles.gateway.votes.offers import RecentAnswers
+from streamagg.roles.gateway.votes.recent import RecentAnswers
 
 MAX_BATCH = 10_000
 EVENT_SCHEMA = "Event"

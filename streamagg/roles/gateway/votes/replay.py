@@ -39,6 +39,7 @@ class Replayed(NamedTuple):
     version: int
     history: History
     offers: Offers
+    partition: int  # of the journal
 
 
 class Replay:
@@ -68,6 +69,7 @@ class Replay:
         self._caught_up = threading.Event()
         self._partition = Partition()  # holds only this campaign
         self._earlier = Partition()  # only names those that came before it
+        self._placed = 0  # in this partition of the journal
         self._version = 0  # the offset of the last record applied
         self._history = History()
         # Offers outlast the stand-in, and so does the lock that guards them.
@@ -92,7 +94,7 @@ class Replay:
         with self._lock:
             if not (engine := self._engine()):
                 raise Refusal(503, "the journal holds nothing of this campaign")
-            yield Replayed(engine, self._version, self._history, self._offers)
+            yield Replayed(engine, self._version, self._history, self._offers, self._placed)
 
     def dismiss_stand_in(self) -> None:
         if stand_in := self.stand_in:
@@ -125,6 +127,7 @@ class Replay:
         log = self._source.log
         topics = self._source.topics
         partition = murmur2(self._key) % topics.journal_partitions(log)
+        self._placed = partition
         with closing(log.reader(topics.journal, [partition])) as reader:
             if not self.has_history:
                 self._restore(reader, partition)
@@ -188,6 +191,8 @@ class Replay:
                 self._revise(engine, decoded, record)
             else:
                 self._partition.apply(decoded, record.offset, None)
+            if engine and isinstance(decoded, journal.LeaseRequest):
+                self._offers.note_applied(engine, decoded, record.offset)
 
     def _begins(self, record: journal.JournalRecord) -> bool:
         """Earlier campaigns matter only in that they may have left no room for this one."""

@@ -1,0 +1,26 @@
+"""Leases in the caller's own process, where a request needs no journal to be granted."""
+
+import time
+from numbers import Integral, Real
+
+from streamagg.contract.errors import InputError
+from streamagg.contract.outputs import Offer
+from streamagg.engine.campaign import Engine
+from streamagg.engine.spending.choosing import MOST_LEASE_SECONDS, MOST_OFFERS, Asking, request_for
+from streamagg.engine.spending.granting import grant, is_banned
+from streamagg.engine.spending.offers import offer_rows, to_do
+
+
+def lease(engine: Engine, worker: str, limit: object, seconds: object, version: int) -> list[Offer]:
+    """Raises `InputError` for a limit or a time that is out of range."""
+    if not isinstance(limit, Integral) or not 1 <= int(limit) <= MOST_OFFERS:
+        raise InputError(f"limit must be a whole number from 1 to {MOST_OFFERS}, not {limit!r}")
+    if not isinstance(seconds, Real) or not 1 <= float(seconds) <= MOST_LEASE_SECONDS:
+        raise InputError(f"lease_seconds must be from 1 to {MOST_LEASE_SECONDS}, not {seconds!r}")
+    if is_banned(engine, worker):
+        return []
+    asking = Asking(worker, int(limit), time.time(), float(seconds))
+    if request := request_for(engine, asking):
+        grant(engine, request)
+    rows = offer_rows(engine, to_do(engine, worker, asking.now, ()), version)
+    return [Offer(**row) for row in rows[: asking.limit]]

@@ -1,0 +1,132 @@
+"""Leases tasks to a worker: chooses them, writes a request to the journal, and reads the outcome.
+
+The journal puts the requests of all gateways in one order, and every copy of the campaign grants
+them alike. So gateways need no lock between them, and one that dies takes no lease with it.
+"""
+
+import asyncio
+import logging
+import time
+from concurrent.futures import Future
+from typing import Any, NamedTuple
+
+import orjson
+from starlette.concurrency import run_in_threadpool
+
+from streamagg import journal
+from streamagg.contract.outputs import output_key
+from streamagg.engine.publishing.views import Row
+from streamagg.engine.spending.choosing import Asking, request_for
+from streamagg.engine.spending.granting import is_banned
+from streamagg.engine.spending.offers import offer_rows, to_do
+from streamagg.log.protocol import Message, SetupError
+from streamagg.log.topics import Topics
+from streamagg.roles.gateway.outbox import Outbox
+from streamagg.roles.gateway.outputs.follower import Outputs
+from streamagg.roles.gateway.refusals import Refusal
+from streamagg.roles.gateway.votes.offers import Offers
+from streamagg.roles.gateway.votes.recent import RecentAnswers
+from streamagg.roles.gateway.votes.replay import Replayed
+from streamagg.roles.gateway.votes.replays import Replays
+
+WAIT_SECONDS = 10.0
+_TRIES = 4  # other gateways' workers may take every task that was asked for
+_FORBIDDEN_SECONDS = 60.0  # until a journal that refused this gateway is tried again
+_logger = logging.getLogger(__name__)
+
+
+class _Pending(NamedTuple):
+    request: journal.LeaseRequest
+    partition: int
+    offers: Offers
+    outcome: Future[list[Row]]
+
+
+class Leasing:
+    def __init__(
+        self,
+        topics: Topics,
+        outputs: Outputs,
+        replays: Replays,
+        outbox: Outbox,
+        recent: RecentAnswers,
+    ) -> None:
+        self._topics = topics
+        self._outputs = outputs
+        self._replays = replays
+        self._outbox = outbox
+        self._recent = recent
+        self._forbidden_until = 0.0
+
+    async def next(self, campaign: str, worker: str, limit: int, seconds: float) -> dict[str, Any]:
+        """Raises a `Refusal` if the leases are not confirmed. Asking again is harmless."""
+        for _ in range(_TRIES):
+            answered = frozenset(self._recent.of(campaign, worker))
+            asking = Asking(worker, limit, time.time(), seconds, answered)
+            prepared = await run_in_threadpool(self._prepare, campaign, asking)
+            if not isinstance(prepared, _Pending):
+                return prepared
+            try:
+                items = await self._confirm(prepared)
+            except Refusal as refusal:
+                if not isinstance(refusal.__cause__, SetupError):
+                    raise
+                _logger.warning("gateway: /next cannot lease: %s", refusal.__cause__)
+                self._forbidden_until = time.monotonic() + _FORBIDDEN_SECONDS
+            else:
+                if items:
+                    return {"banned": False, "items": items[:limit]}
+        raise Refusal(503, "other workers took each task that this one was to have")
+
+    def _prepare(self, campaign: str, asking: Asking) -> _Pending | dict[str, Any]:
+        """The request to write, or else the reply."""
+        settings = orjson.loads(self._outputs.summary(campaign))["settings"]
+        # An aggregator that publishes no such setting is older, and would halt on a request.
+        can_lease = "budget" in settings and not self._is_forbidden()
+        with self._replays.of(campaign) as now:
+            engine = now.engine
+            if is_banned(engine, asking.worker):
+                return {"banned": True, "items": []}
+            held: dict[int, float | None] = {
+                **to_do(engine, asking.worker, asking.now, asking.answered)
+            }
+            request = request_for(engine, asking, now.offers.claimed(asking.worker, asking.now))
+            if request:
+                wished = dict.fromkeys(wish.task for wish in request.wishes)
+                first = list(wished)[: asking.limit - len(held)]
+                if can_lease:
+                    now.offers.claim(asking.worker, first, asking.now + WAIT_SECONDS)
+                    return _Pending(request, now.partition, now.offers, now.offers.expect(request))
+                held |= self._advise(now, request, first)
+            items = offer_rows(engine, held, now.version)
+        return {"banned": False, "items": items[: asking.limit]}
+
+    def _advise(
+        self, now: Replayed, request: journal.LeaseRequest, tasks: list[str]
+    ) -> dict[int, None]:
+        """Offer tasks with no lease, as a deployment that cannot have leases always did."""
+        if now.engine.settings.budget is not None:
+            raise Refusal(
+                503,
+                "a budget needs leases, and this gateway cannot write them: upgrade the "
+                f"aggregators, and let its account write to {self._topics.journal}",
+            )
+        now.offers.claim(request.worker, tasks, request.expires)
+        return dict.fromkeys(now.engine.graph.tasks.find_all(tasks).tolist())
+
+    async def _confirm(self, pending: _Pending) -> list[Row]:
+        request = pending.request
+        key = output_key(request.campaign)
+        message = Message(self._topics.journal, key, journal.encode(request), pending.partition)
+        try:
+            await self._outbox.write([message])
+            outcome = asyncio.wrap_future(pending.outcome)
+            await asyncio.wait([outcome], timeout=WAIT_SECONDS)
+        finally:
+            pending.offers.forget(request)
+        if not outcome.done():
+            raise Refusal(503, f"the journal did not show the lease in {WAIT_SECONDS:g} s")
+        return outcome.result()
+
+    def _is_forbidden(self) -> bool:
+        return time.monotonic() < self._forbidden_until

@@ -1,0 +1,71 @@
+import numpy as np
+import pytest
+
+from streamagg.engine.spending.gain import even_rates, expected_gain
+from tests.engine.driving import answer
+from tests.spending.crowd import Leasing, configure, declared
+
+
+def gold(task, label="x", **more):
+    return {"type": "gold", "task": task, "label": label, **more}
+
+
+def test_gain_is_the_expected_fall_of_the_brier_score():
+    tasks = np.array([[0.5, 0.5], [0.9, 0.1], [1, 0]])
+    assert expected_gain(tasks, even_rates(1, 2)) == pytest.approx([0.5, 0.18, 0], abs=1e-9)
+    assert expected_gain(tasks, even_rates(0.5, 2)) == pytest.approx([0, 0, 0], abs=1e-9)
+    assert expected_gain(tasks, even_rates(0.8, 2))[0] == pytest.approx(0.8**2 + 0.2**2 - 0.5)
+
+
+def test_a_worker_gets_the_task_whose_rivals_they_tell_apart():
+    live = Leasing()
+    for n in range(40):
+        truth = "abcd"[n % 4]
+        live.send(
+            gold(n, truth),
+            answer(n, "knows-ab", truth.replace("d", "c")),
+            answer(n, "knows-cd", truth.replace("b", "a")),
+        )
+    for rivals in ("ab", "cd"):
+        live.send(*(answer(rivals, f"{rivals}{n}", rivals[n % 2]) for n in range(4)))
+    live.settle()
+    for rivals in ("ab", "cd"):
+        assert live.request(f"knows-{rivals}", 1).wishes[0].task == rivals
+
+
+def test_among_many_tasks_those_with_no_vote_come_first():
+    live = Leasing().send(*(answer(n, f"w{n % 9}", "xy"[n % 2]) for n in range(1500)))
+    assert sorted(live.send(*declared(3)).next("new", 3)) == ["t0", "t1", "t2"]
+
+
+def test_gold_comes_at_its_share_and_looks_like_the_rest():
+    live = Leasing().send(configure(gold_share=0.2, max_answers=3), *declared(400))
+    live.send(*(gold(f"g{n}") for n in range(10)), *(answer(f"t{n}", "a", "x") for n in range(400)))
+    offers = [live.offers(f"w{n}", 10) for n in range(40)]
+    is_gold = np.array([[row["task"].startswith("g") for row in own] for own in offers])
+    assert is_gold.mean() == pytest.approx(0.2, abs=0.05)
+    assert is_gold.any(axis=0).all()  # in any place
+    looks = {str(row | {"task": "", "version": 0}) for own in offers for row in own}
+    assert len(looks) == 1
+
+
+def test_gold_comes_to_workers_who_take_one_task_at_a_time_and_never_twice():
+    live = Leasing().send(configure(gold_share=0.3), *declared(60), *map(gold, range(8)))
+    given = []
+    while tasks := live.next("ann", 1):
+        given += tasks
+        live.send(answer(tasks[0], "ann", "x"))
+    assert len(given) == len(set(given)) == 68
+
+
+def test_gold_is_not_offered_alone_nor_unasked():
+    live = Leasing().send(gold("g"), *declared(1))
+    assert live.next("ann") == ["t0"]
+    assert live.send(configure(gold_share=0.9), gold("t0")).next("bo") == []
+
+
+def test_an_audited_task_is_offered_as_if_it_had_no_gold():
+    live = Leasing().send(configure(max_answers=2), answer("t", "a", "x"), gold("t", audit=True))
+    (offer,) = live.offers("ann")
+    assert (offer["task"], offer["label"], offer["source"]) == ("t", None, "online")
+    assert live.send(configure(gold_share=1), *declared(1)).next("bo") == ["t0"]
