@@ -2,13 +2,12 @@
 
 import csv
 import re
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from dataclasses import replace
-from urllib.parse import urlencode
 
 import numpy as np
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from streamagg import Answer, journal
 from streamagg.demo.simulate import simulate
@@ -16,44 +15,9 @@ from streamagg.engine.publishing import views
 from streamagg.engine.revising import revision_parts, votes_of
 from streamagg.models.methods import fit
 from streamagg.offline.batch import run_online
+from tests.gateway.browsing import ids, row, visiting
 from tests.gateway.serving import running
-from tests.programs import need
 from tests.waiting import eventually
-
-FLAGS = [
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-sync",
-    "--no-first-run",
-    "--disable-quic",
-]
-PATIENCE = 60_000
-expect.set_options(timeout=PATIENCE)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    program = need("chromium")
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=program, args=FLAGS)
-        yield browser
-        browser.close()
-
-
-@contextmanager
-def visiting(browser, url, campaign=None, tolerated="status of 503"):
-    """A page that must keep to its origin, and log no error but a request to ask again."""
-    requests, errors = [], []
-    with browser.new_context(viewport={"width": 1280, "height": 1600}) as context:
-        context.set_default_timeout(PATIENCE)
-        context.on("request", lambda request: requests.append(request.url))
-        page = context.new_page()
-        page.on("pageerror", lambda error: errors.append(str(error)))
-        page.on("console", lambda line: line.type == "error" and errors.append(line.text))
-        page.goto(f"{url}/#{urlencode({'campaign': campaign}) if campaign else ''}")
-        yield page
-    assert [error for error in errors if not re.search(tolerated, error)] == []
-    assert {request.startswith(f"{url}/") for request in requests} == {True}
 
 
 @pytest.fixture
@@ -65,15 +29,6 @@ def visit(browser, api, shared):
         return visiting(browser, api.url, api.campaign, tolerated="^$")
 
     return visit
-
-
-def row(page, table, name):
-    button = page.get_by_role("button", name=name, exact=True)
-    return page.locator(f"#{table} tbody tr").filter(has=button)
-
-
-def ids(page, table="tasks"):
-    return page.locator(f"#{table} tbody .link")
 
 
 def test_labels_change_live_and_gold_and_bans_take_effect(visit, api):

@@ -1,12 +1,17 @@
 // Chooses the screen and the campaign, and keeps the connection.
 
+import { KINDS } from "./checking/kinds.js";
 import { $, offer, shorten } from "./dom.js";
 import { download, follow, setToken, token, watch } from "./gateway.js";
 import { emit, on, state } from "./state.js";
-import "./overview.js";
-import "./tasks.js";
-import "./workers.js";
-import "./revisions.js";
+import "./views/overview.js";
+import "./views/quality.js";
+import "./views/spending.js";
+import "./views/tasks.js";
+import "./views/workers.js";
+import "./views/answers.js";
+import "./views/revisions.js";
+import "./checking/screen.js";
 
 const LINKS = { live: "Live", lost: "Connection lost", starting: "Catching up", locked: "Locked" };
 const RELIST_MS = 10000; // the list of campaigns can be large, and seldom changes
@@ -46,7 +51,25 @@ function open(campaign) {
   connect();
 }
 
-const named = () => new URLSearchParams(location.hash.slice(1)).get("campaign");
+const inAddress = (name) => new URLSearchParams(location.hash.slice(1)).get(name);
+const named = () => inAddress("campaign");
+
+/** The view is in the address, so that an auditor can be sent a link that shows no label. */
+function followView() {
+  const view = Object.hasOwn(KINDS, inAddress("view")) ? inAddress("view") : null;
+  if (view === state.view) return;
+  state.view = view;
+  if (view) $(".board").dataset.view = view;
+  else delete $(".board").dataset.view;
+  scrollTo(0, 0);
+  emit("view");
+  emit("refresh");
+}
+
+function go(view) {
+  location.hash = new URLSearchParams({ campaign: state.campaign, ...(view && { view }) });
+  followView();
+}
 
 const due = () => !state.campaign || performance.now() > listedAt + RELIST_MS;
 
@@ -74,13 +97,19 @@ function loadCampaigns() {
 }
 
 picker.addEventListener("change", () => {
-  location.hash = new URLSearchParams({ campaign: picker.value });
   open(picker.value);
+  go(null);
 });
 // The stream tells of this campaign alone, so new ones are looked for when the user comes near.
 picker.addEventListener("pointerenter", loadCampaigns);
 picker.addEventListener("blur", loadCampaigns);
-addEventListener("hashchange", loadCampaigns);
+addEventListener("hashchange", () => {
+  followView();
+  loadCampaigns();
+});
+$("#begin-audit").addEventListener("click", () => go("audit"));
+$("#begin-escalated").addEventListener("click", () => go("escalated"));
+on("go", go);
 document.addEventListener("visibilitychange", connect);
 $("#download-labels").addEventListener("click", () => download("labels"));
 $("#download-workers").addEventListener("click", () => download("workers"));
@@ -100,4 +129,5 @@ $("#gate").addEventListener("submit", (event) => {
   connect();
 });
 
+followView();
 connect();

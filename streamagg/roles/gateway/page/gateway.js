@@ -47,8 +47,9 @@ async function request(url, { headers, ...options } = {}) {
 /**
  * Keep a view current. `ask` gives [route, query], or nothing while there is nothing to show.
  * The function returned loads it now, and drops the answer to any older question.
+ * A costly view can wait `restMs` between two refreshes.
  */
-export function watch(ask, show, fail = () => {}) {
+export function watch(ask, show, fail = () => {}, restMs = 0) {
   let running = null;
   let again = false;
 
@@ -71,7 +72,7 @@ export function watch(ask, show, fail = () => {}) {
     else if (error.status) queueMicrotask(() => fail(error));
     if (error && [undefined, 502, 503, 504].includes(error.status)) again = true;
     // Resting as long as the answer took gives a busy gateway time for other work.
-    await pause(error ? RETRY_MS : performance.now() - started);
+    await pause(error ? RETRY_MS : Math.max(performance.now() - started, restMs));
     if (own !== running) return;
     running = null;
     if (again) load();
@@ -108,11 +109,20 @@ export async function follow(signal, report) {
   }
 }
 
+export async function read(route, query) {
+  return (await request(address(route, query))).json();
+}
+
+/** Resolves once the events are durable. */
+export async function post(events, campaign) {
+  const body = JSON.stringify(events.map((event) => ({ ...event, campaign })));
+  const headers = { "Content-Type": "application/json" };
+  await request("v1/events", { method: "POST", headers, body });
+}
+
 export async function send(event, confirmation) {
   try {
-    const body = JSON.stringify({ ...event, campaign: state.campaign });
-    const headers = { "Content-Type": "application/json" };
-    await request("v1/events", { method: "POST", headers, body });
+    await post([event], state.campaign);
     toast(confirmation);
   } catch (error) {
     toast(`Not confirmed: ${reason(error)}`, true);
@@ -133,4 +143,4 @@ export async function download(what) {
   }
 }
 
-const reason = (error) => (error.status ? error.message : "the gateway cannot be reached.");
+export const reason = (error) => (error.status ? error.message : "the gateway cannot be reached.");

@@ -3,7 +3,7 @@
 import { $, arrows, h, isSelected, render } from "./dom.js";
 import { watch } from "./gateway.js";
 import { count, trouble } from "./parts.js";
-import { on } from "./state.js";
+import { on, state } from "./state.js";
 
 const TYPING_MS = 200;
 
@@ -24,7 +24,8 @@ export function list(root, { size, ask, key, cells, empty, chosen, choose, loade
 
   const load = watch(
     () => {
-      const [route, query] = ask() ?? [];
+      if (state.view) return null; // no list is on the screen
+      const [route, query] = ask() || [];
       const paging = whole ? {} : { offset, limit: size, search: search?.value.trim() };
       return route && [route, { ...query, ...paging }];
     },

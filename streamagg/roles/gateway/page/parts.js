@@ -50,6 +50,11 @@ export const bar = (text, share, figure) =>
 
 export const link = (text, onclick) => h("button.link", { type: "button", onclick }, name(text));
 
+export const figure = (title, value, ...beside) => [
+  h("h3", title),
+  h("p.figure", value, " ", h("small", beside)),
+];
+
 export const heading = (kind, title, ...beside) =>
   h("header", h("h2", h("span.kind", `${kind} `), title), h("div.controls", beside));
 

@@ -1,10 +1,10 @@
 // Workers, one worker's confusion matrix, and bans.
 
-import { $, h, render, shorten } from "./dom.js";
-import { send, watch } from "./gateway.js";
-import { filter, list } from "./list.js";
-import * as parts from "./parts.js";
-import { emit, on, state } from "./state.js";
+import { $, h, render, shorten } from "../dom.js";
+import { send, watch } from "../gateway.js";
+import { filter, list } from "../list.js";
+import * as parts from "../parts.js";
+import { emit, on, state } from "../state.js";
 
 const { blank, count, link, name, percent, plural } = parts;
 const NUMBERED_CLASSES = 8;
@@ -13,7 +13,7 @@ let chosen = null;
 let banned = false;
 
 const table = list($("#workers"), {
-  size: 8,
+  size: 12,
   ask: () => state.campaign && ["workers", { sort: "accuracy", ...filter($("#worker-filter")) }],
   key: (worker) => worker.worker,
   cells: (worker) => [
@@ -40,7 +40,7 @@ function interval({ accuracy, interval: [low, high] }) {
 }
 
 const load = watch(
-  () => chosen !== null && ["confusion", { worker: chosen }],
+  () => chosen !== null && !state.view && ["confusion", { worker: chosen }],
   draw,
   (error) => wait(parts.trouble(error)),
 );
@@ -50,6 +50,7 @@ function choose(worker) {
   chosen = worker;
   // Until the new worker is drawn, the button would ban another than the one shown.
   $("#banning").inert = true;
+  emit("worker shown", worker);
   load();
 }
 
@@ -124,5 +125,6 @@ on("worker", (worker) => {
 });
 on("campaign", () => {
   chosen = null;
+  emit("worker shown", null);
   wait("Choose a worker to see their mistakes.");
 });

@@ -1,10 +1,10 @@
 // The revisions, and what one of them changed.
 
-import { $, h, render } from "./dom.js";
-import { send } from "./gateway.js";
-import { list } from "./list.js";
-import * as parts from "./parts.js";
-import { emit, on, state } from "./state.js";
+import { $, h, render } from "../dom.js";
+import { send } from "../gateway.js";
+import { list } from "../list.js";
+import * as parts from "../parts.js";
+import { emit, on, state } from "../state.js";
 
 const { blank, count, label, link, percent, plural } = parts;
 const MOVES_SHOWN = 4;

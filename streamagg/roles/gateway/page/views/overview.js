@@ -1,9 +1,9 @@
-// Warnings, progress, savings, the confidence histogram and the tasks by label.
+// Warnings, progress, the confidence histogram and the tasks by label.
 
-import { $, arrows, h, render } from "./dom.js";
-import { watch } from "./gateway.js";
-import { bar, blank, count, percent, plural } from "./parts.js";
-import { emit, on, state } from "./state.js";
+import { $, arrows, h, render } from "../dom.js";
+import { watch } from "../gateway.js";
+import { bar, blank, count, figure, percent, plural } from "../parts.js";
+import { emit, on, state } from "../state.js";
 
 const CLASSES_SHOWN = 5;
 const IDLE = {
@@ -13,16 +13,11 @@ const IDLE = {
   outside_classes: "outside the classes",
 };
 const short = new Intl.NumberFormat("en", { notation: "compact" });
-const budget = $("#budget");
 let last = null;
 let range = null;
 
-const load = watch(
-  () =>
-    state.campaign && [
-      "overview",
-      { budget: budget.validity.valid ? budget.valueAsNumber || null : null },
-    ],
+watch(
+  () => state.campaign && ["overview", {}],
   (overview) => {
     last = overview;
     state.summary = overview.summary;
@@ -42,12 +37,7 @@ function warn(warnings) {
   );
 }
 
-const figure = (title, value, ...beside) => [
-  h("h2", title),
-  h("p.figure", value, " ", h("small", beside)),
-];
-
-function tiles({ summary: { counts, revision, settings }, savings }) {
+function tiles({ summary: { counts, revision } }) {
   const parts = [
     ["done", "done"],
     ["needs_more", "need more"],
@@ -69,6 +59,9 @@ function tiles({ summary: { counts, revision, settings }, savings }) {
     ),
   );
 
+  $("#begin-escalated").hidden = !counts.escalate;
+  $("#begin-escalated").textContent = `Review ${count(counts.escalate)} escalated`;
+
   const idle = Object.entries(IDLE).filter(([field]) => counts[field]);
   render(
     $("#answers"),
@@ -81,13 +74,6 @@ function tiles({ summary: { counts, revision, settings }, savings }) {
       ].join(" · "),
     ),
   );
-
-  budget.placeholder = settings.max_answers ?? "?";
-  const saved =
-    savings.saved === null
-      ? ["–", "enter a budget"]
-      : [count(savings.saved), `answers, ${percent(savings.share ?? 0)}`];
-  render($("#saved"), figure("Saved by stopping early", ...saved));
 
   render(
     $("#revised"),
@@ -103,7 +89,9 @@ function tiles({ summary: { counts, revision, settings }, savings }) {
 
 function histogram({ histogram: bins, summary }) {
   const most = Math.max(1, ...bins);
-  const target = summary.settings.target_confidence;
+  const { target_precision, target_confidence } = summary.settings;
+  const target = target_precision ? (summary.quality?.threshold ?? null) : target_confidence;
+  const mark = `${target_precision ? "certified from" : "target"} ${percent(target)}`;
   const bars = bins.map((tasks, place) => {
     const [low, high] = [place / bins.length, (place + 1) / bins.length];
     const chosen = range?.low === low;
@@ -112,7 +100,7 @@ function histogram({ histogram: bins, summary }) {
       title,
       "aria-label": title,
       "aria-pressed": chosen,
-      "data-tone": low >= target ? "done" : "needs_more",
+      "data-tone": target !== null && low >= target ? "done" : "needs_more",
       tabindex: chosen || (!range && high === 1) ? 0 : -1,
       vars: { share: tasks / most, least: tasks ? "2px" : "0px" },
       onclick: () => emit("range", chosen ? null : { low, high }),
@@ -121,7 +109,7 @@ function histogram({ histogram: bins, summary }) {
   });
   render(
     $("#histogram"),
-    h("div.columns", bars, h("span.target", { vars: { at: target } }, `target ${percent(target)}`)),
+    h("div.columns", bars, target !== null && h("span.target", { vars: { at: target } }, mark)),
     h(
       "div.axis",
       [0, 0.25, 0.5, 0.75, 1].map((at) => h("span", percent(at))),
@@ -144,13 +132,13 @@ function classes({ labels, summary }) {
   );
 }
 
-budget.addEventListener("input", load);
 arrows($("#histogram"), "ArrowLeft", "ArrowRight");
 on("range", (chosen) => {
   range = chosen;
   if (last) histogram(last);
 });
 on("campaign", () => {
-  [last, range, budget.value] = [null, null, ""];
+  last = null;
+  range = null;
   warn([]);
 });

@@ -1,10 +1,11 @@
 // The most doubtful tasks, why one has its label, and gold.
 
-import { $, h, offer, render, shorten } from "./dom.js";
-import { send, watch } from "./gateway.js";
-import { filter, list } from "./list.js";
-import * as parts from "./parts.js";
-import { emit, on, state } from "./state.js";
+import { content } from "../content.js";
+import { $, h, offer, render, shorten } from "../dom.js";
+import { send, watch } from "../gateway.js";
+import { filter, list } from "../list.js";
+import * as parts from "../parts.js";
+import { emit, on, state } from "../state.js";
 
 const { bar, blank, count, label, link, name, percent } = parts;
 const LIKELIEST = 3;
@@ -16,6 +17,8 @@ const signed = new Intl.NumberFormat("en", {
 });
 const [form, choice, ungold] = [$("#gold"), $("#gold-label"), $("#ungold")];
 let chosen = null;
+let explained = null;
+let shown = null; // the content that came last
 let range = null;
 let proposed = "";
 let touched = false; // the user has begun to choose a gold label
@@ -50,10 +53,22 @@ const table = list($("#tasks"), {
 });
 
 const load = watch(
-  () => chosen !== null && ["votes", { task: chosen }],
+  () => chosen !== null && !state.view && ["votes", { task: chosen }],
   explain,
   (error) => wait(parts.trouble(error)),
 );
+
+const loadContent = watch(
+  () => chosen !== null && !state.view && ["content", { task: chosen }],
+  (found) => {
+    shown = found;
+    redraw();
+  },
+);
+
+function redraw() {
+  if (explained?.task.task === chosen) explain(explained);
+}
 
 function choose(task) {
   if (task === chosen) return;
@@ -61,14 +76,18 @@ function choose(task) {
   // Until the new task is drawn, the form would act on another task than the one shown.
   form.inert = true;
   load();
+  loadContent();
 }
 
 function wait(text) {
+  explained = null;
   render($("#why"), chosen !== null && parts.heading("Task", name(chosen)), blank(text));
   offerGold(table.find(chosen)); // gold needs no history
 }
 
-function explain({ task, votes, total, note }) {
+function explain(explanation) {
+  explained = explanation;
+  const { task, votes, total, note } = explanation;
   const likeliest = Object.entries(task.probabilities).sort(([, p], [, q]) => q - p);
   const heaviest = Math.max(1, ...votes.map(({ weight }) => Math.abs(weight ?? 0)));
   const columns = [
@@ -80,6 +99,7 @@ function explain({ task, votes, total, note }) {
   render(
     $("#why"),
     parts.heading("Task", name(task.task), task.tie && h("span.tag", "Tie"), parts.status(task)),
+    shown?.task === task.task && content(shown, shown.image_origins, redraw),
     h(
       "div.bars",
       { key: "bars" },
@@ -185,6 +205,7 @@ on("task", (task) => {
 });
 on("campaign", () => {
   chosen = null;
+  shown = null;
   setRange(null);
   wait("Choose a task to see why it has its label.");
 });
