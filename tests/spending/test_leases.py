@@ -75,7 +75,7 @@ def test_under_a_budget_no_answer_is_bought_that_may_not_be_needed():
     assert live.send(configure(budget=None)).next("w2") == ["t0"]
 
 
-@pytest.mark.parametrize("seed", (0, 2))
+@pytest.mark.parametrize("seed", [0, 2])
 def test_late_requests_never_overfill_and_a_checkpoint_changes_nothing(seed):
     rng = random.Random(seed)
     settings = configure(max_answers=3, min_answers=2, target_confidence=1, budget=25 + 9 * seed)
