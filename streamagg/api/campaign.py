@@ -1,13 +1,14 @@
 """The live engine in the caller's own process."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from streamagg.api.leasing import lease
-from streamagg.api.values import event_of, events_of, text_of
+from streamagg.api.values import event_of, events_of, is_missing, text_of
+from streamagg.contract.content import Content
 from streamagg.contract.errors import InputError
 from streamagg.contract.events import DEFAULT_CAMPAIGN, Answer, Event
 from streamagg.contract.outputs import CampaignSummary, Offer, TaskLabel, WorkerReliability
@@ -41,6 +42,10 @@ class Campaign:
     ----------
     name
         Appears in the outputs. An event that names another campaign is refused.
+    classes, aliases, target_confidence, min_answers, max_answers
+        The settings, as for `Configure`.
+    target_precision, budget, gold_share
+        Likewise. With `target_precision`, no task is done by its votes until an audit allows it.
 
     Examples
     --------
@@ -56,7 +61,19 @@ class Campaign:
     <Campaign 'birds': 3 answers>
     """
 
-    def __init__(self, name: str = DEFAULT_CAMPAIGN) -> None:
+    def __init__(
+        self,
+        name: str = DEFAULT_CAMPAIGN,
+        *,
+        classes: Sequence[Text] | None = None,
+        aliases: Mapping[Any, Text] | None = None,
+        target_confidence: float | None = None,
+        min_answers: int | None = None,
+        max_answers: int | None = None,
+        target_precision: float | None = None,
+        budget: int | None = None,
+        gold_share: float | None = None,
+    ) -> None:
         self._engine = Engine(text_of("campaign", name))
         self._engine.apply([], 0)  # allocates its arrays, which an empty campaign needs too
         self._version = 0
@@ -64,6 +81,18 @@ class Campaign:
         self._needs_settling = False  # after a change that moves more than one task
         self._settled_at = 0  # how many events there were
         self._sort_keys = SortKeys()
+        settings = {
+            "classes": classes,
+            "aliases": aliases,
+            "target_confidence": target_confidence,
+            "min_answers": min_answers,
+            "max_answers": max_answers,
+            "target_precision": target_precision,
+            "budget": budget,
+            "gold_share": gold_share,
+        }
+        if given := {name: value for name, value in settings.items() if value is not None}:
+            self.add({"type": "configure", **given})
 
     def __repr__(self) -> str:
         return f"<Campaign {self._engine.name!r}: {self._engine.counts['answers']:,} answers>"
@@ -119,6 +148,45 @@ class Campaign:
         is_large = len(given) >= _LARGE_BATCH_SHARE * self._engine.counts["events"]
         if is_large or not all(isinstance(event, Answer) for event in given):
             self._needs_settling = True
+
+    def task(
+        self,
+        task: Text,
+        *,
+        text: str | None = None,
+        image: str | None = None,
+        url: str | None = None,
+    ) -> None:
+        """Declare `task`, as a `Task` event does, with its `text`, `image` address or page `url`.
+
+        Any of the three replaces all of the task's content. With none, that stays as it is.
+
+        Examples
+        --------
+        >>> from streamagg import Campaign
+        >>> campaign = Campaign()
+        >>> campaign.task("t1", text="Small, brown and loud")
+        >>> campaign.label("t1").answers, campaign.content("t1")
+        (0, {'text': 'Small, brown and loud'})
+        """
+        fields: dict[str, Any] = {"type": "task", "task": task}
+        parts = {"text": text, "image": image, "url": url}
+        if content := {name: part for name, part in parts.items() if not is_missing(part)}:
+            fields["content"] = content
+        self._apply([event_of(fields)])
+
+    def content(self, task: Text) -> Content:
+        """What `task` shows: a dict with any of `text`, `image` and `url`.
+
+        Examples
+        --------
+        >>> from streamagg import Campaign
+        >>> campaign = Campaign()
+        >>> campaign.task("t1", image="https://example.org/t1.jpg")
+        >>> campaign.content("t1"), campaign.content("t2")
+        ({'image': 'https://example.org/t1.jpg'}, {})
+        """
+        return (self._engine.contents.of(text_of("task", task)) or Content()).copy()
 
     def gold(self, task: Text, label: Text | None, *, audit: bool = False) -> None:
         """Pin `task` to its true `label`, as a `Gold` event does. None removes the pin.
@@ -232,7 +300,7 @@ class Campaign:
         batch.revise_once(self._engine, method, int(seed), base=self._version)
 
     def label(self, task: Text) -> TaskLabel:
-        """The current label of `task`. Raises `KeyError` if it has no answers and no gold.
+        """The current label of `task`. Raises `KeyError` if no event has named it.
 
         It is cheap enough to ask for after every answer. After a large `add`, any other kind
         of event, or growth by a quarter, it first blocks to refine the whole campaign.
@@ -278,11 +346,12 @@ class Campaign:
         (row,) = views.worker_rows(self._engine, np.array([number]), self._version)
         return WorkerReliability(**row)
 
-    def labels(self, *, readings: bool = False) -> "pd.DataFrame":
+    def labels(self, *, readings: bool = False, probabilities: bool = False) -> "pd.DataFrame":
         """Every task's label, indexed by task. Blocks to refine the estimates to convergence.
 
         The columns are `label`, `confidence`, `answers`, `status`, `source`, `majority` and
-        `tie`, as in `TaskLabel`. `readings` adds `ambiguity`.
+        `tie`, as in `TaskLabel`. `readings` adds `ambiguity`, and `probabilities` adds the soft
+        labels: a column `p:CLASS` for each class.
 
         Examples
         --------
@@ -292,12 +361,18 @@ class Campaign:
         >>> campaign.answer("t2", "ann", "finch")
         >>> campaign.labels()["label"].to_dict()
         {'t2': 'finch', 't10': 'wren'}
+        >>> campaign.labels(probabilities=True).filter(like="p:").idxmax(axis=1).to_dict()
+        {'t2': 'p:finch', 't10': 'p:wren'}
         """
-        from streamagg.api.frames import label_frame
+        from streamagg.api.frames import label_frame, soft_label_frame
 
         self._settle()
         labels = views.Labels(self._engine, views.listed_tasks(self._engine), self._version)
-        return label_frame(labels.columns(), self._sort_keys, readings)
+        frame = label_frame(labels.columns(), self._sort_keys, readings)
+        if not probabilities:
+            return frame
+        rows = [row for _, row in labels.rows() if row]
+        return frame.join(soft_label_frame(self._engine.classes.names, rows))
 
     def workers(self, *, readings: bool = False) -> "pd.DataFrame":
         """Every worker's reliability, indexed by worker. Blocks as `labels` does.

@@ -15,6 +15,7 @@ from streamagg.engine.publishing.views import Row
 from streamagg.engine.tables import Array
 from streamagg.files.bulk import collector_paused
 from streamagg.files.order import SortKeys
+from streamagg.files.soft_labels import SoftLabels
 from streamagg.files.tables.ids import counts_rows, first_shared
 from streamagg.files.write import flat_worker
 
@@ -68,7 +69,7 @@ def without_row_numbers(answers: list[Answer]) -> list[Event]:
     return [each.model_copy(update={"id": None}) if each.worker else each for each in answers]
 
 
-def gold_in(gold: Any) -> list[Gold]:
+def gold_in(gold: Any, what: str = "gold") -> list[Gold]:
     """Gold from a mapping or a series by task, or a frame. Raises `InputError`."""
     if isinstance(gold, Mapping):
         columns: dict[str, Iterable[Any]] = {"task": gold.keys(), "label": gold.values()}
@@ -77,23 +78,42 @@ def gold_in(gold: Any) -> list[Gold]:
     else:
         if isinstance(gold, pd.DataFrame) and "label" not in gold:
             gold = gold.rename(columns={"true_label": "label"})  # crowd-kit's name
-        columns = _columns(gold, "gold", ("task", "label"), ("campaign",))
-    events = cast(list[Gold], list(_events("gold", "gold", columns)))
+        columns = _columns(gold, what, ("task", "label"), ("campaign",))
+    events = cast(list[Gold], list(_events("gold", what, columns)))
     first_labels: dict[str, str] = {}
     for event in events:
         label = event.label or ""
         first_label = first_labels.setdefault(event.task, label)
         if fold(first_label) != fold(label):
             raise InputError(
-                f"gold: task {event.task!r:.60} has both {first_label!r:.60} and "
+                f"{what}: task {event.task!r:.60} has both {first_label!r:.60} and "
                 f"{label!r:.60}; keep one of the two"
             )
     return events
 
 
+def audit_in(audit: Any) -> list[Gold]:
+    """As `gold_in`, but a missing label is a task still to do, and gives a warning."""
+    golds = gold_in(audit, "audit")
+    labelled = [gold.model_copy(update={"audit": True}) for gold in golds if gold.label is not None]
+    if len(labelled) < len(golds):
+        warnings.warn(
+            f"audit: tasks with no label, and so not audited: {len(golds) - len(labelled):,}; "
+            "passing over hard tasks makes the labels look better",
+            stacklevel=3,
+        )
+    return labelled
+
+
 def label_frame(columns: Mapping[str, Array], keys: SortKeys, readings: bool) -> pd.DataFrame:
     dtypes = _LABEL_DTYPES | {"ambiguity": "float64"} if readings else _LABEL_DTYPES
     return _sorted_frame("task", dtypes, columns, keys)
+
+
+def soft_label_frame(classes: Iterable[str], rows: Sequence[Row]) -> pd.DataFrame:
+    soft = SoftLabels(classes, rows)
+    tasks = pd.Index([row["task"] for row in rows], dtype="str", name="task")
+    return pd.DataFrame(map(soft.of, rows), tasks, soft.columns, dtype="float64")
 
 
 def worker_frame(rows: Iterable[Row], keys: SortKeys, readings: bool) -> pd.DataFrame:

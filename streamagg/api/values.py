@@ -52,7 +52,7 @@ def _json_value(field: str, value: object) -> object:
     """The value as JSON could hold it. Every kind of missing value is None."""
     if value is None or type(value) in (str, int):
         return value
-    if _is_missing(value):
+    if is_missing(value):
         return None
     if isinstance(value, Enum):
         return _json_value(field, value.value)
@@ -70,7 +70,9 @@ def _json_value(field: str, value: object) -> object:
     return str(value) if isinstance(value, UUID) else value
 
 
-def _is_missing(value: object) -> bool:
+def is_missing(value: object) -> bool:
+    if value is None:
+        return True
     if isinstance(value, float | np.floating):
         return math.isnan(value)
     if isinstance(value, np.datetime64):

@@ -121,6 +121,6 @@ def estimate(name: str, events: "list[Event]", fitting: Fitting) -> "Engine":
         if fitting.method != "online":
             with bars.step(f"Fitting {fitting.method}"):
                 revise_once(engine, fitting.method, fitting.seed, fitting.search)
-    if warning := passed_over(engine, events):
+    if warning := passed_over(events, engine.to_audit):
         note(f"Warning: {warning}")
     return engine

@@ -56,21 +56,19 @@ def revise_once(
     engine.settle()
 
 
-def passed_over(engine: Engine, events: Sequence[Event]) -> str | None:
+def passed_over(events: Sequence[Event], to_audit: Callable[[int], list[str]]) -> str | None:
     """A warning if an audit that follows all the answers has left out tasks that were drawn.
 
     It would be taken to speak for them all, yet was drawn from an older file, or skipped rows.
     """
-    audited = engine.audit.tasks
-    if not audited:
-        return None
-    after_audit = dropwhile(lambda event: not (isinstance(event, Gold) and event.audit), events)
-    if any(isinstance(event, Answer) for event in after_audit):
-        return None  # the engine has seen which tasks came late
+    since = list(dropwhile(lambda event: not (isinstance(event, Gold) and event.audit), events))
+    if not since or any(isinstance(event, Answer) for event in since):
+        return None  # in the latter case, the engine has seen which tasks came late
+    audited = list({event.task for event in since if isinstance(event, Gold) and event.audit})
     last = lots(audited).max()
     if (float(last) / 2**64) ** len(audited) > _BY_CHANCE:
         return None
-    missing = int((lots(engine.to_audit(len(engine.graph.tasks))) < last).sum())
+    missing = int((lots(to_audit(len(events))) < last).sum())
     if not missing:
         return None
     return (
