@@ -40,6 +40,8 @@ def aggregate(
     reading = "credibility" if workers else "ambiguity"
     if readings and all(row[reading] is None for row in rows):
         note(f"No {reading}: it takes --method auto, laa-o or laa-l, and tasks with several votes.")
+    if unanswered := sum(1 for row in labels if row["label"] is None):
+        note(f"Tasks with no vote, and so with no label: {unanswered:,}.")
     _report(views.summary_row(engine, len(labels), version=0))
 
 

@@ -16,6 +16,7 @@ from streamagg.files.header import HeaderSearch
 from streamagg.files.platforms.registry import export_rows
 from streamagg.files.reading import LineError, Reading, Rows
 from streamagg.files.tables.columns import Columns
+from streamagg.files.tables.content_columns import content_cells, with_tasks
 from streamagg.files.tables.layouts import layout_rows
 from streamagg.files.tables.zones import horizon, zone_of
 
@@ -61,10 +62,12 @@ class _File:
         self.content = read_content(source, HeaderSearch(columns), self._reading)
 
     def rows(self) -> Rows:
+        # First, since reading JSON changes its records.
+        cells = content_cells(self.content, self._columns) if self._columns.content else None
         rows = export_rows(self.content, self._columns, self._reading)
         if rows is None:
-            return layout_rows(self.content, self._columns, self._reading)
-        return rows
+            rows = layout_rows(self.content, self._columns, self._reading)
+        return rows if cells is None else with_tasks(rows, cells)
 
     def golds(self, campaign: str | None) -> Iterator[tuple[int, Gold]]:
         seen: dict[object, tuple[int, str]] = {}

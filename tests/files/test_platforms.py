@@ -41,9 +41,14 @@ HIT = ["HITId", "AssignmentId", "WorkerId"]
 CLASSIFICATION = ["classification_id", "user_id", "workflow_id", "subject_ids", "annotations"]
 
 
+def without_tasks(path, campaign=None, **options):
+    events = read_events(path, campaign, Reading(**options))
+    return [event for event in events if event.type != "task"]
+
+
 def brief(path, **options):
     shapes = {"answer": "{task} {worker} {label}", "gold": "gold {task} {label}"}
-    events = read_events(path, None, Reading(**options))
+    events = without_tasks(path, **options)
     return "; ".join(shapes.get(e.type, "retract {id}").format(**vars(e)) for e in events)
 
 
@@ -109,7 +114,7 @@ def test_label_studios_webhook_and_exports_give_the_same_events(save):
         for annotation in task["annotations"]
         for event in label_studio.annotation_events(annotation, task["id"], "c", None)
     ]
-    assert sorted(map(repr, hooked)) == sorted(map(repr, read_events(path, "c")))
+    assert sorted(map(repr, hooked)) == sorted(map(repr, without_tasks(path, "c")))
     assert label_studio.annotation_deleted(1, "c").id == hooked[0].id
 
     flat = [
@@ -118,7 +123,7 @@ def test_label_studios_webhook_and_exports_give_the_same_events(save):
         for n, by, bird in ((1, 7, "finch"), (3, "", {"choices": ["wren"]}))
     ]
     for content in (json.dumps(flat), table(flat[0], *(row.values() for row in flat))):
-        assert read_events(save(content), "c") == [hooked[0], hooked[2]]
+        assert without_tasks(save(content), "c") == [hooked[0], hooked[2]]
 
 
 def test_ground_truths_that_disagree_pin_nothing(save, caplog):

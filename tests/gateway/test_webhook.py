@@ -64,6 +64,33 @@ def test_annotations_are_created_edited_and_deleted(api):
     shows(api, {"10": ("finch", 1), "11": (None, 0)})
 
 
+def test_a_new_task_is_listed_and_a_late_call_does_not_undo_its_deletion(api):
+    tasks = [{"id": n, "data": {"text": "Loud"}, "updated_at": "2020-03-01T09:00Z"} for n in (1, 2)]
+    assert hook(api, "TASKS_CREATED", tasks=tasks) == {"accepted": 2, "dead_letter": None}
+    shows(api, {"1": (None, 0), "2": (None, 0)})
+    hook(api, "TASKS_DELETED", tasks=[{"id": 2}])
+    hook(api, "TASKS_CREATED", tasks=[*tasks, {"id": 3}])
+    shows(api, {"1": (None, 0), "3": (None, 0)})
+
+
+@pytest.mark.parametrize(
+    ("task", "contents"),
+    [
+        ({"id": 10, "data": {"text": "Loud", "source": "wrens.csv"}}, [{"text": "Loud"}]),
+        ([{"id": 10, "data": {"text": 5}, "updated_at": "soon"}], [{"text": "5"}]),
+        ({"id": 10, "data": [None]}, [None]),
+        ({"data": {}}, []),
+        (10, []),
+    ],
+)
+def test_an_annotation_brings_what_its_project_shows_and_does_not_depend_on_it(task, contents):
+    payload = {"action": "ANNOTATION_UPDATED", "annotation": annotation(1, 10, 7, "wren")}
+    payload |= {"task": task, "project": project(BIRD)}
+    (answer, *tasks), problems = webhook.read(payload, "c", None)
+    assert (answer.label, problems) == ("wren", [])
+    assert [declared.content for declared in tasks] == contents
+
+
 def test_other_news_is_ignored(api):
     assert hook(api, "PROJECT_UPDATED") == {"accepted": 0, "dead_letter": None}
 

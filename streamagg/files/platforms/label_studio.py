@@ -1,18 +1,24 @@
-"""Label Studio's annotations. Its webhook and its export give the same events."""
+"""Label Studio's tasks and annotations. Its webhook and its export give the same answers."""
 
 from collections.abc import Iterable, Mapping
 from typing import Any
 
 from streamagg.contract.errors import InputError
 from streamagg.contract.events import Event, to_event
-from streamagg.contract.fields import required_text
+from streamagg.contract.fields import optional_time, required_text
+from streamagg.files.content import content_of
+from streamagg.files.formats.table import plain
 from streamagg.files.platforms.label_studio_config import Controls
 from streamagg.files.platforms.questions import Question, as_list, choose
 from streamagg.files.reading import quoted
+from streamagg.files.tables.columns import ANSWER_COLUMNS, GOLD_COLUMNS
 
 _CLASS_KEYS = ("choices", "taxonomy", "rating", "number", "selected")
 _REGION_KEYS = ("x", "start", "points", "rle", "sequence", "ranges")
 _NO_CONTROLS = Controls()
+_ANSWER_NAMES = {"class", "category", "prediction", "predictions"}.union(
+    *ANSWER_COLUMNS["label"], *GOLD_COLUMNS["label"]
+)
 
 
 def answer_id(annotation_id: object) -> str:
@@ -44,6 +50,33 @@ def annotation_events(
             )
     rows = fields_of(annotation, task, chosen)
     return [to_event({**fields, "campaign": campaign}) for fields in rows]
+
+
+def task_event(task: Mapping[str, Any], campaign: str, project: Controls) -> Event:
+    """Of a task in a webhook. Raises `InputError` only if it has no usable id."""
+    try:
+        time = optional_time(task.get("updated_at") or task.get("created_at"))
+    except ValueError:
+        time = None
+    return to_event({**task_fields(task, project), "campaign": campaign, "time": time})
+
+
+def task_fields(task: Mapping[str, Any], project: Controls) -> dict[str, Any]:
+    """The content is what the project shows, or else all the data that is not named as an answer.
+
+    Data may well hold a task's truth or a model's guess, which no worker or auditor must see.
+    """
+    data = task.get("data")
+    if not isinstance(data, Mapping):
+        data = {"": data}
+    shown = {name: data[name] for name in project.shown if name in data}
+    if not project.shown:
+        hidden = _ANSWER_NAMES.union(map(plain, project.classes))
+        shown = {name: value for name, value in data.items() if plain(name) not in hidden}
+    fields = {"type": "task", "task": task.get("id")}
+    if content := content_of(shown):
+        fields["content"] = content
+    return fields
 
 
 def annotation_deleted(annotation_id: object, campaign: str) -> Event:

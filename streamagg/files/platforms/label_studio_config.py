@@ -1,11 +1,13 @@
 """The controls of a Label Studio project, which its webhooks carry as `label_config`."""
 
+import re
 from dataclasses import dataclass, field
 from xml.etree import ElementTree
 
 from streamagg.contract.fields import fold
 
 _CLASS_TAGS = ("choices", "taxonomy", "rating", "number", "pairwise")
+_VARIABLE = re.compile(r"\$([\w-]+)")
 
 
 @dataclass(frozen=True)
@@ -15,6 +17,8 @@ class Controls:
     others: list[str] = field(default_factory=list)
     choices: dict[str, list[str]] = field(default_factory=dict)
     """Of the controls that have a fixed, flat list of them."""
+    shown: list[str] = field(default_factory=list)
+    """The fields of a task's data that the project puts before its annotators."""
 
     def offers(self, name: str, choice: str) -> bool:
         known = (fold(own.strip()) for own in self.choices.get(name, ()))
@@ -35,6 +39,8 @@ def controls(project: object) -> Controls:
         tag = element.tag.lower()
         settings = {key.lower(): value for key, value in element.attrib.items()}
         if "name" not in settings or "toname" not in settings:
+            if tag != "choice":
+                found.shown.extend(_VARIABLE.findall(" ".join(settings.values())))
             continue
         name = settings["name"]
         if tag in _CLASS_TAGS and settings.get("perregion", "").lower() != "true":

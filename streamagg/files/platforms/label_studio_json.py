@@ -5,8 +5,9 @@ from typing import Any
 from streamagg.contract.errors import InputError
 from streamagg.files.formats.json_records import Records
 from streamagg.files.platforms import label_studio
+from streamagg.files.platforms.label_studio_config import Controls
 from streamagg.files.platforms.ledger import Ledger
-from streamagg.files.platforms.questions import Question, choose
+from streamagg.files.platforms.questions import choose
 from streamagg.files.reading import Reading, Rows, on_line
 from streamagg.files.tables.columns import Columns
 
@@ -20,11 +21,18 @@ def recognises(records: Records) -> bool:
 def rows(records: Records, columns: Columns, reading: Reading) -> Rows:
     """Predictions and drafts are not answers. A task may be listed twice."""
     if columns.named:
-        raise InputError("--columns does not apply to Label Studio's JSON; see --question")
-    question = _question(records, reading)
+        raise InputError(
+            "--columns does not apply to Label Studio's JSON, but for text, image and url; "
+            "see --question"
+        )
+    controls = _controls(records)
+    question = choose(reading.question, controls.classes, controls.others)
     ledger = Ledger(NAME, question, reading)
     seen = set()
     for line, task in records.items():
+        # Where --columns names the content, no other data may come along.
+        known = {"id": task.get("id")} if columns.content else task
+        ledger.task(line, label_studio.task_fields(known, controls))
         for annotation in task["annotations"]:
             with on_line(line):
                 answer, *gold = label_studio.fields_of(annotation, task.get("id"), question)
@@ -46,7 +54,7 @@ def _is_task(record: dict[str, Any]) -> bool:
     return "id" in record and "task" not in record and isinstance(record.get("annotations"), list)
 
 
-def _question(tasks: Records, reading: Reading) -> Question:
+def _controls(tasks: Records) -> Controls:
     """Also checks that every task has a list of annotations."""
     classes: dict[str, None] = {}
     others: dict[str, None] = {}
@@ -59,4 +67,4 @@ def _question(tasks: Records, reading: Reading) -> Question:
                     controls = label_studio.used_controls(annotation)
                     classes |= dict.fromkeys(controls.classes)
                     others |= dict.fromkeys(controls.others)
-    return choose(reading.question, classes, others)
+    return Controls(list(classes), list(others))

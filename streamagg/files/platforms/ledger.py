@@ -1,10 +1,12 @@
 """Gathers an export's events, and accounts for every row that gives no vote."""
 
 from collections import Counter
+from contextlib import suppress
 from hashlib import sha256
 from typing import Any
 
-from streamagg.contract.fields import MAX_TEXT, fold
+from streamagg.contract.fields import MAX_TEXT, fold, required_text
+from streamagg.files.content import LONG_AGO
 from streamagg.files.platforms.questions import Question
 from streamagg.files.reading import Reading, Rows, quoted
 
@@ -20,6 +22,7 @@ class Ledger:
         self._reading = reading
         self._rows: list[tuple[int, dict[str, Any]]] = []
         self._gold: dict[str, dict[str, tuple[int, dict[str, Any]]]] = {}  # by task, then label
+        self._tasks: dict[str, tuple[int, dict[str, Any]]] = {}
         self._retracted: set[str] = set()
         self._without_vote: Counter[str] = Counter()
         self._made_ids: Counter[str] = Counter()
@@ -32,6 +35,12 @@ class Ledger:
 
     def answer(self, line: int, **fields: Any) -> None:
         self._rows.append((line, fields))
+
+    def task(self, line: int, fields: dict[str, Any]) -> None:
+        """Declares a task once. A row that names none holds no answer either, and is no fault."""
+        with suppress(ValueError):
+            name = required_text(fields["task"])
+            self._tasks.setdefault(name, (line, {**fields, "time": LONG_AGO}))
 
     def gold(self, line: int, task: object, label: str | None, time: object) -> None:
         # With the row's time, sending it again cannot undo gold that was set since.
@@ -51,7 +60,7 @@ class Ledger:
         self._without_vote[why] += 1
 
     def close(self) -> Rows:
-        """Gives the notes, and returns the gold and then the other events."""
+        """Gives the notes, and returns the gold, then the answers, then the tasks."""
         counts = ", ".join(f"{count:,} {why}" for why, count in self._without_vote.items())
         self._reading.note(f"{self._title}; without a vote: {counts}" if counts else self._title)
         labels = {fields.get("label") for _, fields in self._rows}
@@ -67,7 +76,7 @@ class Ledger:
         if disputed:
             tasks = quoted(disputed)
             self._reading.note(f"tasks with several gold labels, and so with none: {tasks}")
-        return gold + self._rows
+        return [*gold, *self._rows, *self._tasks.values()]
 
 
 def joined_key(*parts: str) -> str:

@@ -8,6 +8,7 @@ from functools import lru_cache
 from typing import Self
 
 from streamagg.contract.errors import InputError
+from streamagg.files.content import CONTENT_FIELDS
 from streamagg.files.formats.table import count_names, plain
 from streamagg.files.reading import quoted
 
@@ -47,7 +48,7 @@ WIDE_LEAST_COLUMNS = 3
 """A task and two workers."""
 
 _REQUIRED = ("task", "label", "gold")
-_NAMEABLE = ("task", "worker", "label", "id", "time", "campaign", "type", "gold")
+_NAMEABLE = ("task", "worker", "label", "id", "time", "campaign", "type", "gold", *CONTENT_FIELDS)
 _LOOKALIKES = {
     "worker": (*_PEOPLE, "contributor", "participant", "reviewer", "turker"),
     "campaign": ("campaign",),
@@ -65,13 +66,16 @@ class Columns:
     spellings: Spellings
     named: Mapping[str, Sequence[str]]
     """No names for a field that is to be left out."""
+    content: Mapping[str, Sequence[str]] | None = None
+    """Likewise for what a task shows, if --columns names any of it."""
 
     @classmethod
     def of_answers(cls, option: str | None) -> Self:
         """Raises `InputError` if --columns is malformed."""
         named = _parse(option)
         named.pop("gold", None)
-        return cls(ANSWER_COLUMNS, named)
+        content = {field: named.pop(field) for field in CONTENT_FIELDS if field in named}
+        return cls(ANSWER_COLUMNS, named, content or None)
 
     @classmethod
     def of_gold(cls, option: str | None) -> Self:
@@ -132,6 +136,11 @@ class Columns:
                 raise InputError(f"--columns names {name!r:.60}, but there are {quoted(header)}")
             found += positions
         return list(dict.fromkeys(found))
+
+    def content_positions(self, header: Sequence[str]) -> dict[str, int]:
+        """By field of the content. Raises `InputError` unless each names one column."""
+        naming = Columns({}, self.content or {})
+        return naming.match(header)
 
     def match(self, header: Sequence[str]) -> dict[str, int]:
         """The position of each field that the header has. Raises `InputError` rather than guess."""

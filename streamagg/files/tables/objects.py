@@ -5,6 +5,7 @@ from typing import Any
 
 from streamagg.contract.errors import InputError
 from streamagg.contract.events import EVENT_TYPES
+from streamagg.files.content import content_of, is_content
 from streamagg.files.formats.json_records import Objects, Records, keys_of
 from streamagg.files.formats.table import NO_LINE, Table, cell_text, plain
 from streamagg.files.reading import LineError, Reading, Rows
@@ -17,6 +18,7 @@ from streamagg.files.tables.times import in_zone, times
 def object_rows(objects: Objects, columns: Columns, reading: Reading) -> Rows:
     """Changes the records in place."""
     records = objects.records
+    _fit_contents(records, reading)
     row_types = (None, "gold" if columns.gold else "answer")
     rows = {line: record for line, record in records.items() if record.get("type") in row_types}
     typed = any(cell_text(record.get("type")) in EVENT_TYPES for record in records.values())
@@ -40,6 +42,21 @@ def object_rows(objects: Objects, columns: Columns, reading: Reading) -> Rows:
     for line, record in reading.track(records.items(), "Checking", len(records)):
         if line not in left_out:
             yield line, _without_unknown_values(record)
+
+
+def _fit_contents(records: Records, reading: Reading) -> None:
+    """Content that Kafka would refuse is mended, or one task would cost the whole file."""
+    mended = []
+    for line, record in records.items():
+        content = record.get("content")
+        if record.get("type") == "task" and not is_content(content):
+            record["content"] = content_of(content if isinstance(content, dict) else {"": content})
+            mended.append(line)
+    if mended:
+        reading.note(
+            f"tasks whose content is too long, or is not just a text, an image and a url, "
+            f"and was made to fit: {len(mended):,}, from line {mended[0]}"
+        )
 
 
 def _without_unknown_values(record: dict[str, Any]) -> dict[str, Any]:

@@ -27,7 +27,7 @@ def wide_rows(table: Table, columns: Columns, reading: Reading) -> Rows:
     named = {field: names for field, names in columns.named.items() if field != "label"}
     task_columns = replace(columns, named={"worker": [], **named, "label": []})
     found = match_columns(table, task_columns, reading)
-    taken = list(found.values())
+    taken = [*found.values(), *columns.content_positions(table.names).values()]
     workers = [place for place in columns.given("label", table.names) if place not in taken]
     question = question_column(table, taken + workers)
     table = one_question(table, question, found, columns, reading)

@@ -21,8 +21,16 @@ def read(payload: object, campaign: str, question: str | None) -> tuple[list[Eve
     def saved(item: dict[str, Any]) -> list[Event]:
         return label_studio.annotation_events(item, item.get("task"), campaign, question, project)
 
+    def declared(item: dict[str, Any]) -> list[Event]:
+        return [label_studio.task_event(item, campaign, project)]
+
     if action in _SAVED:
-        return _each(payload, "annotation", saved)
+        answers, problems = _each(payload, "annotation", saved)
+        # These come along, and may be older than the webhook. An answer does not need them.
+        tasks, _ = _each(payload, "task", declared)
+        return [*answers, *tasks], problems
+    if action == "TASKS_CREATED":
+        return _each(payload, "tasks", declared)
     if action == "ANNOTATIONS_DELETED":
         delete = label_studio.annotation_deleted
         return _each(payload, "annotations", lambda item: [delete(item.get("id"), campaign)])
@@ -31,7 +39,7 @@ def read(payload: object, campaign: str, question: str | None) -> tuple[list[Eve
         return _each(payload, "tasks", lambda item: drop(item.get("id"), campaign))
     if action.startswith("ANNOTATION"):
         return [], [f"the action {action!r:.60} is not known"]
-    return [], []  # news of projects, new tasks and the like holds no answer
+    return [], []  # news of projects and the like holds no task or answer
 
 
 def _each(
