@@ -41,6 +41,11 @@ def test_demo_shows_revisions_and_beats_the_majority_vote(tmp_path):
     assert float(last[2]) > float(last[3]) + 0.05
     bought = re.search(r"bought (\S+) of 2,800 answers", done.stdout)
     assert 1200 < int(bought[1].replace(",", "")) < 2800
+    assert "Certified with 90% confidence: at least 90% of the done" in done.stdout
+    interval = re.search(r"of all labels are right \(90% interval (\S+)% to (\S+)%", done.stdout)
+    real = re.search(r"truth, (\S+)% of all labels are right, and (\S+)% of those", done.stdout)
+    assert float(interval[1]) < float(real[1]) < float(interval[2])
+    assert float(real[2]) > 90
     assert not list(tmp_path.iterdir())
 
 

@@ -140,5 +140,5 @@ def test_the_demo_runs_with_its_dashboard_outside_the_checkout(work, trainer, so
             page, missing = browser.new_page(), []
             page.on("response", lambda reply: reply.status == 404 and missing.append(reply.url))
             page.goto(f"http://127.0.0.1:{port}/")
-            expect(page.locator("main")).to_contain_text("finch", timeout=120_000)
+            expect(page.locator("main")).to_contain_text("mammal", timeout=120_000)
             assert missing == []
