@@ -17,7 +17,7 @@ _STAGES = ("online", "auto")
 _TARGET = Settings().target_confidence
 
 
-def _table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     for row in (header, ["---"] * len(header), *rows):
         print("|", " | ".join(f"{c:.3f}" if isinstance(c, float) else str(c) for c in row), "|")
     print()
@@ -48,7 +48,7 @@ def headline(results: Results, folder: Path) -> None:
         errors = [labels.calibration for labels in both]
         rows.append([name, vote, *accuracies, *errors, *map(_done, both)])
     pairs = [f"{what}{stage}" for what in ("", "ECE, ", "done, ") for stage in _STAGES]
-    _table(["", "vote", *pairs], rows)
+    table(["", "vote", *pairs], rows)
 
 
 def means(results: Results, _: Path) -> None:
@@ -62,7 +62,7 @@ def means(results: Results, _: Path) -> None:
             covered, width = np.nanmean([(stage.covered, stage.width) for stage in stages], axis=0)
             cells = [f"{done:.0%}", f"{under} of {len(runs)}", f"{covered:.1%}", f"{width:.2f}"]
             rows.append(["", name, f"**{accuracy:.4f}**", error, *cells])
-    _table(["", "", "accuracy", "ECE", "done", "under target", "covered", "width"], rows)
+    table(["", "", "accuracy", "ECE", "done", "under target", "covered", "width"], rows)
 
 
 def hard(results: Results, _: Path) -> None:
@@ -76,7 +76,7 @@ def hard(results: Results, _: Path) -> None:
         row.append(f"{caught:.0%}" if name.startswith("ring") else "")
         row.append(recalls if name.startswith("rare") else "")
         rows.append(row)
-    _table(["", "vote", *_STAGES, "honest flagged", "ring flagged", "recall"], rows)
+    table(["", "vote", *_STAGES, "honest flagged", "ring flagged", "recall"], rows)
 
 
 def figures(results: Results, _: Path) -> None:
@@ -85,7 +85,7 @@ def figures(results: Results, _: Path) -> None:
         [figure, *(np.nanmean([run[figure] for run in runs]) for runs in groups.values())]
         for figure in results[FIRST_TEN[0]]
     ]
-    _table(["", *groups], rows)
+    table(["", *groups], rows)
 
 
 def scores(results: Results, _: Path) -> None:
@@ -99,7 +99,7 @@ def scores(results: Results, _: Path) -> None:
             row += [f"**{accuracy:.4f}**", error]
         row.append(np.mean([results[name][method].accuracy for name in FIRST_TEN[1:]]))
         rows.append([*row, *(results[name][method].accuracy for name in shown)])
-    _table(["", *(cell for title in groups for cell in (title, "ECE")), "nine", *shown], rows)
+    table(["", *(cell for title in groups for cell in (title, "ECE")), "nine", *shown], rows)
 
 
 def stream(results: Results, folder: Path) -> None:
@@ -116,7 +116,7 @@ def stream(results: Results, folder: Path) -> None:
         [title, *(f"{np.mean(list(map(figure, runs))):.4g}" for runs in groups.values())]
         for title, figure in figures.items()
     ]
-    _table(["", *groups], rows)
+    table(["", *groups], rows)
     runs = list(results.values())
     lines = {
         name: (SHARES, np.mean([run["curves"][name] for run in runs], axis=0))
@@ -132,7 +132,7 @@ def spending(results: Results, folder: Path) -> None:
         paid, accuracy = np.mean([runs[str(_TARGET)] for runs in targets], axis=0)
         whole = np.mean([runs["1.0"].accuracy for runs in targets])
         rows.append([title, f"{1 - paid:.1%}", f"{accuracy:.4f}", f"{whole:.4f}"])
-    _table(["", "answers saved", "accuracy", "with all answers"], rows)
+    table(["", "answers saved", "accuracy", "with all answers"], rows)
     rules = {"target": "stop at a target confidence", "quota": "the same number for every task"}
     lines = {
         label: np.mean([list(results[name][rule].values()) for name in PLOTTED], axis=0).T
@@ -145,7 +145,7 @@ def flags(results: Results, _: Path) -> None:
     kinds = list(next(iter(results.values())))
     rates = {classes: np.array(list(rate.values())) for classes, rate in results.items()}
     rates["all"] = np.mean(list(rates.values()), axis=0)
-    _table(
+    table(
         ["classes", *kinds],
         [
             [classes, *(f"{a:.1%} ({b:.0%})" for a, b in rate[:-1]), f"{rate[-1, 0]:.1%}"]

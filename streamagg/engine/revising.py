@@ -51,7 +51,12 @@ def votes_of(engine: Engine) -> Votes:
         tasks=engine.graph.tasks.all(),
         workers=workers,
         classes=list(engine.classes.names),
+        audited=_audited(engine),
     )
+
+
+def _audited(engine: Engine) -> Array:
+    return np.sort(engine.graph.tasks.find_all(engine.audit.tasks))
 
 
 def revision_parts(
@@ -65,8 +70,10 @@ def revision_parts(
     tasks = engine.estimator.estimates[: len(names)]
     # A tie in the online estimate means symmetric evidence: a model could break it only by noise.
     tied = tasks["tie"] & ~tasks["revised"]
+    pinned = tasks["pinned"].copy()
+    pinned[_audited(engine)] = False  # the audit scores the label that they would have had
     # With a single class a model is certain by construction, which says nothing.
-    revisable = (tasks["votes"] > 0) & ~tasks["pinned"] & ~tied & (len(classes) > 1)
+    revisable = (tasks["votes"] > 0) & ~pinned & ~tied & (len(classes) > 1)
     workers = {} if fit.credibility is None else _latest_periods(votes_of(engine).workers)
     groups = [_Group()]
     for t in np.flatnonzero(revisable).tolist():

@@ -4,7 +4,7 @@
                + sum over classes s of (the share of votes for s) * by_vote[s, k] + constant
 
 The prior is a sharpness of 1 and a `by_vote` of 0, which changes nothing. `by_vote` is the sum of a
-bias for each true class and a term for each pair of classes.
+bias for each true class, a weight on the plain vote, and a term for each pair of classes.
 """
 
 from typing import Any, NamedTuple
@@ -17,12 +17,19 @@ from streamagg.models.regression import Floats, most_likely
 
 FLOOR = 1e-4
 MOST_CLASSES = 10  # with more, an audit is too thin for pairs, and teaches only the sharpness
-
-# The prior's standard deviations.
-_SHARPNESS = 0.3
-_BIAS = 0.5
-_PAIR = 1.0
 _LEAST_SHARPNESS = 0.05  # the crowd's order of classes is never turned round
+
+
+class Prior(NamedTuple):
+    """Standard deviations. `python -m benchmarks.audit DATA --only prior` chooses them."""
+
+    sharpness: float
+    vote: float
+    pair: float
+    bias: float
+
+
+PRIOR = Prior(sharpness=0.6, vote=2.0, pair=1.0, bias=0.5)
 
 
 class CrowdView(NamedTuple):
@@ -42,21 +49,28 @@ class Lesson(NamedTuple):
 
 def learn(view: CrowdView, truth: NDArray[np.integer]) -> Lesson:
     logs = _logarithms(view)
-    tasks, classes = logs.shape
-    features = [logs[:, :, None]]
-    deviations = [_SHARPNESS]
-    if classes <= MOST_CLASSES:
-        is_class = np.eye(classes)
-        features.append(np.broadcast_to(is_class, (tasks, classes, classes)))
-        pairs = np.einsum("ns,kt->nkst", view.vote_shares, is_class)
-        features.append(pairs.reshape(tasks, classes, classes**2))
-        deviations += [_BIAS] * classes + [_PAIR] * classes**2
-    weights = most_likely(logs, np.concatenate(features, axis=2), truth, np.array(deviations))
-    sharpness = max(1 + float(weights[0]), _LEAST_SHARPNESS)
+    classes = logs.shape[1]
     if classes > MOST_CLASSES:
-        return Lesson(sharpness, np.zeros((0, 0)))
-    bias = weights[1 : 1 + classes]
-    return Lesson(sharpness, bias + weights[1 + classes :].reshape(classes, classes))
+        (change,) = most_likely(logs, logs[:, :, None], truth, np.array([PRIOR.sharpness]))
+        return Lesson(max(1 + float(change), _LEAST_SHARPNESS), np.zeros((0, 0)))
+    terms, deviations = _terms(classes)
+    by_term = np.einsum("ns,psk->nkp", view.vote_shares, terms)
+    features = np.concatenate([logs[:, :, None], by_term], axis=2)
+    change, *weights = most_likely(logs, features, truth, np.array([PRIOR.sharpness, *deviations]))
+    sharpness = 1 + float(change)
+    if sharpness < _LEAST_SHARPNESS:
+        sharpness = _LEAST_SHARPNESS
+        weights = list(most_likely(sharpness * logs, by_term, truth, np.array(deviations)))
+    return Lesson(sharpness, np.tensordot(weights, terms, 1))
+
+
+def _terms(classes: int) -> tuple[Floats, list[float]]:
+    """The [P, K, K] matrices of which `by_vote` is a weighted sum, and their priors' deviations."""
+    vote = np.eye(classes)[None]
+    biases = np.repeat(np.eye(classes)[:, None], classes, axis=1)
+    pairs = np.eye(classes**2).reshape(-1, classes, classes)
+    deviations = [PRIOR.vote] + [PRIOR.bias] * classes + [PRIOR.pair] * classes**2
+    return np.concatenate([vote, biases, pairs]), deviations
 
 
 def corrected(view: CrowdView, lesson: Lesson) -> Floats:

@@ -56,12 +56,14 @@ def fit(
     if graph.K == 0:
         return Fit(np.zeros((graph.T, 0), np.float32))
     if method == "mv" or graph.K == 1 or graph.E == 0:
-        return Fit(majority(graph, votes.gold).astype(np.float32))
+        return Fit(majority(graph, votes.unaudited_gold).astype(np.float32))
     problem = surveyed(votes, with_rings=method != "auto")
     problem = replace(problem, budget=time_limit, weights=weights or {}, seed=seed % 2**63)
     if method == "auto":
-        return committee.fit(problem, device)
-    return _fit_alone(registry.find(method), replace(problem, search=search), device)
+        return committee.fit(problem, device, votes.audited)
+    # Only the committee cross-fits. A model alone would be scored on labels that it had seen.
+    problem = replace(problem, gold=votes.unaudited_gold, search=search)
+    return _fit_alone(registry.find(method), problem, device)
 
 
 def surveyed(votes: Votes, with_rings: bool = False) -> Problem:

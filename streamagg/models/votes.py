@@ -10,6 +10,10 @@ Weights = dict[str, NDArray[Any]]
 """All that a warm start needs, as flat numeric arrays that safetensors can hold."""
 
 
+def no_tasks() -> NDArray[np.int64]:
+    return np.zeros(0, np.int64)
+
+
 @dataclass(frozen=True)
 class Votes:
     """A labeling graph as E edges between T tasks and W workers, over K classes.
@@ -26,6 +30,8 @@ class Votes:
     tasks: list[str]
     workers: list[str]
     classes: list[str]
+    # The gold tasks of a random audit. Their rows of a fit's posterior have not seen their gold.
+    audited: NDArray[np.int64] = field(default_factory=no_tasks)
 
     @classmethod
     def unnamed(
@@ -39,6 +45,12 @@ class Votes:
     ) -> "Votes":
         """For a model that keeps nothing from one fit to the next, and so needs no names."""
         return cls(task, worker, label, gold, [""] * len(gold), [""] * workers, [""] * classes)
+
+    @property
+    def unaudited_gold(self) -> NDArray[np.int32]:
+        gold = self.gold.copy()
+        gold[self.audited] = -1
+        return gold
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,8 @@
 """From which confidence labels may be `done`, so that a target share of them is right.
 
-Thresholds are tested from the surest labels down, and testing ends at the first that fails. That
-spends the risk only once (Angelopoulos and others, Learn then Test, 2021).
+Thresholds are tested in falling order, and testing ends at the first that fails. That spends the
+risk only once (Angelopoulos and others, Learn then Test, 2021). The very surest labels are too few
+to pass, so testing starts where the confidences, and not the audit's verdicts, promise most.
 """
 
 from math import ceil, log
@@ -22,15 +23,29 @@ def fewest_audits(target: float) -> int:
 def threshold(confidence: Array, right: Array, weights: Array, target: float) -> float | None:
     """From the audited tasks that could be done. None if no threshold is certified."""
     levels, rights, wrongs = _from_the_top(confidence, right, weights)
-    passed = chance_if_short(rights, wrongs, target) <= RISK
+    _, expected_rights, expected_wrongs = _from_the_top(confidence, confidence, weights)
+    steps = _steps(rights + wrongs, target)
+    start = np.argmin(chance_if_short(expected_rights[steps], expected_wrongs[steps], target))
     found = None
-    for level, size, passes in zip(levels, rights + wrongs, passed, strict=True):
-        if size < 2.5 * fewest_audits(target) and level > levels[-1]:
-            continue
-        if not passes:
+    for step in steps[start:]:
+        if chance_if_short(rights[step], wrongs[step], target) > RISK:
             break
-        found = float(level)
+        found = float(levels[step])
     return found
+
+
+def _steps(sizes: Array, target: float) -> Array:
+    """The places among samples of growing size at which one more wrong label becomes bearable.
+
+    A test between two of them could only fail where the one before has passed.
+    """
+    steps = {len(sizes) - 1}
+    wrong = 0
+    for place, size in enumerate(sizes):
+        while chance_if_short(size - wrong, wrong, target) <= RISK:
+            steps.add(place)
+            wrong += 1
+    return np.array(sorted(steps))
 
 
 def more_audits(

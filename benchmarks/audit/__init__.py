@@ -1,0 +1,1 @@
+"""What an audit teaches, certifies and measures, on the public datasets."""
