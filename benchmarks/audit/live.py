@@ -32,16 +32,17 @@ class Outcome(NamedTuple):
 
 
 def run(data: Dataset, setting: Setting) -> dict[str, Outcome]:
+    """The runs are shared between a steady crowd and one that gets worse."""
     outcomes = {}
-    for title, worsening in (("steady", False), ("worsening", True)):
-        runs = [simulate(data, seed, worsening) for seed in range(setting.runs)]
+    for first, (title, worsening) in enumerate((("steady", False), ("worsening", True))):
+        runs = [simulate(data, seed, worsening) for seed in range(first, setting.runs, 2)]
         outcomes[title] = Outcome(*np.mean(runs, axis=0))
     return outcomes
 
 
 def simulate(data: Dataset, seed: int, worsening: bool) -> Outcome:
     engine = run_online(data.name, [Configure(target_precision=TARGET)])
-    clock = count(1)
+    clock = count(1)  # of times and journal offsets alike
     looks = []
     for number, wave in enumerate(_waves(data, seed, worsening)):
         now = next(clock)

@@ -28,7 +28,7 @@ def losses(data: Dataset, setting: Setting) -> Array:
     totals = np.zeros(len(_CHOICES))
     for (number, prior), (audited, others) in product(enumerate(_CHOICES), splits):
         with patch.object(lesson, "PRIOR", prior):
-            learned = lesson.learn(view.take(audited), truth[audited])
+            learned = lesson.Learner(view.take(audited), truth[audited]).lesson()
         posteriors = lesson.corrected(view.take(others), learned)
         totals[number] -= np.log(posteriors[np.arange(len(others)), truth[others]]).mean()
     return totals / len(splits)

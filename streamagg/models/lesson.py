@@ -47,25 +47,37 @@ class Lesson(NamedTuple):
     by_vote: Floats  # [K said, K true], or empty
 
 
-def learn(view: CrowdView, truth: NDArray[np.integer]) -> Lesson:
-    logs = _logarithms(view)
-    classes = logs.shape[1]
-    if classes > MOST_CLASSES:
-        (change,) = most_likely(logs, logs[:, :, None], truth, np.array([PRIOR.sharpness]))
-        return Lesson(max(1 + float(change), _LEAST_SHARPNESS), np.zeros((0, 0)))
-    terms, deviations = _terms(classes)
-    by_term = np.einsum("ns,psk->nkp", view.vote_shares, terms)
-    features = np.concatenate([logs[:, :, None], by_term], axis=2)
-    change, *weights = most_likely(logs, features, truth, np.array([PRIOR.sharpness, *deviations]))
-    sharpness = 1 + float(change)
-    if sharpness < _LEAST_SHARPNESS:
-        sharpness = _LEAST_SHARPNESS
-        weights = list(most_likely(sharpness * logs, by_term, truth, np.array(deviations)))
-    return Lesson(sharpness, np.tensordot(weights, terms, 1))
+class Learner:
+    """Learns from audited tasks, or from some of them."""
+
+    def __init__(self, view: CrowdView, truth: NDArray[np.integer]) -> None:
+        self._truth = truth
+        self._logs = _logarithms(view)
+        self._terms, deviations = _terms(self._logs.shape[1])
+        said = view.vote_shares[:, : self._terms.shape[1]]
+        by_term = np.einsum("ns,psk->nkp", said, self._terms)
+        by_term = by_term.reshape(*self._logs.shape, len(deviations))
+        self._features = np.concatenate([self._logs[:, :, None], by_term], axis=2)
+        self._deviations = np.array([PRIOR.sharpness, *deviations])
+        self._last = np.zeros(len(self._deviations))  # where the next fit starts, to save steps
+
+    def lesson(self, places: NDArray[Any] | slice = slice(None)) -> Lesson:
+        logs = self._logs[places]
+        features = self._features[places]
+        truth = self._truth[places]
+        self._last = most_likely(logs, features, truth, self._deviations, self._last)
+        sharpness = max(1 + float(self._last[0]), _LEAST_SHARPNESS)
+        weights = self._last[1:]
+        if sharpness == _LEAST_SHARPNESS and len(weights):
+            others = features[:, :, 1:]
+            weights = most_likely(sharpness * logs, others, truth, self._deviations[1:], weights)
+        return Lesson(sharpness, np.einsum("p,psk->sk", weights, self._terms))
 
 
 def _terms(classes: int) -> tuple[Floats, list[float]]:
     """The [P, K, K] matrices of which `by_vote` is a weighted sum, and their priors' deviations."""
+    if classes > MOST_CLASSES:
+        return np.zeros((0, 0, 0)), []
     vote = np.eye(classes)[None]
     biases = np.repeat(np.eye(classes)[:, None], classes, axis=1)
     pairs = np.eye(classes**2).reshape(-1, classes, classes)

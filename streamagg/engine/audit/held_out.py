@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from streamagg.engine.tables import Array
-from streamagg.models.lesson import CrowdView, Lesson, corrected, learn
+from streamagg.models.lesson import CrowdView, Learner, Lesson, corrected
 
-_FOLDS = 10
+_FOLDS = 5
 _MOST_TEACHERS = 1000  # live answers wait for the fits, so their time is bounded
 _TIE_MARGIN = 2e-5  # as the estimator's
 
@@ -24,12 +24,13 @@ def cross_fit(view: CrowdView, truth: Array) -> tuple[Lesson, Array]:
     A negative truth is no class, and teaches nothing.
     """
     teachers = np.flatnonzero(truth >= 0)[:_MOST_TEACHERS]
-    lesson = learn(view.take(teachers), truth[teachers])
+    learner = Learner(view.take(teachers), truth[teachers])
+    lesson = learner.lesson()
     posteriors = corrected(view, lesson)
-    for fold in range(min(_FOLDS, len(teachers))):
-        held = teachers[fold::_FOLDS]
-        others = np.setdiff1d(teachers, held)
-        posteriors[held] = corrected(view.take(held), learn(view.take(others), truth[others]))
+    folds = np.arange(len(teachers)) % _FOLDS
+    for fold in np.unique(folds):
+        held = teachers[folds == fold]
+        posteriors[held] = corrected(view.take(held), learner.lesson(folds != fold))
     return lesson, posteriors
 
 

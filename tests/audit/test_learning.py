@@ -1,0 +1,81 @@
+"""What an audit teaches, and that it does not flatter its own score."""
+
+import numpy as np
+import pytest
+
+from streamagg.engine.revising import votes_of
+from streamagg.models import registry
+from streamagg.models.lesson import CrowdView, Learner, corrected
+from streamagg.models.methods import fit
+from tests.audit.crowds import Crowd
+from tests.engine.driving import answer
+
+
+def unsure_when_yes(tasks, crowd=None):
+    """Most tasks are plain. On a third of the "yes" tasks, most workers say "no"."""
+    crowd = crowd or Crowd()
+    return crowd.add(2 * tasks // 3, 0.98, 0.98, votes=7).add(tasks // 3, 0.98, 0.3, votes=7)
+
+
+def test_an_audit_teaches_a_bias_that_gold_does_not_and_new_tasks_gain_at_once():
+    gold = unsure_when_yes(900)
+    gold.label(gold.live.engine.to_audit(100))
+    audited = unsure_when_yes(900).audit(100)
+    assert audited.accuracy() > gold.accuracy() + 0.02
+    votes = [answer("new", f"w{n}", "yes" if n < 2 else "no") for n in range(7)]
+    assert gold.live.send(*votes).label("new")["label"] == "no"
+    assert audited.live.send(*votes).label("new")["label"] == "yes"
+
+
+def test_an_audit_takes_back_confidence_that_the_crowd_has_not_earned():
+    crowd = Crowd().add(600, 0.95, 0.95)
+    for task in list(crowd.truth)[::3]:
+        crowd.truth[task] = "yes" if crowd.truth[task] == "no" else "no"
+
+    def overconfidence():
+        return np.mean([row["confidence"] for row in crowd.rows()]) - crowd.accuracy()
+
+    assert overconfidence() > 0.25
+    crowd.audit(150)
+    assert abs(overconfidence()) < 0.08
+
+
+def test_the_kernel_publishes_and_explains_what_the_lesson_says():
+    engine = unsure_when_yes(300).audit(50).live.engine
+    estimator = engine.estimator
+    tasks = np.flatnonzero(~estimator.estimates["pinned"][:300])
+    expected = corrected(estimator.crowd_view(tasks), estimator.lesson)
+    assert estimator.estimates["confidence"][tasks] == pytest.approx(expected.max(axis=1), abs=1e-4)
+    assert (estimator.estimates["label"][tasks] == expected.argmax(axis=1)).all()
+
+
+def test_labels_that_are_noise_score_as_noise_however_much_they_taught():
+    rng = np.random.default_rng(0)
+    crowd = Crowd()
+    classes = list("abcdefgh")
+    crowd.truth = {f"t{n}": str(rng.choice(classes)) for n in range(300)}
+    votes = [(task, f"w{n}", str(rng.choice(classes))) for task in crowd.truth for n in range(3)]
+    crowd.live.send(*(answer(*vote) for vote in votes))
+    assert crowd.audit(150).quality["accuracy"]["estimate"] < 1 / 8 + 0.08
+
+
+@pytest.mark.parametrize("method", ["auto", "ds", "mv"])
+def test_a_revision_gives_an_audited_task_a_label_that_has_not_seen_its_gold(method, monkeypatch):
+    monkeypatch.setattr(registry, "MODELS", [m for m in registry.MODELS if not m.neural])
+    votes = votes_of(Crowd().add(200, 0.7, 0.7).audit(40).live.engine)
+    task = votes.audited[0]
+    before = fit(method, votes).posterior[task]
+    votes.gold[task] = 1 - votes.gold[task]
+    after = fit(method, votes).posterior[task]
+    assert before.max() < 1
+    assert after == pytest.approx(before, abs=0.02)
+
+
+def test_past_ten_classes_only_the_sharpness_is_learned():
+    posteriors = np.full((200, 12), 0.01)
+    posteriors[:, 0] = 0.89
+    view = CrowdView(posteriors, posteriors)
+    truth = np.where(np.arange(200) % 2, 0, np.arange(200) % 11 + 1)
+    lesson = Learner(view, truth).lesson()
+    assert lesson.by_vote.size == 0
+    assert corrected(view, lesson)[0, 0] == pytest.approx(0.5, abs=0.02)
