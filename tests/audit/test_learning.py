@@ -22,7 +22,7 @@ def test_an_audit_teaches_a_bias_that_gold_does_not_and_new_tasks_gain_at_once()
     gold.label(gold.live.engine.to_audit(100))
     audited = unsure_when_yes(900).audit(100)
     assert audited.accuracy() > gold.accuracy() + 0.02
-    votes = [answer("new", f"w{n}", "yes" if n < 2 else "no") for n in range(7)]
+    votes = [answer("new", f"w{n}", "yes" if n < 3 else "no") for n in range(7)]
     assert gold.live.send(*votes).label("new")["label"] == "no"
     assert audited.live.send(*votes).label("new")["label"] == "yes"
 

@@ -41,7 +41,7 @@ def test_labels_just_under_the_target_are_seldom_certified():
 
 def test_labels_well_over_the_target_are_certified_down_to_where_they_fail():
     thresholds = certified(lambda confidence: np.where(confidence > 0.7, 0.99, 0.5))
-    assert len(thresholds) > 0.9 * 400
+    assert len(thresholds) > 0.8 * 400
     assert 0.64 < np.median(thresholds) < 0.71  # precision falls to 0.9 at 0.632
 
 

@@ -86,7 +86,7 @@ def fields_of(answers):
     return [answer(a.task, a.worker, a.label) for a in answers]
 
 
-def random_events(rng: random.Random, count, tasks=6, workers=5, rare_labels=0):
+def random_events(rng: random.Random, count, tasks=6, workers=5, rare_labels=0, audits=False):
     """Every type of event, over so few names and times that most of them conflict."""
 
     def task():
@@ -112,6 +112,7 @@ def random_events(rng: random.Random, count, tasks=6, workers=5, rare_labels=0):
         {"aliases": None},
         {"target_confidence": 0.7, "min_answers": 2},
         {"max_answers": 4},
+        *([{"target_precision": 0.6}, {"target_precision": None}] if audits else []),
     ]
     makers = [
         (40, lambda: answer(task(), worker(), label())),
@@ -126,18 +127,23 @@ def random_events(rng: random.Random, count, tasks=6, workers=5, rare_labels=0):
         (2, lambda: {"type": "configure", **rng.choice(settings)}),
         (1, lambda: {"type": "retrain"}),
     ]
+    if audits:
+        makers += [
+            (4, lambda: {"type": "gold", "task": task(), "label": label(), "audit": True}),
+            (2, lambda: {"type": "task", "task": task(), "content": {"text": answer_id()}}),
+        ]
     chosen = rng.choices([make for _, make in makers], [w for w, _ in makers], k=count)
     return [{**make(), "time": rng.randrange(30)} for make in chosen]
 
 
-def random_journal(seed):
+def random_journal(seed, audits=True):
     rng, records, now = random.Random(seed), [], 0.0
     rare = 30 * (seed % 3 == 2)  # more classes than a task has slots
     classes = [*"xyz", *(f"r{n}" for n in range(rare))]
     for offset in range(50):
         campaign, roll = rng.choice("ab"), rng.random()
         if roll < 0.6:
-            events = random_events(rng, rng.randint(1, 60), 40, 8, rare)
+            events = random_events(rng, rng.randint(1, 60), 40, 8, rare, audits and seed % 2 == 1)
             records.append(pack(events, 100 * offset, campaign))
         elif roll < 0.85:
             now += rng.choice([0.3, 5, 400])

@@ -146,7 +146,7 @@ def test_asking_changes_no_later_output(sizes):
 
 @pytest.mark.parametrize("seed", range(3))
 def test_a_restore_at_any_point_changes_nothing(seed):
-    records = random_journal(seed)[:20]
+    records = random_journal(seed, audits=False)[:20]  # an estimator need not take them
     assert outputs(records, restore_at=range(len(records))) == outputs(records)
 
 
