@@ -1,4 +1,4 @@
-"""Fixtures for every suite: a real broker, and each of the two logs."""
+"""Fixtures for every suite: a real broker, each of the two logs, and a browser."""
 
 import os
 import uuid
@@ -6,6 +6,7 @@ import uuid
 import pytest
 
 from services.kafka import LocalKafka, missing_tools
+from tests.programs import need
 
 # Tests run side by side, and torch's threads crawl when they must wait for each other's core.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
@@ -44,3 +45,16 @@ def log(request, tmp_path):
         log = EmbeddedLog(tmp_path / "log")
     yield log
     log.close()
+
+
+@pytest.fixture(scope="module")
+def browser():
+    from playwright.sync_api import sync_playwright
+
+    from tests.gateway.browsing import FLAGS
+
+    program = need("chromium")
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=program, args=FLAGS)
+        yield browser
+        browser.close()

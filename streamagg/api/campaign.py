@@ -414,6 +414,24 @@ class Campaign:
         row["settled"] = True  # nothing waits to be published
         return CampaignSummary(**row)
 
+    def report(self) -> str:
+        """One self-contained HTML page about the campaign. Blocks as `labels` does, and longer.
+
+        Save it as UTF-8.
+
+        Examples
+        --------
+        >>> from streamagg import Campaign
+        >>> campaign = Campaign()
+        >>> campaign.answer("t1", "ann", "wren")
+        >>> "there is no audit" in campaign.report()
+        True
+        """
+        from streamagg.offline.report.page import render
+
+        self._settle()
+        return render(self._engine)
+
     def _apply(self, events: list[Event]) -> None:
         name = self._engine.name
         others = {event.campaign for event in events} - {name, DEFAULT_CAMPAIGN}

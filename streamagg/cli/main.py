@@ -14,6 +14,7 @@ from streamagg.cli.audit import audit
 from streamagg.cli.dead_letters import dead_letters
 from streamagg.cli.demo import demo
 from streamagg.cli.export import export
+from streamagg.cli.report import report
 from streamagg.cli.send import send
 from streamagg.cli.serve import serve
 from streamagg.contract.errors import InputError, StreamaggError
@@ -27,7 +28,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (demo, serve, send, export, aggregate, audit, dead_letters):
+for command in (demo, serve, send, export, aggregate, audit, report, dead_letters):
     app.command()(command)
 
 

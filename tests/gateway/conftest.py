@@ -1,13 +1,10 @@
 from contextlib import closing
 
 import pytest
-from playwright.sync_api import sync_playwright
 
 from streamagg.log.embedded.log import EmbeddedLog
 from streamagg.log.topics import Topics
-from tests.gateway.browsing import FLAGS
 from tests.gateway.serving import LIVE, Api, running
-from tests.programs import need
 from tests.roles.running import Deployment
 
 
@@ -44,12 +41,3 @@ def shared(tmp_path_factory):
 def api(shared):
     with Api(shared.url) as api:
         yield api
-
-
-@pytest.fixture(scope="module")
-def browser():
-    program = need("chromium")
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=program, args=FLAGS)
-        yield browser
-        browser.close()

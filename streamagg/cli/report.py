@@ -1,0 +1,81 @@
+"""streamagg report"""
+
+import sys
+from contextlib import closing
+from dataclasses import fields
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from streamagg.cli import options
+from streamagg.cli.common import campaign_name, choose_campaign, note_quality, open_existing_log
+from streamagg.cli.inputs import Fitting, Inputs, estimate, read_campaign
+from streamagg.cli.options import option
+from streamagg.cli.progress import Bars
+from streamagg.cli.settings import Settings
+from streamagg.contract.errors import InputError
+from streamagg.contract.topics import DEFAULT_PREFIX
+from streamagg.log.topics import Topics
+
+if TYPE_CHECKING:
+    from streamagg.engine.campaign import Engine
+
+_FILE = "Answers, as for `aggregate`. Without a file, the report is on a live campaign."
+
+
+@options.grouped
+def report(
+    file: Annotated[Path | None, typer.Argument(help=_FILE, show_default=False)] = None,
+    *,
+    campaign: Annotated[str | None, option("campaign", "Which, if there are several.")] = None,
+    inputs: Inputs,
+    fitting: Fitting,
+    kafka: options.Kafka = None,
+    prefix: options.Prefix = DEFAULT_PREFIX,
+    data_dir: options.DataDir = options.DEFAULT_DATA_DIR,
+    settings: Settings,
+) -> None:
+    """Print one self-contained HTML page about a file or a live campaign."""
+    if sys.stdout.isatty():
+        raise InputError("the report is an HTML page; send it to a file with > report.html")
+    if file is None:
+        _refuse_file_options(inputs, fitting, settings)
+        engine = _live_campaign(campaign, kafka, Topics(prefix), data_dir)
+        caveat = None
+    else:
+        name, events = read_campaign(file, campaign, inputs, settings)
+
+        from streamagg.offline.batch import passed_over
+
+        engine = estimate(name, events, fitting)
+        caveat = passed_over(events, engine.to_audit)
+
+    from streamagg.engine.publishing import views
+    from streamagg.offline.report.page import render
+
+    with Bars() as bars, bars.step("Writing the report"):
+        page = render(engine, caveat)
+    print(page, end="", flush=True)
+    note_quality(views.summary_row(engine, len(views.listed_tasks(engine)), version=0))
+
+
+def _refuse_file_options(*groups: Inputs | Fitting | Settings) -> None:
+    for group in groups:
+        for field in fields(group):
+            if getattr(group, field.name) != field.default:
+                name = field.name.replace("_", "-")
+                raise InputError(f"--{name} goes with a file; a live campaign is reported as it is")
+
+
+def _live_campaign(wanted: str | None, kafka: str | None, topics: Topics, folder: Path) -> "Engine":
+    from streamagg.client.outputs import current
+    from streamagg.client.replay import replay
+
+    with closing(open_existing_log(kafka, folder)) as log, Bars() as bars:
+        known = {row["campaign"] for row in current(log, topics.campaigns).values()}
+        if not known:
+            raise InputError("nothing is published yet; name a file, or start `streamagg serve`")
+        engine = replay(log, topics, choose_campaign(campaign_name(wanted), known), bars.track)
+    engine.settle()
+    return engine
