@@ -80,7 +80,15 @@ def test_the_quick_start_prints_what_it_shows(quickstart):
 
 
 @pytest.mark.parametrize(
-    "page", ["README.md", "docs/python.md", "docs/online.md", "docs/methods.md", "docs/report.md"]
+    "page",
+    [
+        "README.md",
+        "docs/python.md",
+        "docs/online.md",
+        "docs/methods.md",
+        "docs/spending.md",
+        "docs/report.md",
+    ],
 )
 def test_python_examples_print_what_they_show(page, quickstart, monkeypatch, capsys):
     monkeypatch.chdir(quickstart[0])

@@ -1,6 +1,11 @@
 import numpy as np
 import pytest
 
+from benchmarks.crowds.crowd import Crowd
+from benchmarks.crowds.simulator import assign
+from benchmarks.spending.replay import Replay
+from streamagg import Configure
+from streamagg.engine.spending.accounts import spent
 from streamagg.engine.spending.gain import even_rates, expected_gain
 from tests.engine.driving import answer
 from tests.spending.crowd import Leasing, configure, declared
@@ -69,3 +74,28 @@ def test_an_audited_task_is_offered_as_if_it_had_no_gold():
     (offer,) = live.offers("ann")
     assert (offer["task"], offer["label"], offer["source"]) == ("t", None, "online")
     assert live.send(configure(gold_share=1), *declared(1)).next("bo") == ["t0"]
+
+
+def test_a_budget_passes_a_weak_worker_over_while_others_are_at_work():
+    live = Leasing().send(configure(budget=1000), *declared(20))
+    for n in range(10):
+        live.send(gold(n, "xy"[n % 2]), answer(n, "good", "xy"[n % 2]), answer(n, "weak", "x"))
+    assert len(live.next("weak", 1)) == 1
+    assert len(live.next("weak", 2)) == 2
+    assert len(live.next("good", 1)) == len(live.next("new", 1)) == 1
+    assert len(live.next("weak", 3)) == 2
+    assert len(live.send(configure(budget=None)).next("weak", 3)) == 3
+
+
+def test_a_replay_spends_its_budget_and_beats_as_many_answers_spread_evenly():
+    rng = np.random.default_rng(0)
+    task, worker = assign(200, 10, np.ones(20), rng)
+    truth = rng.integers(2, size=200)
+    is_right = rng.random(len(task)) < np.linspace(0.5, 0.95, 20)[worker]
+    label = np.where(is_right, truth[task], 1 - truth[task])
+    dataset = Crowd(task, worker, label, truth).dataset()
+    replay = Replay(dataset)
+    leased = replay.leased(0, Configure(budget=600, min_answers=2, target_confidence=1))
+    even = replay.fixed(0, 3)
+    assert spent(leased) == spent(even) == 600
+    assert dataset.score_engine(leased).accuracy > dataset.score_engine(even).accuracy

@@ -13,6 +13,7 @@ from streamagg.engine.spending.gain import expected_gain, rates_of
 from streamagg.engine.spending.granting import is_banned, met_by
 from streamagg.engine.spending.lots import lots
 from streamagg.engine.spending.offers import to_do
+from streamagg.engine.spending.screening import is_passed_over
 from streamagg.engine.spending.standing import Standing, probabilities_of, standing
 from streamagg.engine.tables import Array
 from streamagg.journal.records import LeaseRequest, Wish
@@ -45,6 +46,8 @@ def request_for(engine: Engine, asking: Asking, claimed: Sequence[str] = ()) -> 
     leased = np.array(engine.leases.tasks(asking.now), np.int64)
     count = asking.limit - len(open_leases)
     if engine.settings.budget is not None:
+        if is_passed_over(engine, asking.worker, asking.now):
+            return None
         count = min(count, engine.settings.budget - spent(engine) - len(leased))
     if count <= 0:
         return None
@@ -107,6 +110,7 @@ def _best(
         places = places[np.argpartition(rank, weighed)[:weighed]]
     gains = expected_gain(probabilities_of(engine, tasks[places]), rates_of(engine, worker))
     gains /= 1 + (leases + claims)[places]  # the answers on their way will take a part of it
+    gains /= np.sqrt(1 + now.votes[places])  # a task that votes leave unsure may be hard for all
     gains *= 1 + _NEAR * lots(tasks[places], worker)
     best = places[np.lexsort((-gains, expected[places] > 0, surplus[places]))[:count]]
     return [

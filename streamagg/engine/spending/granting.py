@@ -27,7 +27,8 @@ def grant(engine: Engine, request: LeaseRequest) -> None:
 
     taken = {*held, *met_by(engine, request.worker).tolist()}
     tasks = engine.graph.tasks.find_all([wish.task for wish in request.wishes])
-    listed = np.isin(tasks, tasks[tasks >= 0][views.presence(engine, tasks[tasks >= 0])[0]])
+    listed = tasks >= 0
+    listed[listed] = views.presence(engine, tasks[listed])[0]
     for task, is_listed, wish in zip(tasks.tolist(), listed, request.wishes, strict=True):
         if room <= 0:
             break

@@ -42,6 +42,10 @@ class Leases:
         """The task of every lease."""
         return [task for expires, _, task in self if expires > now]
 
+    def workers(self, now: float) -> list[str]:
+        """Those who hold a lease."""
+        return [worker for worker, tasks in self._held.items() if max(tasks.values()) > now]
+
     def add(self, worker: str, task: int, expires: float) -> None:
         """The worker must not hold the task."""
         self._held.setdefault(worker, {})[task] = expires

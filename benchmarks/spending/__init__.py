@@ -1,0 +1,1 @@
+"""What leases that go by expected gain buy, on replays of real answers."""
