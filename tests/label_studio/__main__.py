@@ -57,6 +57,12 @@ def drive(studio, api, token):
     )
     tasks = [{"project": project, "data": {"text": f"Bird {n}"}} for n in range(6)]
     a, b, c, d, e, f = (studio("POST", "tasks/", task)["id"] for task in tasks)
+    expected |= dict.fromkeys((a, b, c, d, e, f), (None, 0, "online"))
+    check("create six tasks")
+    odd = {"text": "Long " * 10_000, "image": "data:image/png;base64," + "A" * 10_000, "n": [{}]}
+    (g,) = studio("POST", f"projects/{project}/import?return_task_ids=true", [odd])["task_ids"]
+    expected[g] = None, 0, "online"
+    check("import a task with odd data")
 
     first = annotate(a, ann, "wren")
     expected[a] = "wren", 1, "online"
@@ -125,12 +131,15 @@ def main():
         print(f"Label Studio {studio('GET', 'version/')['release']}", flush=True)
         project = drive(studio, api, token)
         export = arguments.keep_export or folder / "export.json"
-        export.write_bytes(studio("GET", f"projects/{project}/export?exportType=JSON", raw=True))
+        everything = f"projects/{project}/export?exportType=JSON&download_all_tasks=true"
+        export.write_bytes(studio("GET", everything, raw=True))
 
         counts, confidences, before = snapshot(api, 0)
         command = ["send", export, "--campaign", "birds", "--data-dir", folder / "streamagg"]
         subprocess.run([sys.executable, "-m", "streamagg", *command], check=True)
-        again, republished, after = snapshot(api, counts["events"] + 7)  # six answers, one gold
+        again, republished, after = snapshot(
+            api, counts["events"] + 13
+        )  # 6 answers, 6 tasks, 1 gold
         assert after == before, f"the export changed\n{before}\nto\n{after}"
         # An event republishes its task, which shows a move that was too small to publish before.
         assert all(abs(a - b) <= TOLERANCE for a, b in zip(confidences, republished, strict=True))
@@ -139,6 +148,13 @@ def main():
         print(
             "ok: the export repeats six annotations, and changes no label, worker, vote or weight"
         )
+
+        command = [sys.executable, "-m", "streamagg", "audit", export]
+        sheet = subprocess.run(command, check=True, capture_output=True, text=True).stdout
+        assert sorted(row.partition(",")[2] for row in sheet.splitlines()[1:]) == [
+            f",Bird {n}" for n in (1, 2, 3)
+        ]
+        print("ok: an audit of the export shows the text of the answered tasks")
 
         name, route = "streamagg_gateway_requests_total", "/v1/webhooks/label-studio"
         calls, taken = (metric(url, name, route=route, **more) for more in ({}, {"status": "200"}))
