@@ -10,6 +10,7 @@ import typer
 
 from streamagg.cli.aggregate import aggregate
 from streamagg.cli.audit import audit
+from streamagg.cli.export import export
 from streamagg.cli.main import app
 from streamagg.cli.send import send
 from streamagg.contract.errors import InputError
@@ -18,6 +19,8 @@ from streamagg.demo.simulate import simulate
 from streamagg.log.embedded.log import EmbeddedLog
 from streamagg.log.topics import Topics
 from tests.cli.commands import run, table, write_answers
+from tests.roles.running import Deployment
+from tests.waiting import eventually
 
 CROWD = simulate({"expert": 3, "ordinary": 6, "spammer": 2}, 400, 5, "wxyz")
 
@@ -128,6 +131,21 @@ def test_send_puts_the_settings_first_and_the_audit_last(tmp_path):
         ("answer", None, "birds"),
         ("gold", True, "birds"),
     ]
+
+
+def test_an_audit_that_is_sent_certifies_what_is_exported(answers, tmp_path, call):
+    sheet = fill_in(tmp_path / "audit.csv", call(audit, answers, size=120)[0])
+    send(answers, audit=sheet, target_precision=0.9, data_dir=tmp_path)
+    with closing(EmbeddedLog(tmp_path)) as log:
+        site = Deployment(log, Topics(), tmp_path / "store")
+        with site.serve("intake", "aggregator"):
+            eventually(site.summary, lambda summary: summary and summary["counts"]["gold"] == 120)
+            quality = site.settled(len(CROWD.answers))["quality"]
+    assert (quality["audited"], quality["unreached"]) == (120, 0)
+    rows, notes = call(export, probabilities=True, data_dir=tmp_path)
+    assert "Certified with 90% confidence" in notes
+    assert [row[f"p:{row['label']}"] for row in rows] == [row["confidence"] for row in rows]
+    assert len(rows) == 400
 
 
 def test_an_option_overrules_the_files_own_setting(tmp_path, call):

@@ -44,6 +44,7 @@ def export(data, **more):
         ({"image": "data:image/png;base64," + "A" * MAX_ADDRESS, "q": "What?"}, {"text": "What?"}),
         ({"text": "x" * 2 * MAX_CONTENT_TEXT}, {"text": "x" * (MAX_CONTENT_TEXT - 1) + "…"}),
         ({"text": "Hi", "Label": "wren", "ground_truth": "wren", "bird": "wren"}, {"text": "Hi"}),
+        ({"text": "🐦 \\ud83d \ud83d"}, {"text": "🐦 \\ud83d \ufffd"}),
         ("Hi", {"text": "Hi"}),
         (None, None),
     ],

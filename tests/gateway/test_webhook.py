@@ -91,6 +91,14 @@ def test_an_annotation_brings_what_its_project_shows_and_does_not_depend_on_it(t
     assert [declared.content for declared in tasks] == contents
 
 
+def test_half_an_emoji_in_a_task_costs_no_answer(api):
+    payload = {"action": "ANNOTATION_CREATED", "annotation": annotation(1, 10, 7, "wren")}
+    body = json.dumps(payload | {"task": {"id": 10, "data": {"text": "Cut \ud83d"}}})
+    url = f"/v1/webhooks/label-studio?campaign={api.campaign}"
+    reply = api.http.post(url, content=body, headers={"Content-Type": "application/json"})
+    assert reply.json() == {"accepted": 2, "dead_letter": None}
+
+
 def test_other_news_is_ignored(api):
     assert hook(api, "PROJECT_UPDATED") == {"accepted": 0, "dead_letter": None}
 

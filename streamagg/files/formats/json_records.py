@@ -23,6 +23,9 @@ Records = dict[int, dict[str, Any]]
 """JSON objects by their line, or by their place in the list."""
 
 _JSON_START = re.compile(r'\s*(\{\s*("|\}|$)|\[\s*([\[{\]]|$))')
+_ESCAPES = re.compile(
+    rb"\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w|(?P<half>\\ud[89a-f][\da-f]{2})", re.IGNORECASE
+)
 _START_LENGTH = 100
 _RECORD_KEYS = ("task", "type", "annotations")  # an object with one of these wraps no list
 
@@ -56,6 +59,14 @@ def keys_of(records: Records) -> list[str]:
     return list(dict.fromkeys(key for record in records.values() for key in record))
 
 
+def without_half_characters(text: bytes) -> bytes:
+    """Replaces each lone surrogate, as of an emoji that was cut in two, with U+FFFD.
+
+    Other programs write such JSON, and the parser would refuse all of it for one task's text.
+    """
+    return _ESCAPES.sub(lambda escape: rb"\ufffd" if escape["half"] else escape[0], text)
+
+
 def recognises(source: Source) -> bool:
     top = [line[:_START_LENGTH] for line in source.lines[:SEARCHED_LINES] if line.strip()]
     # Below a comment or a code fence, it is better refused as JSON than as a table.
@@ -65,14 +76,24 @@ def recognises(source: Source) -> bool:
 
 
 def read(source: Source, headers: HeaderRules, reading: Reading) -> Objects:
-    one_per_line = _is_json_lines(source.lines)
+    lines = _mended(source.lines, reading)
+    one_per_line = _is_json_lines(lines)
     if one_per_line:
-        records = _json_lines(source.lines, reading)
+        records = _json_lines(lines, reading)
     else:
-        items = _json_document(source.lines)
+        items = _json_document(lines)
         source.unit = "item"  # only now, because a syntax error names a real line
         records = {number: _object(number, item) for number, item in enumerate(items, 1)}
     return Objects(records, keys_of(records), one_per_line)
+
+
+def _mended(lines: list[str], reading: Reading) -> list[str]:
+    mended = [
+        without_half_characters(line.encode()).decode() if "\\u" in line else line for line in lines
+    ]
+    if mended != lines:
+        reading.note("half of a character, as of an emoji that was cut in two, is read as U+FFFD")
+    return mended
 
 
 def _is_json_lines(lines: list[str]) -> bool:

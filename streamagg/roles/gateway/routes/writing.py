@@ -15,6 +15,7 @@ from streamagg.client.events import encode, event_message, fields_of
 from streamagg.contract.errors import InputError
 from streamagg.contract.events import DEFAULT_CAMPAIGN, Event, OptionalText, parse_event
 from streamagg.contract.outputs import DeadLetter, output_key
+from streamagg.files.formats.json_records import without_half_characters
 from streamagg.log.protocol import Message
 from streamagg.log.topics import Topics
 from streamagg.roles.gateway import shapes, webhook
@@ -119,7 +120,7 @@ def _webhook(
     try:
         if fault:
             raise InputError(fault)
-        events, problems = webhook.read(_json(body), campaign, question)
+        events, problems = webhook.read(_json(without_half_characters(body)), campaign, question)
     except InputError as error:
         events = []
         problems = [str(error)]
