@@ -12,7 +12,8 @@ def counted_votes(engine: Engine) -> Array:
     votes = engine.estimator.votes()
     votes = votes[(votes["code"] >= 0) & ~votes["banned"]]
     rows = engine.graph.rows
-    return votes[np.lexsort((rows["origin"][votes["row"]], rows["time"][votes["row"]]))]
+    order = np.lexsort((rows["origin"][votes["row"]], rows["time"][votes["row"]]))
+    return votes.take(order)
 
 
 def tally(engine: Engine, votes: Array) -> csr_array:
