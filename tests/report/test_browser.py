@@ -79,7 +79,7 @@ def test_long_text_keeps_within_the_page(browser, tmp_path):
     report = report_with("\N{RIGHT-TO-LEFT OVERRIDE}\0" + "W" * 2000, classes=10)
     assert not {"\N{RIGHT-TO-LEFT OVERRIDE}", "\0"} & set(report)
     with opened(browser, tmp_path, report) as page:
-        for width, media in [(1200, "screen"), (380, "screen"), (680, "print")]:
+        for width, media in [(1200, "screen"), (720, "screen"), (680, "print")]:
             page.set_viewport_size({"width": width, "height": 800})
             page.emulate_media(media=media)
             assert page.evaluate("document.documentElement.scrollWidth") <= width

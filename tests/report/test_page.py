@@ -8,6 +8,7 @@ import pytest
 
 from streamagg import Answer, Campaign, Configure
 from streamagg.offline.report import curve
+from streamagg.offline.report.axes import linear_axis, log_axis
 from streamagg.offline.report.wording import percent, span
 from tests.report.reading import CROWD, campaign_of, part, rows, share, words
 
@@ -198,6 +199,20 @@ def test_rounding_claims_no_more_than_is_known():
     assert [percent(s) for s in (0, 0.0001, 0.9999, 1)] == ["0.0%", "<0.1%", ">99.9%", "100.0%"]
     assert span((0.8999, 0.9501)) == "89.9% to 95.1%"
     assert span((0.29, 0.57)) == "29.0% to 57.0%"
+
+
+def test_every_value_lies_within_its_plot():
+    rng = np.random.default_rng(0)
+    for _ in range(300):
+        counts = np.rint(10 ** rng.uniform(0, rng.uniform(0, 7), rng.integers(1, 4))).tolist()
+        shares = [*rng.uniform(0, 0.9, 2), 1]
+        for axis, values in (
+            (log_axis(counts, 0, 100), counts),
+            (linear_axis([0, *counts], 1, 0, 100), counts),
+            (linear_axis(shares, 0.01, 0, 100), shares),
+        ):
+            assert all(0 <= axis.at(value) <= 100 for value in values)
+            assert 2 <= len(axis.ticks) <= 11
 
 
 def test_the_page_is_titled_by_its_campaign():

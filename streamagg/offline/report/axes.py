@@ -1,10 +1,12 @@
 """Where a value lies in a plot, and which values get a tick."""
 
+from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from math import ceil, floor, log10
 from typing import NamedTuple
 
 _MOST_STEPS = 6
+_NARROW = 500  # the ratio of a logarithmic axis that has room for ticks at 2 and 5
 
 
 class Axis(NamedTuple):
@@ -36,7 +38,11 @@ def linear_axis(values: Sequence[float], least_step: float, start: float, end: f
 
 
 def log_axis(values: Sequence[float], start: float, end: float) -> Axis:
-    """Powers of ten that cover the values, which are 1 or more."""
-    first = floor(log10(min(values)))
-    last = max(ceil(log10(max(values))), first + 1)
-    return Axis([10**power for power in range(first, last + 1)], start, end, logarithmic=True)
+    """Round ticks that cover the values, which are 1 or more."""
+    low = min(values)
+    high = max(values)
+    sizes = (1, 2, 5) if high <= _NARROW * low else (1,)
+    ticks = [size * 10**power for power in range(floor(log10(high)) + 2) for size in sizes]
+    first = bisect_right(ticks, low) - 1
+    last = max(bisect_left(ticks, high), first + 1)
+    return Axis(ticks[first : last + 1], start, end, logarithmic=True)

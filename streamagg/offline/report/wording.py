@@ -11,6 +11,11 @@ def number(count: float) -> str:
     return f"{round(count):,}"
 
 
+def roughly(count: int) -> str:
+    """To two significant digits."""
+    return number(float(f"{count:.2g}"))
+
+
 def counted(count: int, one: str, several: str = "") -> str:
     """Such as "1 task" or "2,000 tasks"."""
     return f"{number(count)} {one if count == 1 else several or one + 's'}"
@@ -46,5 +51,5 @@ def clipped(text: str, length: int) -> str:
 
 FILTERS = {
     function.__name__: function
-    for function in (number, counted, percent, exact_percent, span, clipped)
+    for function in (number, roughly, counted, percent, exact_percent, span, clipped)
 }
