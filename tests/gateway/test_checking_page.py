@@ -147,6 +147,17 @@ def test_an_auditor_is_blind_and_can_undo_and_skip(browser, api, shared):
         assert audited(api) == 1
 
 
+def test_a_target_out_of_reach_is_not_shown_as_certified(browser, api, shared):
+    crowd = votes(*((f"t{n}", worker, "wren") for n in range(90) for worker in "abc"))
+    audits = [
+        {"type": "gold", "task": f"t{n}", "label": CLASSES[n % 3], "audit": True} for n in range(90)
+    ]
+    fill(api, shared, {"type": "configure", "target_precision": 0.9}, *crowd, *audits)
+    with visiting(browser, api.url, api.campaign, view="audit") as page:
+        expect(page.locator("#certificate .tag")).to_have_text("Out of reach")
+        expect(page.locator("#warnings")).to_contain_text("Lower the target")
+
+
 def test_an_answer_that_is_not_confirmed_is_asked_again(browser, api, shared):
     fill(api, shared, *votes(("t1", "ann", "1"), ("t2", "ann", "0")))
     first, second = drawn(api)

@@ -100,7 +100,7 @@ function histogram({ histogram: bins, summary }) {
       title,
       "aria-label": title,
       "aria-pressed": chosen,
-      "data-tone": target !== null && low >= target ? "done" : "needs_more",
+      "data-tone": target !== null && (low + high) / 2 >= target ? "done" : "needs_more",
       tabindex: chosen || (!range && high === 1) ? 0 : -1,
       vars: { share: tasks / most, least: tasks ? "2px" : "0px" },
       onclick: () => emit("range", chosen ? null : { low, high }),

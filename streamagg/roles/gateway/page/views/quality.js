@@ -14,7 +14,11 @@ let trail = []; // each `quality` that this page has seen, by its rising `audite
 let edited = false;
 
 /** To a tenth, since one audit moves an interval by less than a point. */
-const exact = (share) => `${Number((share * 100).toFixed(1))}%`;
+function exact(share) {
+  const rounded = Number((share * 100).toFixed(1));
+  return rounded === 100 && share < 1 ? ">99.9%" : `${rounded}%`;
+}
+
 const tidy = (number) => Number(number.toPrecision(12));
 
 function remember(quality) {
@@ -77,7 +81,7 @@ function certificate(quality, target) {
   const goal = `${exact(target)} of done labels are right`;
   if (quality?.threshold != null) {
     const from = `A task is done from a confidence of ${exact(quality.threshold)}.`;
-    return ["done", "Certified", `At least ${goal}, with 90% confidence. ${from}`];
+    return ["done", "Certified", [`At least ${goal}, with 90% confidence.`, h("span.hint", from)]];
   }
   if (quality?.more_audits === null) {
     return ["escalate", "Out of reach", `More audits like these would not show that ${goal}.`];
