@@ -7,7 +7,7 @@ from itertools import islice
 import numpy as np
 
 from benchmarks.crowds.dataset import Dataset
-from streamagg.contract.events import Configure, Task
+from streamagg.contract.events import Configure, Event, Task
 from streamagg.engine.campaign import Engine
 from streamagg.engine.spending.accounts import spent
 from streamagg.engine.spending.choosing import Asking, request_for
@@ -92,7 +92,8 @@ class Replay:
 
     def _start(self, settings: Configure) -> Engine:
         engine = Engine(self._name)
-        events = [Configure(classes=self._classes), settings, *(Task(task=t) for t in self.tasks)]
+        events: list[Event] = [Configure(classes=self._classes), settings]
+        events += [Task(task=task) for task in self.tasks]
         engine.apply([to_entry(event, 0, row) for row, event in enumerate(events)], 0)
         return engine
 

@@ -24,4 +24,5 @@ def read(fields: dict[str, Any], known: format1.Known = KNOWN) -> JournalRecord:
     if fields["kind"] != "lease":
         return format2.read(fields, known)
     format1.take_kind(fields, known)
-    return LeaseRequest(**fields | {"wishes": [Wish(*wish) for wish in fields["wishes"]]})
+    fields["wishes"] = [Wish(*wish) for wish in fields["wishes"]]
+    return LeaseRequest(**fields)

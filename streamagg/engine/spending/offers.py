@@ -8,7 +8,7 @@ from streamagg.contract.fields import from_microseconds
 from streamagg.engine.campaign import Engine
 from streamagg.engine.publishing import views
 
-_UNVOTED = {
+_UNVOTED: views.Row = {
     "label": None,
     "confidence": 0.0,
     "probabilities": {},
