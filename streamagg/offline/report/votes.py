@@ -13,7 +13,8 @@ def counted_votes(engine: Engine) -> Array:
     votes = votes[(votes["code"] >= 0) & ~votes["banned"]]
     rows = engine.graph.rows
     order = np.lexsort((rows["origin"][votes["row"]], rows["time"][votes["row"]]))
-    return votes.take(order)
+    oldest_first: Array = votes[order]
+    return oldest_first
 
 
 def tally(engine: Engine, votes: Array) -> csr_array:
