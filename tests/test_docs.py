@@ -86,6 +86,7 @@ def test_the_quick_start_prints_what_it_shows(quickstart):
         "docs/python.md",
         "docs/online.md",
         "docs/methods.md",
+        "docs/audit.md",
         "docs/spending.md",
         "docs/report.md",
     ],

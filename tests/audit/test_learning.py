@@ -7,6 +7,7 @@ from streamagg.engine.revising import votes_of
 from streamagg.models import registry
 from streamagg.models.lesson import CrowdView, Learner, corrected
 from streamagg.models.methods import fit
+from streamagg.roles.gateway.votes.explanations import explain
 from tests.audit.crowds import Crowd
 from tests.engine.driving import answer
 
@@ -47,6 +48,10 @@ def test_the_kernel_publishes_and_explains_what_the_lesson_says():
     expected = corrected(estimator.crowd_view(tasks), estimator.lesson)
     assert estimator.estimates["confidence"][tasks] == pytest.approx(expected.max(axis=1), abs=1e-4)
     assert (estimator.estimates["label"][tasks] == expected.argmax(axis=1)).all()
+    for name, probabilities in zip(engine.graph.tasks.take(tasks), expected, strict=True):
+        assert explain(engine, name, 0)["margin"] == pytest.approx(
+            np.ptp(np.log(probabilities)), abs=0.01
+        )
 
 
 def test_labels_that_are_noise_score_as_noise_however_much_they_taught():

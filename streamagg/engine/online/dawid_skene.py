@@ -27,7 +27,7 @@ from streamagg.engine.online.estimator import (
 from streamagg.engine.settings import Settings, Targets
 from streamagg.engine.tables import Array, Arrays, chain, resized
 from streamagg.models import fitted, scale
-from streamagg.models.lesson import CrowdView, Lesson
+from streamagg.models.lesson import CrowdView, Lesson, corrected
 
 _CHUNK = 64  # votes between two looks at drift alarms
 _DRIFTED_ROWS = 20  # about as many answers as it takes to raise an alarm
@@ -134,18 +134,18 @@ class DawidSkene(Estimator):
         moved = self.moved_workers[voters]
         readings.explain(self.state, task, explanation)
         self.moved_workers[voters] = moved
-        if self._totals["sharpness"]:
-            self._add_lesson(task, explanation)
+        lesson = self.lesson
+        if lesson and self.state.tasks["votes"][task]:
+            self._add_lesson(task, explanation, lesson)
         return explanation
 
-    def _add_lesson(self, task: int, explanation: Explanation) -> None:
-        for part in (explanation.weight, explanation.evidence, explanation.prior):
-            part *= self._totals["sharpness"]
-        classes = len(explanation.prior)
-        votes = self.state.tasks["votes"][task]
-        if votes and classes <= SLOTS:
-            shares = self.state.tally[task, :classes] / votes
-            explanation.prior[:] += shares @ self.state.by_vote[:classes, :classes]
+    def _add_lesson(self, task: int, explanation: Explanation, lesson: Lesson) -> None:
+        """The votes are sharpened, and all else that the lesson does goes into the prior."""
+        explanation.weight[:] *= lesson.sharpness
+        explanation.evidence[:] *= lesson.sharpness
+        (posterior,) = corrected(self.crowd_view(np.array([task])), lesson)
+        counted = ~explanation.in_revision & ~explanation.votes["banned"]
+        explanation.prior[:] = np.log(posterior) - explanation.evidence[counted].sum(axis=0)
 
     def reliability(self, workers: Array) -> Reliability:
         return reliability.rate(self.state, workers)

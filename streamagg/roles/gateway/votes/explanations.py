@@ -38,12 +38,15 @@ def explain(engine: Engine, name: str, version: int) -> dict[str, Any]:
     if pair:
         prior = _log_odds(explanation.prior, pair)
         margin = _short(prior + sum(vote["margin"] or 0 for vote in votes))
+    note = _NOTES[row["source"]] if row["label"] else "No vote counts on this task."
+    if row["label"] and row["source"] != "gold" and engine.estimator.lesson:
+        note += " The audit also corrects for what this mix of votes has meant on other tasks."
     return {
         "task": row,
         "rival": rival,
         "margin": margin,
         "prior": prior,
-        "note": _NOTES[row["source"]] if row["label"] else "No vote counts on this task.",
+        "note": note,
         "total": len(votes),
         "votes": votes[:MAX_VOTES],
     }
