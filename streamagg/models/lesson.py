@@ -29,7 +29,7 @@ class Prior(NamedTuple):
     bias: float
 
 
-PRIOR = Prior(sharpness=0.6, vote=2.0, pair=1.0, bias=0.5)
+PRIOR = Prior(sharpness=1.2, vote=4, pair=1, bias=0.5)
 
 
 class CrowdView(NamedTuple):
