@@ -5,6 +5,7 @@ is one campaign too many, so that its answer becomes a dead letter.
 """
 
 from streamagg.demo.simulate import simulate
+from tests.roles.running import get
 from tests.waiting import eventually
 
 REPUBLISH = b'{"format":1,"kind":"republish","campaigns":null}'
@@ -13,12 +14,29 @@ REPUBLISH = b'{"format":1,"kind":"republish","campaigns":null}'
 _OPTIONS = ("--max-campaigns", "2", "--checkpoint-every", "3600")
 
 
+def _crowd():
+    return simulate({"expert": 6}, 12, 6, ["finch", "wren"], seed=1)
+
+
 def _answer(task, worker, label, **more):
     return {"task": task, "worker": worker, "label": label, **more}
 
 
+def _paid_events():
+    """Those of journal format 3."""
+    crowd = _crowd()
+    return [
+        {"type": "configure", "target_precision": 0.5, "budget": 1000, "gold_share": 0},
+        {"type": "task", "task": "declared", "content": {"text": "Small, brown and loud"}},
+        *(
+            {"type": "gold", "task": task, "label": crowd.truth[task], "audit": True}
+            for task in ("t5", "t6", "t7", "t8", "t9")
+        ),
+    ]
+
+
 def _events():
-    crowd = simulate({"expert": 6}, 12, 6, ["finch", "wren"], seed=1)
+    crowd = _crowd()
     return [
         {"type": "configure", "aliases": {"troglodyte": "wren"}, "min_answers": 2},
         *(_answer(answer.task, answer.worker, answer.label) for answer in crowd.answers),
@@ -37,15 +55,18 @@ def _events():
     ]
 
 
-def play(installation):
-    """Blocks for three runs of `serve`."""
-    events = _events()
+def play(installation, paid=False):
+    """Blocks for three runs of `serve`. `paid` adds a task, an audit and a lease."""
+    events = _events() + (_paid_events() if paid else [])
     dormant = [_answer("d1", worker, "yes", campaign="dormant") for worker in ("ann", "bo")]
     dormant.append(_answer("d2", "ann", "no", campaign="dormant"))
     with installation.serve(*_OPTIONS, trainer=True) as server:
         installation.send(events + dormant)
         server.settled("default", events=len(events))
         server.settled("dormant", events=len(dormant))
+        if paid:
+            status, body = get(f"{server.url}/v1/next?campaign=default&worker=holder&limit=1")
+            assert status == 200, body
         installation.send([_answer("r1", "ann", "yes", campaign="refused"), {"type": "retrain"}])
         eventually(lambda: server.metric("events_refused_total"))
         revised = server.settled("default", revisions=1)

@@ -69,7 +69,7 @@ def test_the_release_has_a_fixture():
 
 def test_it_holds_one_of_everything(old):
     records = [json.loads(record.value) for record in old.records(old.topics.journal)]
-    assert {record["kind"] for record in records} == {"pack", "tick", "revision", "republish"}
+    assert {record["kind"] for record in records} >= {"pack", "tick", "revision", "republish"}
     entries = [entry for record in records for entry in record.get("entries", [])]
     types = {"answer" if isinstance(entry, dict) else entry[2] for entry in entries}
     assert types >= {"answer", "retract", "gold", "ban", "unban", "configure", "retrain"}

@@ -78,6 +78,15 @@ def test_the_checkpoint_holds_the_readings_that_were_published(old):
     assert {row["task"]: row["ambiguity"] for row in rows} == published
 
 
+@pytest.mark.parametrize("folder", ["journal3-checkpoint3-blob1-log1"], indirect=True)
+def test_the_checkpoint_holds_the_content_the_audit_and_the_lease(old):
+    engine = restore(old).state.campaigns["default"].engine
+    assert engine.contents.of("declared") == {"text": "Small, brown and loud"}
+    assert (engine.audit.size, engine.settings.budget) == (5, 1000)
+    assert engine.audit.quality["threshold"]
+    assert [worker for _, worker, _ in engine.leases] == ["holder"]
+
+
 def test_the_roles_carry_on_from_it(old, expected):
     with old.serve("intake", "aggregator") as service:
         old.send([Answer(task="new", label="troglodyte")])

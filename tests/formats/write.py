@@ -45,7 +45,7 @@ def output_version(checkout):
 
 def record(installation, folder):
     """Play the scenario, and keep its store and its outputs in `folder`."""
-    scenario.play(installation)
+    scenario.play(installation, paid=output_version(installation.checkout) >= 3)
     shutil.copytree(installation.data_dir / "store", folder / "store")
     (folder / "outputs.jsonl").write_text(installation.output_lines())
     (folder / "output-version").write_text(f"{output_version(installation.checkout)}\n")

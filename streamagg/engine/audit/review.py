@@ -47,6 +47,8 @@ class Review:
         reached = answered & (self.first_votes < drawn.reach)
         unreached = answered & ~reached
         threshold, more_audits = self._certify(crowd, right, drawn, reached)
+        if more_audits:
+            more_audits = min(more_audits, int(answered.sum()) - len(tasks))
 
         # Other gold is known and not sampled, so what it changes is counted exactly.
         reviewed = self.reviewed[answered[self.reviewed]]
