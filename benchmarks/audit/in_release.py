@@ -16,7 +16,7 @@ import streamagg
 
 def _train_once(module: Any) -> None:
     train = module.train
-    fits = []
+    fits: list[Any] = []
 
     def remembered(*arguments: Any, **options: Any) -> Any:
         if not fits:
