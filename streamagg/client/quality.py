@@ -10,7 +10,7 @@ def quality_in_words(summary: Mapping[str, Any]) -> Iterator[str]:
     if not quality:
         return
     audited = f"Audit of {quality['audited']:,} task{'' if quality['audited'] == 1 else 's'}"
-    yield f"{audited}: {_share(quality['accuracy'], 'all labels')}."
+    yield f"{audited}: {_share(quality['accuracy'], 'all labels')}, before its own corrections."
     counts = summary["counts"]
     if quality["precision"]:
         done = f"{counts['done']:,} of {counts['tasks']:,} tasks are done"

@@ -181,7 +181,8 @@ class Gold(_Event):
     type: Literal["gold"] = "gold"
     task: Text
     label: OptionalText
-    audit: StrictBool = False
+    # Left out when false, since an older intake refuses a field that it does not know.
+    audit: StrictBool = Field(False, exclude_if=lambda audit: not audit)
 
 
 class Task(_Event):

@@ -73,5 +73,6 @@ def passed_over(events: Sequence[Event], to_audit: Callable[[int], list[str]]) -
         return None
     return (
         f"The audit leaves out {missing:,} of the tasks drawn so far: they are new since the draw, "
-        "or were skipped. Its figures may not hold until you audit those, which are drawn next."
+        "or were skipped. Its figures, and any task that it certifies as done, cannot be relied "
+        "on until you audit those, which are drawn next."
     )

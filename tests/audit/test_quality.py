@@ -2,6 +2,7 @@
 
 import pytest
 
+from streamagg.engine.spending.accounts import accounts_of
 from tests.audit.crowds import Crowd
 
 
@@ -32,6 +33,19 @@ def test_gold_from_reviewing_mistakes_is_no_part_of_the_sample():
     assert after["quality"]["audited"] == 100
     assert after["gold_accuracy"] == before["gold_accuracy"]
     assert after["quality"]["accuracy"]["estimate"] > before["quality"]["accuracy"]["estimate"]
+
+
+@pytest.mark.parametrize("end", [slice(60), slice(-60, None)])
+def test_an_audit_of_the_most_or_least_doubtful_tasks_is_warned_of(end):
+    crowd = Crowd().add(600, 0.7, 0.7)
+    rows = sorted(crowd.rows(), key=lambda row: row["confidence"])
+    assert "audit_atypical" in crowd.label([row["task"] for row in rows[end]], audit=True).warnings
+
+
+def test_a_campaign_that_is_audited_whole_asks_for_nothing_more():
+    crowd = Crowd().configure(target_precision=0.99).add(60, 0.7, 0.7).audit(60)
+    assert crowd.warnings == []
+    assert accounts_of(crowd.live.engine).forecast == 0
 
 
 def test_the_draw_ignores_the_labels_and_goes_on_where_it_stopped():

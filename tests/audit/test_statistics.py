@@ -54,6 +54,12 @@ def test_the_fewest_audits_are_enough_and_one_less_is_not():
     assert (threshold(21), threshold(22)) == (None, 0.95)
 
 
+@pytest.mark.parametrize(("wrong", "more"), [(7, 50), (11, 100), (20, None)])
+def test_more_audits_are_asked_for_until_the_target_is_shown_out_of_reach(wrong, more):
+    right = np.arange(100) >= wrong
+    assert certificate.more_audits(np.full(100, 0.9), right, np.ones(100), 100, 0.9) == more
+
+
 def test_an_audited_task_stands_for_the_tasks_that_came_with_it():
     first_votes = np.arange(2000)
     audited = np.concatenate([np.arange(0, 1000, 10), np.arange(1000, 2000, 20)])

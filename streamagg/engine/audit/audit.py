@@ -24,6 +24,7 @@ class Audit:
         self._labels = Latest(stored.get("labels"))  # task -> [label, the graph's rows by then]
         self.size = len(self._labels.in_force())
         self.quality: dict[str, Any] | None = stored.get("quality")
+        self.atypical: bool = stored.get("atypical", False)
         self._changes: int = stored.get("changes", 0)  # of votes, since the last review
         self._urgent: bool = stored.get("urgent", False)
 
@@ -31,6 +32,7 @@ class Audit:
         return {
             "labels": self._labels.stored,
             "quality": self.quality,
+            "atypical": self.atypical,
             "changes": self._changes,
             "urgent": self._urgent,
         }
@@ -93,9 +95,10 @@ class Audit:
             review = Review(
                 estimator, classes.ranks(), targets, precision, first_votes, audited, others
             )
-            self.quality = review.run()
+            self.quality, self.atypical = review.run()
         else:
             self.quality = None
+            self.atypical = False
             estimator.teach(None)
             if precision is not None:
                 estimator.set_targets(targets._replace(confidence=inf))

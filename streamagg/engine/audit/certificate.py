@@ -6,13 +6,15 @@ to pass, so testing starts where the confidences, and not the audit's verdicts, 
 """
 
 from math import ceil, log
+from typing import NamedTuple
 
 import numpy as np
 
 from streamagg.engine.audit.bounds import RISK, chance_if_short
 from streamagg.engine.tables import Array
 
-_MOST_AUDITS = 10_000  # to ask for
+_GROWTHS = (0.1, 0.25, 0.5, 1.0, 2.0)  # of the audit, that may be asked for
+_SUREST = 0.25  # of the labels; a target that fewer could meet is called out of reach
 
 
 def fewest_audits(target: float) -> int:
@@ -20,17 +22,54 @@ def fewest_audits(target: float) -> int:
     return ceil(log(RISK) / log(target))
 
 
+class _Tops(NamedTuple):
+    """The audited tasks at or over each confidence, which falls. Labels count by their worth."""
+
+    levels: Array
+    sizes: Array
+    right_share: Array
+    expected_share: Array  # by their confidences
+
+
 def threshold(confidence: Array, right: Array, weights: Array, target: float) -> float | None:
     """From the audited tasks that could be done. None if no threshold is certified."""
-    levels, rights, wrongs = _from_the_top(confidence, right, weights)
-    _, expected_rights, expected_wrongs = _from_the_top(confidence, confidence, weights)
-    steps = _steps(rights + wrongs, target)
-    start = np.argmin(chance_if_short(expected_rights[steps], expected_wrongs[steps], target))
+    return _certified(_tops(confidence, right, weights), target)
+
+
+def more_audits(
+    confidence: Array, right: Array, weights: Array, audited: int, target: float
+) -> int | None:
+    """How many would certify a threshold if they went like those so far.
+
+    None if the audit shows that even the surest labels fall short of the target.
+    """
+    fewest = fewest_audits(target)
+    if len(right) < fewest:
+        return ceil((fewest - len(right)) * (audited + 1) / (len(right) + 1))
+    tops = _tops(confidence, right, weights)
+    for share in _GROWTHS:
+        if _certified(tops._replace(sizes=(1 + share) * tops.sizes), target) is not None:
+            return ceil(share * audited)
+    telling = tops.sizes >= _SUREST * tops.sizes[-1]
+    rights = tops.sizes * tops.right_share
+    falls_short = chance_if_short(tops.sizes - rights, rights, 1 - target) <= RISK
+    return None if falls_short[telling].all() else audited  # too near to tell, so twice as many
+
+
+def _certified(tops: _Tops, target: float) -> float | None:
+    steps = _steps(tops.sizes, target)
+
+    def chances(right_share: Array) -> Array:
+        rights = tops.sizes * right_share
+        chance: Array = chance_if_short(rights[steps], (tops.sizes - rights)[steps], target)
+        return chance
+
+    start = np.argmin(chances(tops.expected_share))
     found = None
-    for step in steps[start:]:
-        if chance_if_short(rights[step], wrongs[step], target) > RISK:
+    for step, chance in zip(steps[start:], chances(tops.right_share)[start:], strict=True):
+        if chance > RISK:
             break
-        found = float(levels[step])
+        found = float(tops.levels[step])
     return found
 
 
@@ -48,31 +87,14 @@ def _steps(sizes: Array, target: float) -> Array:
     return np.array(sorted(steps))
 
 
-def more_audits(
-    confidence: Array, right: Array, weights: Array, audited: int, target: float
-) -> int | None:
-    """How many would certify a threshold if they went like those so far. None if none would."""
-    fewest = fewest_audits(target)
-    if len(right) < fewest:
-        return ceil((fewest - len(right)) * (audited + 1) / (len(right) + 1))
-    _, rights, wrongs = _from_the_top(confidence, right, weights)
-    telling = rights + wrongs >= min(fewest, (rights + wrongs)[-1])
-    more = 5
-    while more <= _MOST_AUDITS:
-        growth = 1 + more / audited
-        chances = chance_if_short(growth * rights[telling], growth * wrongs[telling], target)
-        if (chances <= RISK).any():
-            return more
-        more = 5 * ceil(1.2 * more / 5)
-    return None
-
-
-def _from_the_top(confidence: Array, right: Array, weights: Array) -> tuple[Array, Array, Array]:
-    """Each confidence, falling, and the right and wrong labels at or over it, by their worth."""
+def _tops(confidence: Array, right: Array, weights: Array) -> _Tops:
     order = np.argsort(-confidence, kind="stable")
     levels = confidence[order]
     ends = np.flatnonzero(np.diff(levels, append=-1))
     total = np.cumsum(weights[order])[ends]
-    share = np.cumsum((weights * right)[order])[ends] / total
-    sizes = total**2 / np.cumsum(weights[order] ** 2)[ends]
-    return levels[ends], share * sizes, (1 - share) * sizes
+    return _Tops(
+        levels=levels[ends],
+        sizes=total**2 / np.cumsum(weights[order] ** 2)[ends],
+        right_share=np.cumsum((weights * right)[order])[ends] / total,
+        expected_share=np.cumsum((weights * confidence)[order])[ends] / total,
+    )

@@ -4,7 +4,10 @@ from dataclasses import dataclass
 from math import floor, inf
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from streamagg.engine.audit import certificate, held_out, sample
+from streamagg.engine.audit.fairness import is_atypical
 from streamagg.engine.audit.held_out import Labelled
 from streamagg.engine.audit.quality import measure
 from streamagg.engine.online.estimator import Estimator
@@ -24,6 +27,11 @@ class Audited(NamedTuple):
     drawn_at: Array
 
 
+class Findings(NamedTuple):
+    quality: dict[str, Any]  # the fields of `contract.outputs.Quality`
+    atypical: bool  # the audited tasks do not look like a random sample
+
+
 @dataclass
 class Review:
     estimator: Estimator
@@ -34,8 +42,8 @@ class Review:
     audited: Audited
     reviewed: Array  # the tasks with gold that is no audit's
 
-    def run(self) -> dict[str, Any]:
-        """Update the estimator, and return the fields of `contract.outputs.Quality`."""
+    def run(self) -> Findings:
+        """Also gives the estimator its lesson, and the confidence that `done` takes."""
         tasks, truth, drawn_at = self.audited
         lesson, posteriors = held_out.cross_fit(self.estimator.crowd_view(tasks), truth)
         self.estimator.teach(lesson)
@@ -47,8 +55,9 @@ class Review:
         reached = answered & (self.first_votes < drawn.reach)
         unreached = answered & ~reached
         threshold, more_audits = self._certify(crowd, right, drawn, reached)
-        if more_audits:
-            more_audits = min(more_audits, int(answered.sum()) - len(tasks))
+        left = int(answered.sum()) - len(tasks)
+        if more_audits or (self.precision and not left):
+            more_audits = min(more_audits or 0, left)
 
         # Other gold is known and not sampled, so what it changes is counted exactly.
         reviewed = self.reviewed[answered[self.reviewed]]
@@ -67,7 +76,7 @@ class Review:
         done[tasks] = audited_done
         if self.precision is not None:
             done &= reached
-        return {
+        quality = {
             "audited": len(tasks),
             "accuracy": measure(
                 right,
@@ -89,6 +98,8 @@ class Review:
             "threshold": threshold,
             "more_audits": more_audits,
         }
+        atypical = is_atypical(self.estimator, tasks, drawn.weights, np.flatnonzero(reached))
+        return Findings(quality, atypical)
 
     @property
     def _estimates(self) -> Array:

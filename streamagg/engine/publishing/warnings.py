@@ -6,6 +6,11 @@ from streamagg.engine.audit.certificate import fewest_audits
 from streamagg.engine.campaign import Engine
 
 _STEP = Decimal("0.01")
+_ATYPICAL = (
+    "The crowd is much more or less sure of the audited tasks than of the others, so they are "
+    "probably no random sample, and the audit's figures may not hold. Audit the tasks that "
+    "streamagg draws, and skip none."
+)
 
 
 def warnings_of(engine: Engine) -> list[dict[str, str]]:
@@ -13,6 +18,7 @@ def warnings_of(engine: Engine) -> list[dict[str, str]]:
         "target_unreachable": _target_unreachable(engine),
         "audit_needed": _audit_needed(engine),
         "audit_behind": _audit_behind(engine),
+        "audit_atypical": _ATYPICAL if engine.audit.atypical else None,
     }
     return [{"code": code, "message": message} for code, message in messages.items() if message]
 
@@ -24,7 +30,7 @@ def _target_unreachable(engine: Engine) -> str | None:
             return None
         return (
             f"target_precision is {precision}, and the audit finds even the surest labels right "
-            "less often, or too nearly so to tell. Lower the target, or get better answers."
+            "less often. Lower the target, or get better answers."
         )
     target = engine.settings.target_confidence
     highest = engine.estimator.highest_confidence

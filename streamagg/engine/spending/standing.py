@@ -47,6 +47,8 @@ def standing(engine: Engine, tasks: Array) -> Standing:
     sure = (confidence >= enough_confidence(engine)) & ~tie & (votes >= targets.min_answers)
     sure |= (estimates["status"] == DONE) & ~estimates["pinned"]
     wants_answers = ~pinned & ~sure & (votes < targets.max_answers)
+    if not np.delete(wants_answers, audited).any():
+        wants_answers[:] = False  # no task is left for them to stand for
     return Standing(confidence, votes, wants_answers, pinned)
 
 

@@ -86,6 +86,9 @@ function certificate(quality, target) {
   if (quality?.more_audits === null) {
     return ["escalate", "Out of reach", `More audits like these would not show that ${goal}.`];
   }
+  if (quality?.more_audits === 0) {
+    return ["done", "All audited", "Every task with a vote has an audit label."];
+  }
   const needed = quality ? `About ${plural(quality.more_audits, "more audit")}` : "An audit";
   return ["needs_more", "Not certified yet", `${needed} could show that ${goal}.`];
 }
