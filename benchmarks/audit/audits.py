@@ -43,8 +43,7 @@ class Unaudited(NamedTuple):
     done: Array
 
 
-def large_sets(data: Path, truths: int) -> list[str]:
-    names = (*public.TWENTY, "mill")
+def large_sets(data: Path, names: Sequence[str], truths: int) -> list[str]:
     return [name for name in names if len(read_gold(data / name / "truth.csv")) >= truths]
 
 

@@ -227,6 +227,7 @@ class Engine:
         task = self._mention(gold.task, time, origin)
         if gold.audit and not self.audit.size:
             self.gold_accuracy = Rolling(Mean, window_size=_GOLD_WINDOW)
+        was_audited = gold.task in self.audit
         if gold.audit or gold.label is None:
             self.audit.offer(gold.task, gold.label, time, origin, len(self.graph.rows))
         self.audit.hasten()
@@ -236,6 +237,8 @@ class Engine:
             code = int(self.classes.of_label[number])
         replaced = self._gold.get(gold.task)
         if not self._gold.offer(gold.task, time, origin, gold.label):
+            if was_audited != (gold.task in self.audit):
+                self._pin(gold.task)
             return
         if replaced is not None:
             self.counts["gold"] -= 1
@@ -247,7 +250,12 @@ class Engine:
         if is_fair and code >= 0 and before["votes"] and not before["pinned"]:
             self.gold_accuracy.update(float(before["label"] == code))
         self.counts["changes"] += 1
-        self.estimator.pin(task, code)
+        self._pin(gold.task)
+
+    def _pin(self, task: str) -> None:
+        label = self._gold.get(task)
+        code = ABSENT if label is None else self.classes.find(label)
+        self.estimator.pin(self.graph.tasks.intern(task), code, audited=task in self.audit)
 
     def _on_ban(self, name: str, time: int, origin: int, banned: bool) -> None:
         worker = self.graph.workers.intern(name)
@@ -323,8 +331,8 @@ class Engine:
         self.estimator = type(old)()
         self.estimator.set_classes(self.classes.ranks())
         self._reserve()
-        for task, label in self._gold.in_force().items():
-            self.estimator.pin(self.graph.tasks.intern(task), self.classes.find(label))
+        for task in self._gold.in_force():
+            self._pin(task)
         self.estimator.apply(votes)
 
         tasks = len(self.graph.tasks)

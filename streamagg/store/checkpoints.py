@@ -52,10 +52,15 @@ def _unsurveyed(arrays: Arrays) -> Arrays:
 def _campaign_2_to_3(contents: Contents) -> Contents:
     """Format 3 holds tasks' content, the audit and leases. An older campaign has none."""
     meta: Meta = contents.meta | {"contents": {}, "audit": {}, "leases": []}
+    tasks = len(contents.arrays["online/tasks.votes"])
+    profiles = len(contents.arrays["online/profiles.seen"])
     added = {
         "totals.sharpness": np.zeros(1),
         "totals.certifying": np.zeros(1, np.int64),
-        "tasks.reached": np.zeros(len(contents.arrays["online/tasks.votes"]), np.bool_),
+        "tasks.reached": np.zeros(tasks, np.bool_),
+        "tasks.audited": np.zeros(tasks, np.bool_),
+        "profiles.audit_right": np.zeros(profiles, np.int64),
+        "profiles.audit_seen": np.zeros(profiles, np.int64),
         "by_vote": np.zeros((16, 16)),
     }
     return Contents(meta, contents.arrays | nest("online", added))

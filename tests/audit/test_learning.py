@@ -54,14 +54,24 @@ def test_the_kernel_publishes_and_explains_what_the_lesson_says():
         )
 
 
-def test_labels_that_are_noise_score_as_noise_however_much_they_taught():
+@pytest.mark.parametrize("classes", [8, 16, 40])
+def test_labels_that_are_noise_score_as_noise_however_much_they_taught(classes):
     rng = np.random.default_rng(0)
     crowd = Crowd()
-    classes = list("abcdefgh")
-    crowd.truth = {f"t{n}": str(rng.choice(classes)) for n in range(300)}
-    votes = [(task, f"w{n}", str(rng.choice(classes))) for task in crowd.truth for n in range(3)]
-    crowd.live.send(*(answer(*vote) for vote in votes))
-    assert crowd.audit(150).quality["accuracy"]["estimate"] < 1 / 8 + 0.08
+    crowd.truth = {f"t{n}": f"c{rng.integers(classes)}" for n in range(600)}
+    for task in crowd.truth:
+        workers = rng.choice(400, 3, replace=False)
+        crowd.live.send(*(answer(task, f"w{w}", f"c{rng.integers(classes)}") for w in workers))
+    assert crowd.audit(200).quality["accuracy"]["estimate"] < 1 / classes + 0.05
+
+
+def test_an_audit_rates_the_workers():
+    crowd = Crowd().add(100, 0.99, 0.99)
+    assert crowd.live.worker("w0")["accuracy"] > 0.9
+    crowd.truth = {task: "no" if truth == "yes" else "yes" for task, truth in crowd.truth.items()}
+    worker = crowd.audit(100).live.worker("w0")
+    assert worker["gold_answers"] == worker["answers"]
+    assert worker["accuracy"] < 0.2
 
 
 @pytest.mark.parametrize("method", ["auto", "ds", "mv"])

@@ -4,6 +4,7 @@ import pytest
 
 from streamagg.engine.spending.accounts import accounts_of
 from tests.audit.crowds import Crowd
+from tests.engine.driving import answer
 
 
 def holds(measure, truth):
@@ -96,6 +97,22 @@ def test_tasks_that_came_after_the_audit_are_not_done_until_it_reaches_them():
     crowd.audit(crowd.quality["more_audits"] + 20)
     assert crowd.quality["unreached"] == 0
     assert len({row["task"] for row in crowd.rows("done")} - old) > 200
+
+
+def test_tasks_that_came_between_the_draw_and_its_labels_are_not_reached():
+    crowd = Crowd().configure(target_precision=0.9).add(400)
+    drawn = crowd.live.engine.to_audit(100)
+    crowd.add(800, 0.9, 0.2).label(drawn, audit=True)
+    assert crowd.quality["unreached"] >= 800
+    assert crowd.audit(3).quality["unreached"] > 700
+    assert crowd.accuracy("done") >= 0.9
+
+
+def test_a_banned_vote_does_not_make_a_task_older():
+    crowd = Crowd().configure(target_precision=0.9).add(400)
+    spam = [answer(f"t{n}", "spammer", "no") for n in range(400, 1200)]
+    crowd.live.send(*spam, {"type": "ban", "worker": "spammer"})
+    assert crowd.audit(100).add(800, 0.9, 0.2).quality["unreached"] == 800
 
 
 @pytest.mark.parametrize("settings", [{"classes": ["yes", "no", "maybe"]}, {"min_answers": 2}])

@@ -54,7 +54,7 @@ def test_the_fewest_audits_are_enough_and_one_less_is_not():
     assert (threshold(21), threshold(22)) == (None, 0.95)
 
 
-@pytest.mark.parametrize(("wrong", "more"), [(7, 50), (11, 100), (20, None)])
+@pytest.mark.parametrize(("wrong", "more"), [(6, 25), (11, 100), (20, None)])
 def test_more_audits_are_asked_for_until_the_target_is_shown_out_of_reach(wrong, more):
     right = np.arange(100) >= wrong
     assert certificate.more_audits(np.full(100, 0.9), right, np.ones(100), 100, 0.9) == more

@@ -52,7 +52,7 @@ class VoteCount(Estimator):
             self.reserve(vote["task"] + 1, vote["worker"] + 1)
             self.rows[int(vote["row"])] = vote.item()
 
-    def pin(self, task, gold):
+    def pin(self, task, gold, audited=False):
         self.reserve(tasks=task + 1)
         self.tasks["pinned"][task] = gold >= 0
         self.tasks["gold"][task] = gold

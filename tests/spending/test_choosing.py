@@ -71,9 +71,27 @@ def test_gold_is_not_offered_alone_nor_unasked():
 
 def test_an_audited_task_is_offered_as_if_it_had_no_gold():
     live = Leasing().send(configure(max_answers=2), answer("t", "a", "x"), gold("t", audit=True))
-    (offer,) = live.offers("ann")
+    assert live.next("ann") == []  # it stands for no other task yet
+    _, offer = live.send(*declared(1)).offers("ann")
     assert (offer["task"], offer["label"], offer["source"]) == ("t", None, "online")
-    assert live.send(configure(gold_share=1), *declared(1)).next("bo") == ["t0"]
+    assert live.send(configure(gold_share=1)).next("bo") == ["t0"]
+
+
+def test_an_audited_task_with_no_vote_is_offered_too():
+    live = Leasing().send(*declared(2), gold("t0", audit=True))
+    assert sorted(live.next("ann")) == ["t0", "t1"]
+
+
+def test_answers_outside_the_classes_use_up_a_tasks_room():
+    live = Leasing().send(configure(classes=["x", "y"], max_answers=2), *declared(1))
+    assert live.send(answer("t0", "a", "z")).next("ann") == ["t0"]
+    assert live.next("bo") == []
+
+
+def test_a_budget_keeps_each_tasks_least_answers_for_it():
+    live = Leasing().send(configure(budget=5, min_answers=2), *declared(2))
+    live.send(answer("t1", "a", "x"), answer("t1", "b", "y"), answer("t1", "c", "z"))
+    assert live.next("ann") == ["t0"]
 
 
 def test_a_budget_passes_a_weak_worker_over_while_others_are_at_work():

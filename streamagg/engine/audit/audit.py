@@ -91,7 +91,7 @@ class Audit:
         if len(audited.tasks):
             others = graph.tasks.find_all(reviewed)
             others = others[estimator.estimates["pinned"][others]]
-            first_votes = _first_votes(graph)
+            first_votes = _first_votes(graph, estimator)
             review = Review(
                 estimator, classes.ranks(), targets, precision, first_votes, audited, others
             )
@@ -108,7 +108,7 @@ class Audit:
     ) -> tuple[Audited, Array]:
         """The audited tasks, and how many tasks each stands for. Only if there is a `quality`."""
         audited = self._audited(graph, classes, estimator)
-        first_votes = _first_votes(graph)
+        first_votes = _first_votes(graph, estimator)
         answered = estimator.estimates["votes"][: len(first_votes)] > 0
         drawn = sample.weigh(first_votes[answered], first_votes[audited.tasks], audited.drawn_at)
         return audited, drawn.weights
@@ -124,8 +124,10 @@ class Audit:
         return Audited(tasks[order], truth[order], drawn_at[order])
 
 
-def _first_votes(graph: Graph) -> Array:
-    rows = np.flatnonzero(graph.rows["label"][1:] >= 0) + 1
+def _first_votes(graph: Graph, estimator: Estimator) -> Array:
+    """By task, the first row that counts. Until that came, the task could not be drawn."""
+    votes = estimator.votes()
+    counts = (votes["code"] >= 0) & ~votes["banned"]
     first = np.full(len(graph.tasks), len(graph.rows))
-    np.minimum.at(first, graph.rows["task"][rows], rows)
+    np.minimum.at(first, votes["task"][counts], votes["row"][counts].astype(np.int64))
     return first

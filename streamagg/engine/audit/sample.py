@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import isotonic_regression
+from scipy.special import bdtrc
 
 from streamagg.engine.tables import Array
 
@@ -15,6 +16,7 @@ from streamagg.engine.tables import Array
 _KEPT_WORTH = 0.8
 _AMPLE = 200
 _BY_CHANCE = 2  # audits that the newest tasks may be owed, and still count as reached
+_UNLIKELY = 1e-4
 
 
 class Sample(NamedTuple):
@@ -35,6 +37,7 @@ def weigh(first_votes: Array, audited: Array, drawn_at: Array) -> Sample:
     """
     # An audit that came before its task's votes was drawn from a list that we cannot see.
     ends = np.unique([*drawn_at[drawn_at > audited], np.inf])
+    ends = np.union1d(ends, _earlier_draws(first_votes, audited, ends))
     sizes = np.bincount(np.searchsorted(ends, first_votes, "right"), minlength=len(ends))
     ends = ends[sizes > 0]
     sizes = sizes[sizes > 0]
@@ -54,3 +57,22 @@ def weigh(first_votes: Array, audited: Array, drawn_at: Array) -> Sample:
         return Sample(weights, np.inf, 0)
     wanted = new**2 / ((old + new) ** 2 / enough - old**2 / worths[last])
     return Sample(weights, ends[last], max(int(np.ceil(wanted - audits[last + 1 :].sum())), 1))
+
+
+def _earlier_draws(first_votes: Array, audited: Array, ends: Array) -> list[int]:
+    """More ends of cohorts, for tasks that were drawn well before their labels came.
+
+    That shows as a cohort whose older tasks hold more of its audits than chance would give them.
+    """
+    arrivals = np.sort(first_votes)
+    audited = np.sort(audited)
+    bounds = np.searchsorted(arrivals, [0, *ends])
+    found = []
+    for cohort, own in enumerate(np.split(audited, np.searchsorted(audited, ends[:-1]))):
+        if len(own):
+            older = np.searchsorted(arrivals, own, "right") - bounds[cohort]
+            shares = older / (bounds[cohort + 1] - bounds[cohort])
+            chances = bdtrc(np.arange(len(own)), len(own), shares)
+            if chances.min() < _UNLIKELY:
+                found.append(int(own[chances.argmin()]) + 1)
+    return found

@@ -35,6 +35,16 @@ _CLASSES_PER_VOTE = 8  # a column gets a row once that costs each of its votes t
 
 
 @inner
+def teaches(task: Any) -> Any:
+    """Whether the task's gold is its share in the counts.
+
+    An audit's is not. It would move the voters' other tasks, which would move the voters' counts,
+    and so come back to flatter the task's own estimate.
+    """
+    return task["pinned"] and not task["audited"]
+
+
+@inner
 def _add_chain(state: OnlineState, r: int, out: Array) -> None:
     while r:
         t = state.votes[r]["task"]
@@ -114,6 +124,9 @@ def count_vote(state: OnlineState, r: int, sign: int) -> None:
         worker["gold_answers"] += sign
         if label == task["gold"]:
             worker["gold_right"] += sign
+        if task["audited"]:
+            profile["audit_right"] += (sign * ONE if label == task["gold"] else 0) - right
+            profile["audit_seen"] += sign * ONE - seen
 
 
 @inner
@@ -130,12 +143,16 @@ def count_task(state: OnlineState, t: int, sign: int) -> None:
 
 @inner
 def accuracy_of(state: OnlineState, p: int, strength: float) -> Any:
+    return shrunk(state, state.profiles[p]["right"], state.profiles[p]["seen"], strength)
+
+
+@inner
+def shrunk(state: OnlineState, right: int, seen: int, strength: float) -> Any:
+    """An accuracy from counts in fixed point."""
     totals = state.totals[0]
-    profile = state.profiles[p]
     crowd_right = totals["right"] / ONE + CROWD_STRENGTH * FIRST_ACCURACY
     crowd = crowd_right / (totals["seen"] / ONE + CROWD_STRENGTH)
-    right = profile["right"] / ONE + strength * crowd
-    return right / (profile["seen"] / ONE + strength)
+    return (right / ONE + strength * crowd) / (seen / ONE + strength)
 
 
 @inner

@@ -21,7 +21,7 @@ from streamagg.engine.kernels.confidence import (
     to_probabilities,
     to_scores,
 )
-from streamagg.engine.kernels.counts import IN, OUT, accuracy_of, count_task, likelihoods
+from streamagg.engine.kernels.counts import IN, OUT, accuracy_of, count_task, likelihoods, teaches
 from streamagg.engine.kernels.jit import inner, shared
 from streamagg.engine.kernels.slots import class_in, greatest, overlay_of, spread
 from streamagg.engine.kernels.state import (
@@ -91,11 +91,16 @@ def _posterior(
 ) -> None:
     """`score` may be `out`."""
     task = state.tasks[t]
-    if task["pinned"]:
-        out[:] = 0
-        out[task["gold"]] = 1
+    if teaches(task):
+        _certain(task["gold"], out)
     else:
         _unpinned(state, t, score, temperature, doubt, out)
+
+
+@inner
+def _certain(k: int, out: Array) -> None:
+    out[:] = 0
+    out[k] = 1
 
 
 @inner
@@ -119,12 +124,14 @@ def _unpinned(
 def published(state: OnlineState, t: int, out: Array) -> None:
     """The task's posterior as others see it: from its stored score, on the scale of confidence."""
     task = state.tasks[t]
+    if task["pinned"]:
+        _certain(task["gold"], out)
+        return
     spread(state.score, state.kept, t, task["width"], out)
-    _posterior(state, t, out, temperature_of(state, task["votes"]), state.totals[0]["doubt"], out)
-    if not task["pinned"]:
-        if state.totals[0]["sharpness"] and task["votes"]:
-            apply_lesson(state, t, out)
-        leave_room_for_outside(task, out)
+    _unpinned(state, t, out, temperature_of(state, task["votes"]), state.totals[0]["doubt"], out)
+    if state.totals[0]["sharpness"] and task["votes"]:
+        apply_lesson(state, t, out)
+    leave_room_for_outside(task, out)
 
 
 @inner
@@ -242,7 +249,7 @@ def _judge(state: OnlineState, vote: Any, score: Array) -> None:
     if w == ANONYMOUS or in_overlay(state, vote) or age > _JUDGE_WITHIN:
         vote["judged"] = True
         return
-    if (task["votes"] < 2 and not task["pinned"]) or totals["verdicts"] == len(state.verdicts):
+    if (task["votes"] < 2 and not teaches(task)) or totals["verdicts"] == len(state.verdicts):
         return
     others = state.scratch[OTHERS]
     for k in range(totals["classes"]):
@@ -314,7 +321,7 @@ def _keep_share(state: OnlineState, t: int, old_width: int, posterior: Array) ->
     if task["width"] > SLOTS:
         greatest(state, posterior, task["width"], state.kept[t], SLOTS)
     # A lone vote says nothing about its worker, and would only confirm itself.
-    weight = ONE if task["pinned"] or task["votes"] > 1 else 0
+    weight = ONE if teaches(task) or task["votes"] > 1 else 0
     rest = weight
     for slot in range(min(task["width"], SLOTS)):
         k = class_in(state, t, slot)

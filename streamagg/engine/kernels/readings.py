@@ -15,6 +15,7 @@ from streamagg.engine.kernels.counts import (
     likelihoods,
     rate_of,
     read_column,
+    shrunk,
 )
 from streamagg.engine.kernels.estimates import (
     best,
@@ -42,6 +43,8 @@ from streamagg.models.traits import ROW_STRENGTH, WORKER_STRENGTH
 
 RECORD = np.dtype(
     [
+        ("right", "i8"),
+        ("seen", "i8"),
         ("accuracy", "f8"),
         ("by_chance", "f8"),  # the accuracy of the same answers, given to their tasks at random
         ("same_truth", "f8"),  # the chance that two of their tasks are of one class
@@ -178,8 +181,11 @@ def rate(state: OnlineState, profiles: Array, out: Array) -> None:
     """Write a `RECORD` for each profile."""
     for i, p in enumerate(profiles):
         record = out[i]
-        record["accuracy"] = accuracy_of(state, p, WORKER_STRENGTH)
-        seen = max(state.profiles[p]["seen"], 1)
+        profile = state.profiles[p]
+        record["right"] = profile["right"] + profile["audit_right"]
+        record["seen"] = profile["seen"] + profile["audit_seen"]
+        record["accuracy"] = shrunk(state, record["right"], record["seen"], WORKER_STRENGTH)
+        seen = max(profile["seen"], 1)
         for k in range(state.totals[0]["classes"]):
             said = state.said[p, k] / seen
             truths = state.truths[p, k] / seen

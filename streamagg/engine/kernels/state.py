@@ -106,6 +106,7 @@ TASK = np.dtype(
         ("outlook", "i4"),  # label, status, source and tie in one number
         ("shown_outlook", "i4"),
         ("reached", "?"),  # by the audit
+        ("audited", "?"),
     ],
     align=True,
 )
@@ -127,6 +128,9 @@ PROFILE = np.dtype(
         ("seen", "i8"),
         ("worker", "i8"),
         ("fixed_odds", "f8"),  # if not 0, votes are weighed by this and not by the counts
+        # What the audit's labels would add to the first two. Only a worker's rating uses them.
+        ("audit_right", "i8"),
+        ("audit_seen", "i8"),
     ]
 )
 

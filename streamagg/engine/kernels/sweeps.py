@@ -1,6 +1,6 @@
 """Incremental EM: sweeps over the tasks, a few at a time, until nothing moves."""
 
-from streamagg.engine.kernels.counts import IN, OUT, count_task
+from streamagg.engine.kernels.counts import IN, OUT, count_task, teaches
 from streamagg.engine.kernels.estimates import estimate
 from streamagg.engine.kernels.jit import compiled, inner
 from streamagg.engine.kernels.slots import class_in, tally_of
@@ -15,7 +15,7 @@ _CONVERGED_SHIFT = ONE // 200
 def _anchor(state: OnlineState, t: int) -> None:
     """Restart the task's share from its vote shares. This frees EM from a wrong mode."""
     task = state.tasks[t]
-    if task["votes"] < 2 or task["pinned"] or task["revised"]:
+    if task["votes"] < 2 or teaches(task) or task["revised"]:
         return
     count_task(state, t, OUT)
     tally = state.scratch[OTHERS]

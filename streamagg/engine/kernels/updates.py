@@ -201,7 +201,7 @@ def apply(state: OnlineState, votes: Array) -> None:
 
 
 @compiled
-def pin(state: OnlineState, t: int, gold: int) -> None:
+def pin(state: OnlineState, t: int, gold: int, audited: bool) -> None:
     """Set a task's gold class, or remove it with a negative one."""
     totals = state.totals[0]
     task = state.tasks[t]
@@ -211,6 +211,7 @@ def pin(state: OnlineState, t: int, gold: int) -> None:
         totals["pinned"] -= 1
     task["pinned"] = gold >= 0
     task["gold"] = gold
+    task["audited"] = audited
     if task["pinned"]:
         totals["pinned"] += 1
     estimate(state, t)

@@ -93,10 +93,10 @@ class DawidSkene(Estimator):
             with self._watching_for_drift():
                 updates.apply(self.state, chunk)
 
-    def pin(self, task: int, gold: int) -> None:
+    def pin(self, task: int, gold: int, audited: bool = False) -> None:
         self.reserve(tasks=task + 1)
         with self._watching_for_drift():
-            updates.pin(self.state, task, gold)
+            updates.pin(self.state, task, gold, audited)
         surveying.note_gold(self.state, task)
 
     @property

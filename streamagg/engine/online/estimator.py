@@ -32,6 +32,7 @@ ESTIMATE = np.dtype(
     [
         ("confidence", "f4"),
         ("votes", "i4"),  # those that have a class and are not banned
+        ("outside", "i4"),  # answers that name no class
         ("label", "i2"),
         ("gold", "i2"),  # if pinned
         ("pinned", "?"),
@@ -144,8 +145,11 @@ class Estimator(ABC):
         """Take VOTEs in order, make room for them, and move their tasks' estimates at once."""
 
     @abstractmethod
-    def pin(self, task: int, gold: int) -> None:
-        """Set a task's gold class, or remove it with a negative one."""
+    def pin(self, task: int, gold: int, audited: bool = False) -> None:
+        """Set a task's gold class, or remove it with a negative one.
+
+        An audited task's gold must not reach its `crowd_view`, even by way of other tasks.
+        """
 
     # Giving results. None of these changes a later result.
 

@@ -24,8 +24,8 @@ def rate(state: OnlineState, workers: Array) -> Reliability:
     own = state.workers.take(workers)
     records = _records(state, own["profile"])
     accuracy = records["accuracy"]
-    seen = state.profiles["seen"][own["profile"]] / ONE
-    right = state.profiles["right"][own["profile"]] / ONE
+    seen = records["seen"] / ONE
+    right = records["right"] / ONE
     flags = _against_chance(seen, right, records, int(state.totals[0]["classes"]))
     # Counts say nothing of a rule, which gives one class on tasks that it has picked.
     flags[state.profiles["fixed_odds"][own["profile"]] > _RULE_ODDS] = 0

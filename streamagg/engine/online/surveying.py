@@ -56,7 +56,7 @@ def _sample(state: OnlineState) -> Votes:
         task=votes["task"] // stride,
         worker=state.profiles["worker"][votes["profile"]],
         label=votes["code"],
-        gold=np.where(tasks["pinned"], tasks["gold"], -1).astype(np.int32),
+        gold=np.where(tasks["pinned"] & ~tasks["audited"], tasks["gold"], -1).astype(np.int32),
         workers=int(totals["workers"]),
         classes=int(totals["named"]),
     )

@@ -13,6 +13,7 @@ from streamagg.engine.spending.gain import expected_gain, rates_of
 from streamagg.engine.spending.granting import is_banned, met_by
 from streamagg.engine.spending.lots import lots
 from streamagg.engine.spending.offers import to_do
+from streamagg.engine.spending.rationing import affordable
 from streamagg.engine.spending.screening import is_passed_over
 from streamagg.engine.spending.standing import Standing, probabilities_of, standing
 from streamagg.engine.tables import Array
@@ -57,11 +58,15 @@ def request_for(engine: Engine, asking: Asking, claimed: Sequence[str] = ()) -> 
     seen[_known(engine, list(asking.answered))] = True
     seen[list(held)] = True
     tasks = views.listed_tasks(engine)
-    tasks = tasks[~seen[tasks]]
     now = standing(engine, tasks)
     leases = np.bincount(leased, minlength=len(seen))[tasks]
     claims = np.bincount(_known(engine, claimed), minlength=len(seen))[tasks]
-    wishes = _best(engine, asking.worker, tasks, now, leases, claims, count + _SPARE_WISHES)
+    candidates = ~seen[tasks] & now.wants_answers
+    if engine.settings.budget is not None:
+        candidates &= affordable(engine, now, leases)
+    wishes = _best(
+        engine, asking.worker, tasks, now, candidates, leases, claims, count + _SPARE_WISHES
+    )
     if not wishes:
         return None  # gold alone would spend on a worker who has nothing left to do
     turns = np.count_nonzero(seen) + np.arange(count)
@@ -74,7 +79,7 @@ def request_for(engine: Engine, asking: Asking, claimed: Sequence[str] = ()) -> 
         expires=asking.now + asking.seconds,
         limit=asking.limit,
         besides=engine.graph.tasks.take(finished),
-        wishes=_with_gold(engine, asking.worker, wishes, tasks[now.gold], turns),
+        wishes=_with_gold(engine, asking.worker, wishes, tasks[now.gold & ~seen[tasks]], turns),
     )
 
 
@@ -89,6 +94,7 @@ def _best(
     worker: str,
     tasks: Array,
     now: Standing,
+    candidates: Array,
     leases: Array,
     claims: Array,
     count: int,
@@ -98,7 +104,7 @@ def _best(
     has_budget = engine.settings.budget is not None
     needed = np.maximum(now.votes + 1, targets.min_answers)
     room = needed if has_budget else targets.max_answers
-    places = np.flatnonzero(now.wants_answers & (now.votes + leases < room))
+    places = np.flatnonzero(candidates & (now.votes + leases < room))
     expected = now.votes + leases + claims
     surplus = np.maximum(expected - needed + 1, 0)
 

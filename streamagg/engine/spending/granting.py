@@ -44,6 +44,7 @@ def _has_room(engine: Engine, task: int, name: str, most: int | None) -> bool:
     if most is not None and filled >= most:
         return False
     is_gold = estimate["pinned"] and name not in engine.audit  # it is there for every worker
+    filled += int(estimate["outside"])  # they do not vote, but they were bought
     return bool(is_gold) or filled < engine.settings.targets.max_answers
 
 

@@ -36,7 +36,7 @@ def standing(engine: Engine, tasks: Array) -> Standing:
     votes = estimates["votes"]
     tie = estimates["tie"].copy()
     pinned = estimates["pinned"].copy()
-    gold = np.flatnonzero(pinned & (votes > 0))
+    gold = np.flatnonzero(pinned)
     audited = gold[[name in engine.audit for name in engine.graph.tasks.take(tasks[gold])]]
     if len(audited):
         posteriors = probabilities_of(engine, tasks[audited])
@@ -46,7 +46,7 @@ def standing(engine: Engine, tasks: Array) -> Standing:
     targets = engine.settings.targets
     sure = (confidence >= enough_confidence(engine)) & ~tie & (votes >= targets.min_answers)
     sure |= (estimates["status"] == DONE) & ~estimates["pinned"]
-    wants_answers = ~pinned & ~sure & (votes < targets.max_answers)
+    wants_answers = ~pinned & ~sure & (votes + estimates["outside"] < targets.max_answers)
     if not np.delete(wants_answers, audited).any():
         wants_answers[:] = False  # no task is left for them to stand for
     return Standing(confidence, votes, wants_answers, pinned)
