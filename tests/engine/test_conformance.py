@@ -12,9 +12,10 @@ from streamagg.engine.online.estimator import ESTIMATE
 from streamagg.engine.online.registry import DEFAULT_KIND, ESTIMATORS
 from streamagg.engine.publishing import views
 from streamagg.engine.revising import apply_fit, votes_of
+from streamagg.engine.spending.choosing import Asking, request_for
+from streamagg.engine.spending.granting import grant
 from streamagg.models.votes import Fit
 from streamagg.roles.gateway.votes.explanations import confusion, explain
-from streamagg.roles.gateway.votes.offers import Offers
 from tests.engine.driving import Live, answer, random_events, random_journal
 from tests.engine.test_determinism import outputs
 from tests.engine.test_recount import play, recount
@@ -167,15 +168,15 @@ def test_its_footprint_grows_with_the_classes():
 
 def test_open_tasks_are_offered():
     live = Live().send(*agreeing("done", "x", "abcdef"), answer("open", "a", "y")).settle()
-    assert live.engine.graph.tasks.take(Offers().choose(live.engine, "new", [], 5)) == ["open"]
+    request = request_for(live.engine, Asking("new", 5, now=0))
+    assert [wish.task for wish in request.wishes] == ["open"]
 
 
-def test_an_offer_of_tasks_that_this_copy_lacks_is_passed_over():
-    offers = Offers()
-    ahead = Live().send(*(answer(f"t{n}", "a", "x") for n in range(5000)))
-    offers.choose(ahead.engine, "first", [], 100)
+def test_a_request_for_tasks_that_this_copy_lacks_is_passed_over():
+    ahead = Live().send(*(answer(f"t{n}", "a", "x") for n in range(50)))
     behind = Live().send(answer("t0", "a", "x"))
-    assert offers.choose(behind.engine, "second", [], 5).tolist() == [0]
+    grant(behind.engine, request_for(ahead.engine, Asking("new", 100, now=0)))
+    assert list(behind.engine.leases.of("new", 0)) == [0]
 
 
 def test_the_public_campaign_runs_on_it():

@@ -64,15 +64,15 @@ def test_outputs_are_exactly_what_the_output_models_describe(seed):
 @pytest.mark.parametrize(
     "extend",
     [
-        lambda meta, arrays: arrays.update({"online/tasks.audited": arrays["online/tasks.tie"]}),
-        lambda meta, arrays: meta.update(audited=[]),
-        lambda meta, arrays: meta["schedule"].update(audited=0),
-        lambda meta, arrays: meta["configured"].update(audited=[0, 0, True]),
+        lambda meta, arrays: arrays.update({"online/tasks.unheard": arrays["online/tasks.tie"]}),
+        lambda meta, arrays: meta.update(unheard=[]),
+        lambda meta, arrays: meta["schedule"].update(unheard=0),
+        lambda meta, arrays: meta["configured"].update(unheard=[0, 0, True]),
     ],
 )
 def test_a_checkpoint_that_holds_something_unknown_is_refused(extend):
     campaign = Live().send(answer("t", "w", "x")).partition.campaigns["c"]
     meta, arrays = blob.unpack(blob.pack(*campaign.snapshot()))
     extend(meta, arrays)
-    with pytest.raises(FormatError, match="audited"):
+    with pytest.raises(FormatError, match="unheard"):
         LiveCampaign.restore(meta, arrays)
