@@ -23,7 +23,7 @@ def test_an_audit_measures_accuracy_and_precision_ever_more_narrowly():
     assert quality["audited"] == 280
     assert holds(quality["precision"], crowd.accuracy("done"))
     assert widths[0] > widths[1] > widths[2]
-    assert widths[2] < 0.15
+    assert widths[2] < 0.2
 
 
 def test_gold_from_reviewing_mistakes_is_no_part_of_the_sample():

@@ -18,6 +18,7 @@ from streamagg.engine.online.estimator import (
 )
 from streamagg.engine.settings import Settings, Targets
 from streamagg.engine.tables import flatten, grown, unflatten
+from streamagg.models.lesson import CrowdView
 
 WEIGHT = 1.0  # the log-odds of every vote
 TASK = np.dtype([("pinned", "?"), ("gold", "i2"), ("shown", "i2"), ("moved", "?")])
@@ -120,6 +121,12 @@ class VoteCount(Estimator):
         descriptions["confidence"][estimates["pinned"]] = 1
         descriptions["source"][estimates["pinned"]] = status.GOLD
         return Posterior(descriptions, order[:, :LIKELIEST], chances[:, :LIKELIEST])
+
+    def crowd_view(self, tasks):
+        tally = self._tally()[tasks]
+        shares = np.pad(tally, [(0, 0), (0, max(2 - tally.shape[1], 0))]).astype(float)
+        shares /= shares.sum(axis=1, keepdims=True)
+        return CrowdView(shares, shares)
 
     def explain(self, task):
         votes = self.votes()

@@ -2,11 +2,14 @@
 
 from typing import Any
 
+import numpy as np
+
 from streamagg.engine.audit.bounds import interval
 from streamagg.engine.audit.sample import worth
 from streamagg.engine.tables import Array
 
 _DECIMALS = 4
+_LEAST_UNCHECKED = 0.5  # or the interval would widen again as the last tasks are audited
 
 
 def measure(
@@ -24,6 +27,8 @@ def measure(
     size = worth(weights)
     if not size:
         return None
+    # The labels that nobody has checked are a sample too, and differ by their own luck.
+    size *= max(1 - np.count_nonzero(weights) / max(reached, 1), _LEAST_UNCHECKED)
     share = float(weights @ right / weights.sum())
     low, high = interval(share * size, (1 - share) * size)
 

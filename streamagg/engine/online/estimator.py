@@ -228,7 +228,7 @@ class Estimator(ABC):
         """
         return 1.0
 
-    # Optional: for one that can be audited.
+    # Optional: for one that can be audited. Offers need `crowd_view` too.
 
     def crowd_view(self, tasks: Array) -> CrowdView:
         """Tasks that have votes, as they would be without their own gold and with no lesson."""
