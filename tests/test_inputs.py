@@ -24,7 +24,7 @@ EXPORTS = Path(__file__).parent / "files" / "exports"
 # By export: each task's label and votes, and a change that marks one more answer as rejected.
 PLATFORMS = {
     "label-studio.json": (
-        {"1": ("finch", 3), "2": ("wren", 1)},
+        {"1": ("finch", 3), "2": ("wren", 1), "3": (None, 0)},
         ('["finch"]}}], "was_cancelled": false', '["finch"]}}], "was_cancelled": true'),
     ),
     "mturk.csv": ({"3H1": ("finch", 2), "3H2": ("wren", 1)}, ("Submitted", "Rejected")),

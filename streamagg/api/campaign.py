@@ -218,7 +218,7 @@ class Campaign:
         >>> for task in campaign.to_audit(50):
         ...     campaign.gold(task, "wren", audit=True)
         >>> campaign.summary().quality.accuracy.interval
-        (0.9066, 1.0)
+        (0.8714, 1.0)
         """
         check_seed(seed)
         if not isinstance(size, int | np.integer) or size < 1:

@@ -148,7 +148,7 @@ def test_an_auditor_is_blind_and_can_undo_and_skip(browser, api, shared):
 
 
 def test_a_target_out_of_reach_is_not_shown_as_certified(browser, api, shared):
-    crowd = votes(*((f"t{n}", worker, "wren") for n in range(90) for worker in "abc"))
+    crowd = votes(*((f"t{n}", worker, "wren") for n in range(120) for worker in "abc"))
     audits = [
         {"type": "gold", "task": f"t{n}", "label": CLASSES[n % 3], "audit": True} for n in range(90)
     ]

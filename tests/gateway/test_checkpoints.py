@@ -54,6 +54,7 @@ def answer_twice(deployment):
 
 def replies(deployment, campaign=CAMPAIGN):
     with serving(deployment, "gateway", campaign=campaign) as api:
+        api.get("next", worker="new")  # the first to ask writes a lease, which moves the version
         return [
             api.get("votes", task="t1"),
             api.get("confusion", worker=ANSWERS[0][1]),
@@ -133,9 +134,9 @@ def test_the_version_is_found_behind_a_neighbours_records(deployment, monkeypatc
         eventually(lambda: deployment.summary(NEIGHBOUR), lambda row: row and row["version"] >= end)
         assert api.labels()
     assert manifests(deployment)[0].offset > end
-    found = replies(deployment)
-    assert found[0]["task"]["version"] <= end - len(packs)
-    assert found == replies_without_a_store(deployment)
+    with serving(deployment, "gateway") as api:
+        assert api.get("votes", task="t1")["task"]["version"] <= end - len(packs)
+    assert replies(deployment) == replies_without_a_store(deployment)
 
 
 def cut_short(path):
@@ -236,11 +237,12 @@ def test_votes_and_offers_go_on_while_the_history_is_replayed(embedded, paused_h
         first_offer = offered("first")
         for worker in "abc":
             offered(worker)
+        votes = api.get("votes", task="t")  # at the version of the last lease
         paused_history.set()
         assert api.get("revisions")["items"][0]["changed"] == 1
         eventually(replay_threads, lambda threads: len(threads) == 1)
         assert api.get("votes", task="t") == votes
-        assert offered("last") != first_offer  # those tasks are still claimed
+        assert offered("last") != first_offer  # those tasks are still leased
 
 
 def replay_threads():
